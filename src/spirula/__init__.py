@@ -1,0 +1,61 @@
+"""Spirula classifies textures and finds similar images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from spirula.batch import describe as describe
+    from spirula.classify.model import Model as Model
+    from spirula.classify.model import Prediction as Prediction
+    from spirula.classify.model import load_model as load_model
+    from spirula.classify.training import train as train
+    from spirula.descriptors.base import Descriptor as Descriptor
+    from spirula.descriptors.catalogue import descriptor as descriptor
+    from spirula.descriptors.dbc import directional_binary_codes as directional_binary_codes
+    from spirula.descriptors.haar import haar as haar
+    from spirula.descriptors.lbp import lbp_descriptor as lbp_descriptor
+    from spirula.dropin.hog import hog as hog
+    from spirula.dropin.lbp import local_binary_pattern as local_binary_pattern
+    from spirula.errors import SpirulaError as SpirulaError
+    from spirula.evaluate.classification import evaluate_classification as evaluate_classification
+    from spirula.evaluate.retrieval import evaluate_retrieval as evaluate_retrieval
+    from spirula.images.reading import read_image as read_image
+    from spirula.metrics import nearest as nearest
+    from spirula.search.index import Hit as Hit
+    from spirula.search.index import Index as Index
+
+# Imported on first use, so that `import spirula` and `spirula --help` do not wait for Numba.
+_HOMES = {
+    "Descriptor": "descriptors.base",
+    "Hit": "search.index",
+    "Index": "search.index",
+    "Model": "classify.model",
+    "Prediction": "classify.model",
+    "SpirulaError": "errors",
+    "describe": "batch",
+    "descriptor": "descriptors.catalogue",
+    "directional_binary_codes": "descriptors.dbc",
+    "evaluate_classification": "evaluate.classification",
+    "evaluate_retrieval": "evaluate.retrieval",
+    "haar": "descriptors.haar",
+    "hog": "dropin.hog",
+    "lbp_descriptor": "descriptors.lbp",
+    "load_model": "classify.model",
+    "local_binary_pattern": "dropin.lbp",
+    "nearest": "metrics",
+    "read_image": "images.reading",
+    "train": "classify.training",
+}
+__all__ = list(_HOMES)
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spirula' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"spirula.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

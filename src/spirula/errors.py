@@ -1,0 +1,38 @@
+"""The errors that bad input raises. Each message is one line: the cause, then the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SpirulaError(ValueError):
+    """Base of every error that Spirula raises on purpose."""
+
+
+class OptionError(SpirulaError):
+    """A name, option or argument is wrong."""
+
+
+class ImageError(SpirulaError):
+    """An image cannot be read or described."""
+
+
+class TooSmallError(ImageError):
+    """An image is smaller than the descriptor's neighbourhood."""
+
+
+class MissingFileError(SpirulaError, FileNotFoundError):
+    """A file or folder does not exist."""
+
+
+class StoreError(SpirulaError):
+    """A model or index file cannot be used."""
+
+
+def unknown_choice(kind: str, given: object, valid: Iterable[str]) -> OptionError:
+    """The error for a misspelt name, which offers the nearest valid one."""
+    choices = list(valid)
+    if not choices:
+        return OptionError(f"unknown {kind} {given!r}: there are none, so leave it out")
+    nearest = get_close_matches(str(given).lower(), choices, n=1, cutoff=0.5)
+    guess = f"did you mean {nearest[0]!r}? The" if nearest else "the"
+    return OptionError(f"unknown {kind} {given!r}: {guess} choices are {', '.join(choices)}")
