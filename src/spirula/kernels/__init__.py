@@ -1,0 +1,1 @@
+"""Compiled loops over plain C-ordered arrays. Callers validate; kernels only compute."""

@@ -1,0 +1,110 @@
+"""Compile a loop with Numba on first use, and cache it safely on disk.
+
+Numba keeps one unlocked cache index per function name, so processes that compile variants of one function at
+once can load each other's code. It also misses edits to helpers in other files. Here every variant has a name
+of its own, made from its argument types and from all the kernels' sources.
+"""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+log = logging.getLogger(__name__)
+_compiling = threading.Lock()
+
+
+class Kernel:
+    """A function that is compiled once per combination of argument types, and runs without the GIL.
+
+    Only parameters whose names start with ``out`` may be written to. The other arrays are typed read-only, so
+    that one variant serves writable and read-only input.
+    """
+
+    def __init__(self, function: Callable[..., Any], source: str = "", fastmath: tuple[str, ...] = ()) -> None:
+        self._function = function
+        self._source = source
+        self._options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": set(fastmath)}
+        self._variants: dict[tuple[object, ...], Callable[..., Any]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        key = tuple([value.dtype if type(value) is np.ndarray else type(value) for value in arguments])
+        variant = self._variants.get(key)
+        if variant is None:
+            with _compiling:
+                if key not in self._variants:
+                    self._variants[key] = self._compile(arguments)
+            variant = self._variants[key]
+        return variant(*arguments)
+
+    def _compile(self, arguments: tuple[Any, ...]) -> Any:
+        original = self._function
+        signature = tuple(map(_numba_type, original.__code__.co_varnames, arguments))
+        identity = f"{_sources_digest()} {self._source} {signature}"
+        function = FunctionType(original.__code__, original.__globals__)
+        function.__qualname__ = f"{original.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
+        try:
+            return self._load_or_compile(function, signature)
+        except Exception as problem:  # a read-only home or a full disk; a real fault recurs on the next line
+            log.debug("compiling %s without a cache: %s", original.__name__, problem)
+            return numba.njit(signature, **self._options)(function)
+
+    def _load_or_compile(self, function: FunctionType, signature: tuple[Any, ...]) -> Any:
+        dispatcher = numba.njit(cache=True, **self._options)(function)
+        try:
+            dispatcher.compile(signature)
+        except Exception:
+            dispatcher.recompile()  # empties a damaged cache entry
+            dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
+
+
+def kernel(function: Function) -> Function:
+    """Decorate a loop whose arithmetic runs exactly as written."""
+    return cast(Function, Kernel(function))
+
+
+def fused_kernel(function: Function) -> Function:
+    """Decorate a loop that may fuse a multiplication with an addition."""
+    return cast(Function, Kernel(function, fastmath=("contract",)))
+
+
+def summing_kernel(function: Function) -> Function:
+    """Decorate a loop whose floating-point sums may be reordered, which lets them vectorise."""
+    return cast(Function, Kernel(function, fastmath=("contract", "reassoc", "nsz")))
+
+
+def helper(function: Function) -> Function:
+    """Decorate a function that kernels call."""
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+
+
+def generated_kernel(source: str, name: str, namespace: dict[str, Any]) -> Kernel:
+    """The function `name` that `source` defines. Numba files its cache under this module."""
+    scope = {**namespace, "__name__": __name__}
+    exec(compile(source, __file__, "exec"), scope)
+    return Kernel(scope[name], source)
+
+
+def _numba_type(parameter: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        element = numba.from_dtype(value.dtype)
+        return numba.types.Array(element, value.ndim, "C", readonly=not parameter.startswith("out"))
+    return numba.typeof(value)
+
+
+@cache
+def _sources_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

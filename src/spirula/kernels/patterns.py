@@ -1,0 +1,62 @@
+"""Relabel flat arrays of binary codes. A code is uniform if its ring of bits has at most one run of ones."""
+
+from typing import Any
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.kernels.arithmetic import count_ones
+from spirula.kernels.compiler import helper, kernel
+
+
+@helper
+def _turn(code: Any, points: int) -> Any:
+    """Move every bit one place up the ring, in the code's own width."""
+    kind = type(code)
+    ring = kind(~np.uint64(0) >> np.uint64(64 - points))
+    return kind((kind(code << kind(1)) | kind(code >> kind(points - 1))) & ring)
+
+
+@helper
+def _run_starts(code: Any, points: int) -> Any:
+    return type(code)(code & ~_turn(code, points))
+
+
+@kernel
+def label_by_ones(codes: Array, points: int, out: Array) -> None:
+    """The number of ones of a uniform code; P + 1 for the others."""
+    for i in range(len(codes)):
+        uniform = count_ones(_run_starts(codes[i], points)) <= 1
+        out[i] = np.int32(count_ones(codes[i])) if uniform else np.int32(points + 1)
+
+
+@kernel
+def label_by_run(codes: Array, points: int, out: Array) -> None:
+    """A label for each uniform code, by the length of its run and then its turn; one more for the others."""
+    for i in range(len(codes)):
+        starts = _run_starts(codes[i], points)
+        ones = np.int32(count_ones(codes[i]))
+        start = np.int32(count_ones(type(starts)(starts - type(starts)(1))))
+        label = 1 + (ones - 1) * points + (points - start if start else 0)
+        if starts == 0:
+            label = points * (points - 1) + 1 if ones else 0
+        out[i] = label if count_ones(starts) <= 1 else points * (points - 1) + 2
+
+
+@kernel
+def smallest_rotation(codes: Array, points: int, out: Array) -> None:
+    for first in range(0, len(codes), 2048):  # a piece stays in the cache through all its turns
+        turned = codes[first : first + 2048].copy()
+        smallest = out[first : first + 2048]
+        for i in range(len(turned)):
+            smallest[i] = turned[i]
+        for _ in range(points - 1):
+            for i in range(len(turned)):
+                turned[i] = _turn(turned[i], points)
+                smallest[i] = min(smallest[i], turned[i])
+
+
+@kernel
+def look_up(codes: Array, table: Array, out: Array) -> None:
+    for i in range(len(codes)):
+        out[i] = table[codes[i]]
