@@ -1,0 +1,71 @@
+"""Accept an image wherever users would pass one: as a path, an array or a Pillow image."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, TypeAlias, TypeGuard
+
+import numpy as np
+
+from spirula.aliases import Array, FilePath, ImageSource
+from spirula.errors import OptionError
+from spirula.images.arrays import as_image, as_mask
+from spirula.images.folders import find_images
+
+Images: TypeAlias = ImageSource | Iterable[ImageSource]
+
+
+def is_path(source: object) -> TypeGuard[FilePath]:
+    return isinstance(source, str | os.PathLike)
+
+
+def load_image(source: Any) -> Array:
+    return as_image(_pixels(source))
+
+
+def load_mask(source: Any, image: Array) -> Array | None:
+    if source is None:
+        return None
+    mask = _pixels(source)
+    # Paint programs save masks in colour.
+    return as_mask(mask.any(axis=2) if is_path(source) and mask.ndim == 3 else mask, image)
+
+
+def is_single(images: Any) -> bool:
+    """Whether `images` is one image and not several. A stack of images three pixels wide is not worth a guess."""
+    if isinstance(images, np.ndarray) and images.dtype.kind in "buif":
+        return images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (1, 3, 4))
+    return is_path(images) or _is_pillow(images)
+
+
+def list_images(images: Any) -> list[ImageSource]:
+    """One entry an image. A folder stands for the images below it, in sorted order."""
+    if not is_single(images) and not isinstance(images, Iterable):
+        raise OptionError(f"expected a path, an array or a list of them, not {images!r}")
+    listed: list[ImageSource] = []
+    for source in [images] if is_single(images) else images:
+        listed.extend(find_images(source) if is_path(source) and os.path.isdir(source) else [source])
+    return listed
+
+
+def list_masks(masks: Any, images: Any, count: int) -> list[Any] | None:
+    """One mask, or None, for each of the `count` images that `images` stands for."""
+    if masks is None:
+        return None
+    listed = [masks] if is_single(images) and is_single(masks) else list(masks)
+    if len(listed) != count:
+        raise OptionError(f"there are {len(listed)} masks for {count} images: give one for each, or None")
+    return listed
+
+
+def _is_pillow(source: object) -> bool:
+    return hasattr(source, "getexif")
+
+
+def _pixels(source: Any) -> Array:
+    if type(source) is np.ndarray:
+        return source
+    if not is_path(source) and not _is_pillow(source):
+        return np.asarray(source)
+    from spirula.images.reading import from_pillow, read_image  # arrays need not wait for Pillow
+
+    return read_image(source) if is_path(source) else from_pillow(source)
