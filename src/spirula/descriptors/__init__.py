@@ -1,0 +1,1 @@
+"""The mathematics: one method a file, defined in its docstring."""

@@ -1,0 +1,95 @@
+"""The one interface that every method has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spirula.aliases import Array, ImageSource, Label, Metric
+from spirula.errors import ImageError, OptionError, TooSmallError
+from spirula.images.sources import load_image, load_mask
+from spirula.specs import Configurable
+
+MAX_SIZE = 1 << 22  # 16 MB an image
+
+
+@dataclass(frozen=True)
+class Descriptor(Configurable, ABC):
+    """Turns an image of any size into a float32 vector of a fixed size.
+
+    A descriptor is immutable and can be sent to another process. A subclass is a frozen dataclass whose fields are
+    its options, with a `name`, a `size` and `compute`.
+    """
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The length of the vector."""
+
+    @abstractmethod
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        """The views of an image and a mask that have been checked."""
+
+    @property
+    def metric(self) -> Metric:
+        """The distance that suits the vectors."""
+        return "l2"
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        """Named slices of the vector, such as colour, whose weights a classifier may learn."""
+        return {}
+
+    @property
+    def learns(self) -> bool:
+        """Whether `fit` does anything."""
+        return type(self).fit is not Descriptor.fit
+
+    @property
+    def state(self) -> dict[str, Array]:
+        """What `fit` learnt."""
+        return {}
+
+    def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
+        """Itself or, for a method that learns from training images, a copy with a `state`."""
+        return self
+
+    def with_state(self, state: Mapping[str, Array]) -> Self:
+        """The copy that `fit` returned, from its stored `state`."""
+        return self
+
+    def views(self, image: ImageSource, mask: ArrayLike | ImageSource | None = None) -> Array:
+        """One or more descriptions of the image, such as one for each scale, with shape (views, size)."""
+        pixels = load_image(image)
+        return self.compute(pixels, load_mask(mask, pixels))
+
+    def __call__(self, image: ImageSource, mask: ArrayLike | ImageSource | None = None) -> Array:
+        """The mean of the views. With a mask, only the pixels that it covers count."""
+        return mean_view(self.views(image, mask))
+
+    def require_size(self, image: Array, rows: int, columns: int) -> None:
+        height, width = image.shape[:2]
+        if height < rows or width < columns:
+            raise TooSmallError(
+                f"the image is too small for {self.name}: it is {width}×{height} pixels and must be at least "
+                f"{columns}×{rows}; use a larger image or smaller options"
+            )
+
+    def require_room(self, remedy: str) -> None:
+        if self.size > MAX_SIZE:
+            raise OptionError(
+                f"{self.name} would have {self.size:,} values an image, and more than {MAX_SIZE:,} "
+                f"do not fit in memory: {remedy}"
+            )
+
+
+def mean_view(views: Array) -> Array:
+    vector: Array = views[0] if len(views) == 1 else views.mean(axis=0, dtype=np.float32)
+    return vector
+
+
+def mask_misses() -> ImageError:
+    return ImageError("the mask covers only the image's border, which has no codes: extend it inwards")

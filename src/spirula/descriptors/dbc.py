@@ -1,0 +1,79 @@
+"""Directional binary codes (DBC).
+
+For a direction with step e, the sign map is [I(x) ≥ I(x + e)]. The steps for 0°, 45°, 90° and 135° are (0, −d),
+(−d, d), (−d, 0) and (−d, −d), as (row, column). A code has nine bits: from the top one down, the sign at the centre,
+then at its eight neighbours at distance d, clockwise from the west. The margin is 2d.
+
+The vector holds a 512-bin histogram for each channel, direction and cell, in that order. Each sums to 1.
+
+Zhang, Zhang, Zhang and Shen, Pattern Recognition Letters 31(14), 2010, as given in equations 3 to 5 of Nagaraja and
+Prabhakar, 2015. Neither the bits' weights nor d are stated there.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from spirula.aliases import Array, ImageSource
+from spirula.descriptors.base import Descriptor
+from spirula.descriptors.histograms import as_frequencies, count_in_cells
+from spirula.images.arrays import to_grey, to_planes
+from spirula.images.sources import load_image
+from spirula.kernels.dbc import directional_codes
+
+DIRECTIONS = 4
+_BINS = 512
+
+
+@dataclass(frozen=True)
+class Dbc(Descriptor):
+    """DBC histograms of the grey image or, with `color`, of R, G and B."""
+
+    name = "dbc"
+    distance: int = 1
+    grid: int = 1
+    color: bool = False
+
+    def __post_init__(self) -> None:
+        self.require("distance", 1)
+        self.require("grid", 1)
+        self.require_room("use a smaller grid")
+
+    @property
+    def size(self) -> int:
+        return (3 if self.color else 1) * DIRECTIONS * self.grid**2 * _BINS
+
+    @property
+    def metric(self) -> str:
+        return "chi2"
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        margin = 2 * self.distance
+        self.require_size(image, 2 * margin + self.grid, 2 * margin + self.grid)
+        code = partial(padded_codes, distance=self.distance)
+        counts = [
+            count_in_cells(channel, mask, code, (margin,) * 4, (DIRECTIONS, self.grid, _BINS))
+            for channel in (to_planes(image) if self.color else image[np.newaxis])
+        ]
+        return as_frequencies(np.stack(counts * (3 if self.color and image.ndim == 2 else 1)))
+
+
+def padded_codes(plane: Array, distance: int) -> Array:
+    """Codes of shape (4, coded rows, image width). The last 4 × distance of each row are filler."""
+    height, width = plane.shape
+    codes = np.empty((DIRECTIONS, height - 4 * distance, width), np.uint16)
+    directional_codes(plane.reshape(-1), width, distance, codes.reshape(DIRECTIONS, -1))
+    return codes
+
+
+def directional_binary_codes(image: ImageSource, distance: int = 1) -> Array:
+    """The four code maps of the grey image, without its margin: uint16 of shape (4, H − 4d, W − 4d).
+
+    >>> patch = [[5, 3, 8, 1, 4], [2, 9, 4, 7, 6], [6, 1, 5, 5, 3], [8, 2, 7, 0, 9], [4, 6, 3, 8, 2]]
+    >>> directional_binary_codes(np.array(patch)).ravel().tolist()
+    [346, 114, 339, 106]
+    """
+    grey = to_grey(load_image(image))
+    Dbc(distance).require_size(grey, 4 * distance + 1, 4 * distance + 1)
+    return padded_codes(grey, distance)[:, :, : -4 * distance].copy()

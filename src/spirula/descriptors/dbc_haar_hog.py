@@ -1,0 +1,63 @@
+"""The retrieval paper's chain: directional binary codes, one Haar level, then HOG.
+
+Each of R, G and B gives five maps: the channel itself and its four DBC maps, read as images. Each map gives four Haar
+bands, and each band a HOG. The vector is ordered by channel, map and band: 3 × 5 × 4 × 81 = 4,860 values. A grey
+image counts as three equal channels. With a mask, a band's pixel votes if the mask touches its 2×2 block.
+
+Nagaraja and Prabhakar, "Low-level features for image retrieval based on extraction of directional binary patterns
+and its oriented gradients histogram", 2015. The paper gives no HOG sizes and does not say how the four directions
+become one map. This reading keeps all four and takes the window HOG that the paper cites. ``hog=blocks`` takes the
+form that its prose describes, with 4 × 4 cells and blocks of 2 × 2.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.descriptors.base import Descriptor, mask_misses
+from spirula.descriptors.dbc import DIRECTIONS, padded_codes
+from spirula.descriptors.haar import BANDS, haar_bands
+from spirula.descriptors.hog import Form, Hog
+from spirula.images.arrays import to_byte_scale, to_planes
+
+
+@dataclass(frozen=True)
+class DbcHaarHog(Descriptor):
+    name = "dbc-haar-hog"
+    distance: int = 1
+    hog: Form = "window"
+
+    def __post_init__(self) -> None:
+        self.require("distance", 1)
+
+    @property
+    def size(self) -> int:
+        return 3 * (1 + DIRECTIONS) * BANDS * self._hog.size
+
+    @cached_property
+    def _hog(self) -> Hog:
+        return Hog(self.hog, cells=4, block=2)
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        margin = 2 * self.distance
+        side = 2 * (margin + self._hog.smallest_side)
+        self.require_size(image, side, side)
+        width = image.shape[1]
+        whole, inner = (None, None) if mask is None else (_halve(mask), _halve(mask[margin:-margin, margin:-margin]))
+        if inner is not None and not inner.any():
+            raise mask_misses()
+        vectors = []
+        for channel in to_planes(image):
+            vectors.append(self._of_maps(to_byte_scale(channel)[np.newaxis], width, whole))
+            vectors.append(self._of_maps(padded_codes(channel, self.distance), width - 2 * margin, inner))
+        return np.concatenate(vectors * (3 if image.ndim == 2 else 1)).reshape(1, -1)
+
+    def _of_maps(self, maps: Array, width: int, mask: Array | None) -> Array:
+        return self._hog.of_each(haar_bands(maps, width)[:, np.newaxis], mask)
+
+
+def _halve(mask: Array) -> Array:
+    rows, columns = mask.shape[0] // 2, mask.shape[1] // 2
+    return np.asarray(mask[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2).any(axis=(1, 3)))

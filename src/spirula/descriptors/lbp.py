@@ -1,0 +1,221 @@
+"""Local binary patterns on a circle, an ellipse, Archimedean spirals or any sample points.
+
+Sample p of an arm is read by bilinear interpolation, and gives the bit 2^p if it is at least the centre. A sample
+within rounding error of the centre is a tie, which gives 1. Only pixels whose samples all lie inside the image
+have a code; with a mask, only those whose centre it covers are counted.
+
+The vector holds a histogram for each arm, and within an arm for each cell of the grid, row by row. Each sums to 1.
+
+Ojala, Pietikäinen and Mäenpää, IEEE TPAMI 24(7), 2002 (circle). Liao and Chung, ACCV 2007 (ellipse).
+Kazak and Koc, IET Image Processing, 2018, doi:10.1049/iet-ipr.2017.1261 (spirals).
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spirula import specs
+from spirula.aliases import Array, ImageSource
+from spirula.descriptors import topology
+from spirula.descriptors.base import MAX_SIZE, Descriptor
+from spirula.descriptors.histograms import as_frequencies, count_in_cells
+from spirula.descriptors.mappings import MappingName, bin_count, to_bins
+from spirula.errors import OptionError
+from spirula.images.arrays import to_grey
+from spirula.images.sources import load_image, load_mask
+from spirula.kernels.lbp import MAX_POINTS, Coder
+
+_MAX_ARMS = 16
+_SMALLEST_RADIUS = 0.001
+
+
+@dataclass(frozen=True)
+class BinaryPattern(Descriptor):
+    """Histograms of the codes of any `topology`."""
+
+    square_margin: ClassVar[bool] = False
+
+    mapping: MappingName = "none"
+    grid: int = 1
+
+    def __post_init__(self) -> None:
+        self.require("grid", 1)
+        if np.abs(self.topology).max() > topology.MAX_REACH:
+            raise OptionError(f"{self.name}: samples must lie within {topology.MAX_REACH} pixels of the centre")
+        arms, points, _ = self.topology.shape
+        fitting = [
+            f"mapping={mapping} ({size:,} values)"
+            for mapping in ("u2", "riu2", "ri")
+            if (size := arms * self.grid**2 * bin_count(mapping, points)) <= MAX_SIZE
+        ]
+        self.require_room(f"use {' or '.join(fitting)}" if fitting else "use a smaller grid")
+
+    @property
+    @abstractmethod
+    def topology(self) -> Array:
+        """The (row, column) offsets of the samples, with shape (arms, points, 2)."""
+
+    @cached_property
+    def size(self) -> int:
+        arms, points, _ = self.topology.shape
+        return int(arms * self.grid**2 * bin_count(self.mapping, points))
+
+    @property
+    def metric(self) -> str:
+        return "chi2"
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        return as_frequencies(self._count(image, mask))
+
+    def codes(self, image: ImageSource) -> Array:
+        """Each coded pixel's bin, with shape (arms, rows, columns): the image without its margin."""
+        pixels = load_image(image)
+        top, bottom, left, right = self._coder.margin
+        self.require_size(pixels, top + bottom + 1, left + right + 1)
+        return self._bins(to_grey(pixels))[:, :, : pixels.shape[1] - left - right].copy()
+
+    def counts(self, image: ImageSource, mask: ArrayLike | None = None) -> Array:
+        """The histograms before scaling, with shape (arms, grid, grid, bins)."""
+        pixels = load_image(image)
+        return self._count(pixels, load_mask(mask, pixels))
+
+    @cached_property
+    def _coder(self) -> Coder:
+        return topology.coder_for(self.topology, self.square_margin)
+
+    @cached_property
+    def _pooling(self) -> Array:
+        """For codes of one byte, which are counted as they are: the 0-or-1 matrix that pools them into bins."""
+        points = self._coder.points
+        bins = to_bins(np.arange(1 << points, dtype=np.uint8), self.mapping, points)
+        return np.eye(bin_count(self.mapping, points), dtype=np.uint32)[bins]
+
+    def _bins(self, grey: Array) -> Array:
+        return to_bins(self._coder(grey), self.mapping, self._coder.points)
+
+    def _count(self, image: Array, mask: Array | None) -> Array:
+        coder = self._coder
+        top, bottom, left, right = coder.margin
+        self.require_size(image, top + bottom + self.grid, left + right + self.grid)
+        pool_later = coder.points <= 8 and self.mapping != "none" and self.grid <= 4
+        shape = (len(coder.arms), self.grid, bin_count("none" if pool_later else self.mapping, coder.points))
+        counts = count_in_cells(image, mask, coder if pool_later else self._bins, coder.margin, shape)
+        return counts @ self._pooling if pool_later else counts
+
+
+@dataclass(frozen=True)
+class _Curve(BinaryPattern):
+    points: int = 8
+
+    def __post_init__(self) -> None:
+        self.require("points", 1, MAX_POINTS)
+        super().__post_init__()
+
+
+@dataclass(frozen=True)
+class Circle(_Curve):
+    """Samples on a circle, from the east, anticlockwise."""
+
+    name = "lbp"
+    radius: float = 1
+
+    @property
+    def topology(self) -> Array:
+        self.require("radius", _SMALLEST_RADIUS)
+        return topology.circle(self.points, self.radius)
+
+
+@dataclass(frozen=True)
+class Ellipse(_Curve):
+    """Samples at equal polar angles on an ellipse: semi-axis `a` lies `angle` degrees from the east, `b` across."""
+
+    name = "elbp"
+    a: float = 2
+    b: float = 1
+    angle: float = 0
+
+    @property
+    def topology(self) -> Array:
+        self.require("a", _SMALLEST_RADIUS)
+        self.require("b", _SMALLEST_RADIUS)
+        return topology.ellipse(self.points, self.a, self.b, self.angle)
+
+
+@dataclass(frozen=True)
+class OneSpiral(_Curve):
+    """Samples at θ = 2πk/P, k = 1…P, on r = a + b·θ. Further arms are the first one turned by equal angles.
+
+    The paper leaves open whether k starts at 0, which is the centre itself, and which way the spiral winds: hence
+    `start` and `clockwise`. It writes of adding the phase to θ, which would only slide the samples along one curve.
+    Every spiral has the same margin on all sides, so that S1LBP and S2LBP are parts of S4LBP.
+    """
+
+    name = "s1lbp"
+    square_margin = True
+    arms: int = 1
+    a: float = 0
+    b: float = 0.3
+    start: int = 1
+    clockwise: bool = False
+
+    @property
+    def topology(self) -> Array:
+        self.require("arms", 1, _MAX_ARMS)
+        self.require("a", 0)
+        self.require("b", 0 if self.a else _SMALLEST_RADIUS)
+        self.require("start", 0, 1)
+        return topology.spirals(self.points, self.a, self.b, self.arms, self.start, self.clockwise)
+
+
+@dataclass(frozen=True)
+class TwoSpirals(OneSpiral):
+    name = "s2lbp"
+    arms: int = 2
+
+
+@dataclass(frozen=True)
+class FourSpirals(OneSpiral):
+    name = "s4lbp"
+    arms: int = 4
+
+
+@dataclass(frozen=True)
+class SamplePoints(BinaryPattern):
+    """The user's own samples, written as ``row column;row column…``, with ``|`` between arms."""
+
+    name = "custom-lbp"
+    offsets: str = ""
+
+    @property
+    def topology(self) -> Array:
+        return _as_topology([[point.split() for point in arm.split(";")] for arm in self.offsets.split("|")])
+
+
+def lbp_descriptor(offsets: ArrayLike, mapping: MappingName = "none", grid: int = 1) -> SamplePoints:
+    """An LBP on (row, column) `offsets` of shape (points, 2) or (arms, points, 2). Models and indexes store them.
+
+    >>> lbp_descriptor([(0, 1), (-1, 0), (0, -1), (1, 0)]).size
+    16
+    """
+    arms = _as_topology(offsets).tolist()
+    text = "|".join(";".join(f"{row!r} {column!r}" for row, column in arm) for arm in arms)
+    kinds = {SamplePoints.name: SamplePoints}
+    return specs.parse(SamplePoints.name, kinds, "descriptor", offsets=text, mapping=mapping, grid=grid)
+
+
+def _as_topology(offsets: ArrayLike) -> Array:
+    try:
+        points = np.array(offsets, np.float64, ndmin=3)
+    except (TypeError, ValueError):
+        points = np.empty((0, 0, 0))
+    arms, count, *rest = points.shape
+    if rest != [2] or not (1 <= arms <= _MAX_ARMS and 1 <= count <= MAX_POINTS and np.isfinite(points).all()):
+        raise OptionError(
+            "offsets must be finite (row, column) pairs of shape (points, 2) or (arms, points, 2), "
+            f"with 1 to {MAX_POINTS} points and at most {_MAX_ARMS} arms"
+        )
+    return points

@@ -1,0 +1,103 @@
+"""Mappings from P-bit codes to histogram bins. A code is uniform if its ring of bits changes at most twice.
+
+- ``none``: a bin for each code: 2^P bins.
+- ``u2``: a bin for each uniform code, in ascending order, then one for the rest: P(P − 1) + 3.
+- ``riu2``: a uniform code's number of ones, then one bin for the rest: P + 2.
+- ``ri``: a bin for each class of codes that are rotations of each other, ordered by its smallest member.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.kernels import patterns
+
+MappingName = Literal["none", "u2", "riu2", "ri"]
+Relabel = Callable[[Array, int], Array]
+
+_TABLE_POINTS = 16  # a table of every code still fits the cache
+
+
+def bin_count(mapping: MappingName, points: int) -> int:
+    """
+    >>> [bin_count(mapping, 8) for mapping in ("none", "u2", "ri", "riu2")]
+    [256, 59, 36, 10]
+    """
+    if mapping == "ri":  # Burnside's lemma
+        return sum(1 << math.gcd(shift, points) for shift in range(points)) // points
+    return {"none": 1 << points, "u2": points * (points - 1) + 3, "riu2": points + 2}[mapping]
+
+
+def to_bins(codes: Array, mapping: MappingName, points: int) -> Array:
+    return codes if mapping == "none" else relabel(codes, _BINS[mapping], points)
+
+
+def relabel(codes: Array, rule: Relabel, points: int) -> Array:
+    """Apply `rule`, through a table where that is faster."""
+    return _look_up(codes, _table(rule, points)) if points <= _TABLE_POINTS else rule(codes, points)
+
+
+def ones_if_uniform(codes: Array, points: int) -> Array:
+    return _apply(patterns.label_by_ones, codes, points, np.uint8)
+
+
+def run_if_uniform(codes: Array, points: int) -> Array:
+    """A label for each uniform code, in scikit-image's order."""
+    return _apply(patterns.label_by_run, codes, points, np.min_scalar_type(bin_count("u2", points) - 1))
+
+
+def smallest_rotation(codes: Array, points: int) -> Array:
+    return _apply(patterns.smallest_rotation, codes, points, codes.dtype)
+
+
+def _uniform_rank(codes: Array, points: int) -> Array:
+    return _look_up(run_if_uniform(codes, points), _rank_of_run(points))
+
+
+def _rotation_rank(codes: Array, points: int) -> Array:
+    return _look_up(smallest_rotation(codes, points), _rank_of_rotation(points))
+
+
+_BINS: dict[str, Relabel] = {"u2": _uniform_rank, "riu2": ones_if_uniform, "ri": _rotation_rank}
+
+
+@cache
+def _table(rule: Relabel, points: int) -> Array:
+    return rule(_every_code(points), points)
+
+
+@cache
+def _rank_of_run(points: int) -> Array:
+    ring = (1 << points) - 1
+    runs = [((1 << ones) - 1) << shift for ones in range(points + 1) for shift in range(points)]
+    uniform = np.array(sorted({(run | run >> points) & ring for run in runs}), np.min_scalar_type(ring))
+    ranks = np.full(len(uniform) + 1, len(uniform), np.min_scalar_type(len(uniform)))
+    ranks[run_if_uniform(uniform, points)] = np.arange(len(uniform))
+    return ranks
+
+
+@cache
+def _rank_of_rotation(points: int) -> Array:
+    codes = _every_code(points)
+    smallest = np.flatnonzero(smallest_rotation(codes, points) == codes)
+    ranks = np.zeros(len(codes), np.min_scalar_type(len(smallest)))
+    ranks[smallest] = np.arange(len(smallest))
+    return ranks
+
+
+def _every_code(points: int) -> Array:
+    return np.arange(1 << points, dtype=np.min_scalar_type((1 << points) - 1))
+
+
+def _look_up(codes: Array, table: Array) -> Array:
+    return _apply(patterns.look_up, codes, table, table.dtype)
+
+
+def _apply(loop: Callable[..., None], codes: Array, argument: object, result_type: Any) -> Array:
+    labels = np.empty(codes.shape, result_type)
+    loop(codes.reshape(-1), argument, labels.reshape(-1))
+    return labels

@@ -1,0 +1,35 @@
+"""The two steps of every HOG: histograms of orientation in cells, and the normalisation of blocks of cells."""
+
+from functools import cache
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.kernels.blocks import NORMS, normalise_blocks
+from spirula.kernels.gradients import cell_histograms
+
+
+def orientation_cells(images: Array, mask: Array | None, rows: Array, columns: Array, bins: int, signed: bool) -> Array:
+    """For `images` (n, channels, H, W), each cell's summed magnitudes: (n, cell rows, cell columns, bins)."""
+    cells = np.empty((len(images), len(rows) - 1, len(columns) - 1, bins))
+    # Float32 is exact on the gradients of 8-bit images, and of a single 16-bit channel.
+    single = images.dtype in (np.uint8, np.float32) or (images.dtype == np.uint16 and images.shape[1] == 1)
+    zero = np.float32(0) if single else np.float64(0)
+    cell_histograms(images, mask, rows, columns, _bin_edges(bins, signed), signed, zero, cells)
+    return cells
+
+
+def normalised_blocks(cells: Array, block: tuple[int, int], norm: str) -> Array:
+    """From cell means (rows, columns, bins) to (block rows, block columns, *block, bins), a cell apart."""
+    rows, columns, bins = cells.shape
+    blocks = np.empty((rows - block[0] + 1, columns - block[1] + 1, *block, bins))
+    normalise_blocks(cells.reshape(rows, -1), block[0], bins, NORMS.index(norm), blocks.reshape(*blocks.shape[:2], -1))
+    return blocks
+
+
+@cache
+def _bin_edges(bins: int, signed: bool) -> Array:
+    if signed:
+        return np.append(np.arange(bins) * 360 / bins, np.inf)
+    # In single precision, as scikit-image has them.
+    return (np.arange(bins + 1, dtype=np.float32) * np.float32(180 / bins)).astype(np.float64)

@@ -1,0 +1,56 @@
+"""Where an LBP samples. A topology is an array of shape (arms, points, 2) of (row, column) offsets.
+
+Rows grow downwards. Angles start at the east and turn anticlockwise.
+"""
+
+import math
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.kernels.lbp import Coder, coder
+from spirula.kernels.taps import snap
+
+MAX_REACH = 1000  # pixels from the centre
+
+
+def circle(points: int, radius: float) -> Array:
+    """
+    >>> circle(4, 1).round().astype(int).tolist()
+    [[[0, 1], [-1, 0], [0, -1], [1, 0]]]
+    """
+    return _from_polar(radius, _angles(points)[np.newaxis])
+
+
+def ellipse(points: int, a: float, b: float, degrees: float = 0) -> Array:
+    """Samples at equal polar angles on an ellipse with semi-axes `a` and `b`, turned by `degrees`."""
+    angles = _angles(points)
+    radii = a * b / np.hypot(a * np.sin(angles), b * np.cos(angles))
+    return _from_polar(radii, angles[np.newaxis] + math.radians(degrees))
+
+
+def spirals(points: int, a: float, b: float, arms: int, start: int = 1, clockwise: bool = False) -> Array:
+    """One turn of r = a + b·θ, sampled from step `start` on, and its copies turned by equal angles.
+
+    >>> spirals(8, 0, 0.3, 1)[0, [0, 7]].round(4).tolist()
+    [[-0.1666, 0.1666], [0.0, 1.885]]
+    """
+    angles = _angles(points) + 2 * np.pi * start / points
+    return _from_polar(a + b * angles, (-angles if clockwise else angles) + _angles(arms)[:, np.newaxis])
+
+
+def coder_for(topology: Array, square: bool = False) -> Coder:
+    """The engine for a topology. Its margin just holds the samples or, if `square`, is the same on every side."""
+    arms = tuple(tuple((snap(row), snap(column)) for row, column in arm) for arm in topology.tolist())
+    rows, columns = np.array(arms).reshape(-1, 2).T
+    sides = [max(0, math.ceil(reach)) for reach in (-rows.min(), rows.max(), -columns.min(), columns.max())]
+    top, bottom, left, right = [max(sides)] * 4 if square else sides
+    return coder(arms, (top, bottom, left, right))
+
+
+def _angles(count: int) -> Array:
+    return 2 * np.pi * np.arange(count) / count
+
+
+def _from_polar(radii: Array | float, angles: Array) -> Array:
+    return np.stack([-radii * np.sin(angles), radii * np.cos(angles)], axis=-1)

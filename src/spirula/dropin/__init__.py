@@ -1,0 +1,1 @@
+"""Functions that take scikit-image's arguments and give its results."""

@@ -1,0 +1,103 @@
+"""scikit-image's `hog`, on the compiled kernels."""
+
+from numbers import Integral
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spirula.aliases import Array
+from spirula.descriptors.histograms import cell_edges
+from spirula.descriptors.orientations import normalised_blocks, orientation_cells
+from spirula.errors import ImageError, OptionError, TooSmallError, unknown_choice
+from spirula.images.arrays import as_levels, to_planes
+from spirula.kernels.blocks import NORMS
+
+
+@overload
+def hog(image: ArrayLike, *arguments: Any, visualize: Literal[True], **options: Any) -> tuple[Array, Array]: ...
+@overload
+def hog(image: ArrayLike, *arguments: Any, **options: Any) -> Array: ...
+def hog(  # type: ignore[misc]
+    image: ArrayLike,
+    orientations: int = 9,
+    pixels_per_cell: tuple[int, int] = (8, 8),
+    cells_per_block: tuple[int, int] = (3, 3),
+    block_norm: str = "L2-Hys",
+    visualize: bool = False,
+    transform_sqrt: bool = False,
+    feature_vector: bool = True,
+    *,
+    channel_axis: int | None = None,
+) -> Array | tuple[Array, Array]:
+    """Histograms of oriented gradients, equal to scikit-image's within 1e-5.
+
+    The result has the shape (block rows, block columns, *cells_per_block, orientations), flattened if
+    `feature_vector`. It is float32 for a float32 image, and otherwise float64. With `visualize`, a picture of the
+    cells comes with it.
+
+    >>> hog(np.eye(32)).shape
+    (324,)
+    """
+    cell, block = _pair("pixels_per_cell", pixels_per_cell), _pair("cells_per_block", cells_per_block)
+    if not isinstance(orientations, Integral) or orientations < 1:
+        raise OptionError(f"orientations must be a whole number of at least 1, not {orientations!r}")
+    if block_norm not in NORMS:
+        raise unknown_choice("block_norm", block_norm, NORMS)
+    pixels = np.asarray(image)
+    real = np.float32 if pixels.dtype.kind == "f" and pixels.itemsize <= 4 else np.float64
+    planes = _planes(pixels, channel_axis, real if transform_sqrt else None)
+    height, width = planes.shape[1:]
+    if height < cell[0] * block[0] or width < cell[1] * block[1]:
+        raise TooSmallError(
+            f"the image is too small: it has {height} rows and {width} columns, and needs {cell[0] * block[0]} "
+            f"and {cell[1] * block[1]}; use smaller pixels_per_cell or cells_per_block"
+        )
+    rows, columns = (
+        cell_edges(height - height % cell[0], height // cell[0]),
+        cell_edges(width - width % cell[1], width // cell[1]),
+    )
+    cells = orientation_cells(planes[np.newaxis], None, rows, columns, int(orientations), signed=False)[0]
+    cells *= 1 / (cell[0] * cell[1])
+    blocks = normalised_blocks(cells, block, block_norm).astype(real, copy=False)
+    features = blocks.reshape(-1) if feature_vector else blocks
+    return (features, _draw_cells(cells, cell, (height, width)).astype(real)) if visualize else features
+
+
+def _pair(name: str, value: Any) -> tuple[int, int]:
+    numbers = np.asarray(value)
+    if numbers.shape != (2,) or numbers.dtype.kind not in "iu" or numbers.min() < 1:
+        raise OptionError(f"{name} must be two whole numbers of at least 1, as (rows, columns), not {value!r}")
+    return int(numbers[0]), int(numbers[1])
+
+
+def _planes(pixels: Array, channel_axis: int | None, root_type: Any) -> Array:
+    if pixels.ndim != (2 if channel_axis is None else 3):
+        raise ImageError(f"hog takes the shape (H, W), or three axes with channel_axis, not {pixels.shape}")
+    if channel_axis is not None:
+        if channel_axis not in range(-3, 3):
+            raise OptionError(f"channel_axis must be from -3 to 2, not {channel_axis!r}")
+        pixels = np.moveaxis(pixels, channel_axis, -1)
+    if root_type:
+        if pixels.min(initial=0) < 0:
+            raise ImageError("transform_sqrt is undefined for negative pixels: shift the image, or leave it out")
+        pixels = np.sqrt(pixels, dtype=root_type)
+    return to_planes(as_levels(pixels.astype(np.uint8) if pixels.dtype == bool else pixels))
+
+
+def _draw_cells(cells: Array, cell: tuple[int, int], shape: tuple[int, int]) -> Array:
+    """A star in each cell, with a line across each orientation that is as bright as its bin."""
+    picture = np.zeros(shape)
+    centres = np.indices(cells.shape[:2]).reshape(2, -1) * np.c_[list(cell)] + np.c_[list(cell)] // 2
+    radius, bins = max(min(cell) // 2 - 1, 0), cells.shape[2]
+    for index, angle in enumerate(np.pi * (np.arange(bins) + 0.5) / bins):
+        reach = np.c_[[radius * np.cos(angle), -radius * np.sin(angle)]]
+        start, end = (centres - reach).astype(int), (centres + reach).astype(int)
+        span, strengths = np.abs(end - start), cells[..., index].reshape(-1)
+        length = span.max(axis=0)
+        for step in range(length.max() + 1):
+            # Bresenham's line: the exact position, rounded half away from the start.
+            rows, columns = start + np.sign(end - start) * ((2 * span * step + length) // np.maximum(2 * length, 1))
+            drawn = step <= length
+            picture[rows[drawn], columns[drawn]] += strengths[drawn]
+    return picture
