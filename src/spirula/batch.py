@@ -1,6 +1,7 @@
 """Describe many images, in input order. Only this module decides where that work runs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from spirula.descriptors.base import Descriptor, mean_view
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import ImageError, OptionError, SpirulaError, unknown_choice
-from spirula.images.sources import Images, is_path, list_images, list_masks
+from spirula.images.sources import Images, list_images, list_masks, load_image, named
 from spirula.memory import require_memory
 from spirula.threads import in_order, thread_count
 
+_LEARNING_SAMPLE = 500
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
 
 
@@ -62,7 +64,7 @@ def describe_each(
         except OptionError:
             raise
         except SpirulaError as problem:
-            return _named(problem, images[number], number)
+            return named(problem, images[number], number)
 
     threads = thread_count(jobs)
     length = int(np.clip(len(images) // (16 * threads), 1, _LONGEST_RUN))
@@ -72,7 +74,7 @@ def describe_each(
         for number, outcome in zip(run, outcomes, strict=True):
             if not isinstance(outcome, SpirulaError) and outcome.shape[1] != (size := size or outcome.shape[1]):
                 problem = ImageError(f"it gives {outcome.shape[1]} values, not {size}: keep one length for all")
-                outcome = _named(problem, images[number], number)
+                outcome = named(problem, images[number], number)
             yield outcome
         if progress:
             progress("Describing", run.stop, len(images))
@@ -86,7 +88,13 @@ def raising(outcomes: Iterable[Array | SpirulaError]) -> Iterator[Array]:
         yield outcome
 
 
-def _named(problem: SpirulaError, image: ImageSource, number: int) -> SpirulaError:
-    name = str(image) if is_path(image) else f"image {number}"
-    # A new error, because the old one's traceback keeps the pixels alive.
-    return type(problem)(str(problem) if str(problem).startswith(f"{name}:") else f"{name}: {problem}")
+def learning_sample(images: Sequence[ImageSource]) -> list[ImageSource]:
+    """A seeded sample of the images that can be read, for a descriptor to learn from."""
+    sample: list[ImageSource] = []
+    for number in np.random.default_rng(0).permutation(len(images)):
+        with suppress(SpirulaError):
+            load_image(images[number])
+            sample.append(images[number])
+        if len(sample) == _LEARNING_SAMPLE:
+            break
+    return sample

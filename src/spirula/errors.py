@@ -28,6 +28,10 @@ class StoreError(SpirulaError):
     """A model or index file cannot be used."""
 
 
+def newer_format(path: object, version: object, known: int) -> StoreError:
+    return StoreError(f"{path}: its format is {version} and this release reads up to {known}; upgrade Spirula")
+
+
 def unknown_choice(kind: str, given: object, valid: Iterable[str]) -> OptionError:
     """The error for a misspelt name, which offers the nearest valid one."""
     choices = list(valid)

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spirula.aliases import Array, ImageSource, Label, Metric
+from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError, OptionError, TooSmallError
 from spirula.images.sources import load_image, load_mask
 from spirula.specs import Configurable
@@ -23,6 +24,9 @@ class Descriptor(Configurable, ABC):
     A descriptor is immutable and can be sent to another process. A subclass is a frozen dataclass whose fields are
     its options, with a `name`, a `size` and `compute`.
     """
+
+    reranks: ClassVar[bool] = False  # whether a search re-ranks its results unless told not to
+    drift: ClassVar[float] = 0.01  # how far another processor's rounding may move a vector, over its L1 norm
 
     @property
     @abstractmethod
@@ -69,6 +73,11 @@ class Descriptor(Configurable, ABC):
     def __call__(self, image: ImageSource, mask: ArrayLike | ImageSource | None = None) -> Array:
         """The mean of the views. With a mask, only the pixels that it covers count."""
         return mean_view(self.views(image, mask))
+
+    def window_views(self, image: Array, windows: Windows) -> Array:
+        """The views of every window: (window rows, window columns, views, size). A subclass may share the work."""
+        views = np.stack([self.compute(np.ascontiguousarray(image[box]), None) for box in windows.boxes()])
+        return views.reshape(*windows.shape, *views.shape[1:])
 
     def require_size(self, image: Array, rows: int, columns: int) -> None:
         height, width = image.shape[:2]

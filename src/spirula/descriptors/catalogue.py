@@ -10,11 +10,13 @@ from spirula.descriptors.dbc_haar_hog import DbcHaarHog
 from spirula.descriptors.function import Function
 from spirula.descriptors.hog import Hog
 from spirula.descriptors.lbp import Circle, Ellipse, FourSpirals, OneSpiral, SamplePoints, TwoSpirals
+from spirula.descriptors.texture import Texture
 from spirula.errors import OptionError
 
 DescriptorLike: TypeAlias = str | Descriptor | Callable[..., Any]
 
 _KINDS: tuple[type[Descriptor], ...] = (
+    Texture,
     *(Circle, Ellipse, OneSpiral, TwoSpirals, FourSpirals, SamplePoints),
     *(Dbc, Hog, DbcHaarHog),
 )

@@ -85,7 +85,8 @@ class BinaryPattern(Descriptor):
 
     @cached_property
     def _coder(self) -> Coder:
-        return topology.coder_for(self.topology, self.square_margin)
+        tight = topology.coder_for(self.topology)
+        return topology.coder_for(self.topology, max(tight.margin)) if self.square_margin else tight
 
     @cached_property
     def _pooling(self) -> Array:

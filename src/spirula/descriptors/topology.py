@@ -39,12 +39,12 @@ def spirals(points: int, a: float, b: float, arms: int, start: int = 1, clockwis
     return _from_polar(a + b * angles, (-angles if clockwise else angles) + _angles(arms)[:, np.newaxis])
 
 
-def coder_for(topology: Array, square: bool = False) -> Coder:
-    """The engine for a topology. Its margin just holds the samples or, if `square`, is the same on every side."""
+def coder_for(topology: Array, least_margin: int = 0) -> Coder:
+    """The engine for a topology. Its margin holds the samples, and is at least `least_margin` on every side."""
     arms = tuple(tuple((snap(row), snap(column)) for row, column in arm) for arm in topology.tolist())
     rows, columns = np.array(arms).reshape(-1, 2).T
-    sides = [max(0, math.ceil(reach)) for reach in (-rows.min(), rows.max(), -columns.min(), columns.max())]
-    top, bottom, left, right = [max(sides)] * 4 if square else sides
+    reaches = (-rows.min(), rows.max(), -columns.min(), columns.max())
+    top, bottom, left, right = (max(least_margin, math.ceil(reach)) for reach in reaches)
     return coder(arms, (top, bottom, left, right))
 
 

@@ -1,5 +1,6 @@
 """scikit-image's `local_binary_pattern`, on the exact engine."""
 
+import math
 from functools import lru_cache
 from numbers import Real
 
@@ -10,9 +11,9 @@ from spirula.aliases import Array
 from spirula.descriptors import mappings, topology
 from spirula.errors import ImageError, OptionError, unknown_choice
 from spirula.images.arrays import as_levels
+from spirula.kernels.differences import variances
 from spirula.kernels.lbp import MAX_POINTS, Coder
-from spirula.kernels.taps import bilinear_weights
-from spirula.kernels.variance import sample_variance
+from spirula.kernels.taps import snap
 
 _RULES = {
     "ror": mappings.smallest_rotation,
@@ -20,6 +21,7 @@ _RULES = {
     "nri_uniform": mappings.run_if_uniform,
 }
 _METHODS = ("default", *_RULES, "var")
+_STRIP_SAMPLES = 1 << 16
 
 
 def local_binary_pattern(image: ArrayLike, P: int, R: float, method: str = "default") -> Array:
@@ -55,7 +57,7 @@ def local_binary_pattern(image: ArrayLike, P: int, R: float, method: str = "defa
 
 @lru_cache(maxsize=256)
 def _circle_coder(points: int, radius: float) -> Coder:
-    return topology.coder_for(topology.circle(points, radius), square=True)
+    return topology.coder_for(topology.circle(points, radius), math.ceil(snap(radius)))
 
 
 def _pad(pixels: Array, margin: int) -> Array:
@@ -68,12 +70,13 @@ def _pad(pixels: Array, margin: int) -> Array:
 
 
 def _variance(pixels: Array, coder: Coder) -> Array:
-    offsets, weights = np.zeros((coder.points, 4, 2), np.int64), np.zeros((coder.points, 4))
-    for point, (row, column) in enumerate(coder.arms[0]):
-        taps = bilinear_weights((round(row, 5), round(column, 5)))  # scikit-image rounds its offsets so
-        offsets[point, : len(taps)], weights[point, : len(taps)] = list(taps), list(taps.values())
-    padded = _pad(pixels, coder.margin[0])
-    levels = as_levels(padded.astype(np.uint8) if pixels.dtype == bool else padded)
+    margin = coder.margin[0]
+    rounded = topology.coder_for(np.round(coder.arms, 5), margin)  # as scikit-image has its offsets
+    padded = _pad(pixels, margin)
+    levels = as_levels(padded.astype(np.uint8) if pixels.dtype == bool else padded).astype(np.float64, copy=False)
     variance = np.empty(pixels.shape)
-    sample_variance(levels.astype(np.float64, copy=False), coder.margin[0], offsets, weights, variance)
+    step = _STRIP_SAMPLES // (coder.points * pixels.shape[1]) + 1
+    for first in range(0, len(pixels), step):
+        strip = variance[first : first + step]
+        variances(rounded.differences(levels, np.arange(len(strip)) + first + margin, tie=0.0), strip)
     return variance

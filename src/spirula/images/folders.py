@@ -14,6 +14,11 @@ SUFFIXES = (
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
 
+def is_skipped(name: str) -> bool:
+    """Whether a walk leaves out a folder of this name."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
 def check_folder(folder: FilePath) -> str:
     if not os.path.exists(folder):
         raise MissingFileError(f"{folder}: no such folder; check the path")
@@ -22,7 +27,7 @@ def check_folder(folder: FilePath) -> str:
     return os.fspath(folder)
 
 
-def unreadable_folder(path: str, problem: OSError) -> ImageError:
+def unreadable(path: str, problem: OSError) -> ImageError:
     return ImageError(f"{path}: cannot be read ({problem.strerror}); check its permissions and links")
 
 
@@ -56,7 +61,7 @@ def walk(folder: str, on_error: Callable[[str, OSError], None]) -> Iterator[os.D
             elif entry.name.lower().endswith(SUFFIXES):
                 yield entry
         for entry in sorted(folders, key=lambda entry: entry.name):
-            if entry.name in _SYSTEM_FOLDERS:
+            if is_skipped(entry.name):
                 continue
             if not entry.is_symlink():
                 pending.append(entry.path)
@@ -73,7 +78,7 @@ def find_images(folder: FilePath) -> list[str]:
     """The sorted paths of the images below `folder`, of which there must be some."""
 
     def stop(path: str, problem: OSError) -> None:
-        raise unreadable_folder(path, problem)
+        raise unreadable(path, problem)
 
     paths = sorted(entry.path for entry in walk(check_folder(folder), stop))
     if not paths:

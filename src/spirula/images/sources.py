@@ -1,13 +1,14 @@
 """Accept an image wherever users would pass one: as a path, an array or a Pillow image."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
 from spirula.aliases import Array, FilePath, ImageSource
-from spirula.errors import OptionError
+from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.images.arrays import as_image, as_mask
 from spirula.images.folders import find_images
 
@@ -28,6 +29,21 @@ def load_mask(source: Any, image: Array) -> Array | None:
     mask = _pixels(source)
     # Paint programs save masks in colour.
     return as_mask(mask.any(axis=2) if is_path(source) and mask.ndim == 3 else mask, image)
+
+
+def named(problem: SpirulaError, image: ImageSource, number: int = 0) -> SpirulaError:
+    """The error with the image's path or number in front. It is a new one, so no traceback keeps pixels alive."""
+    name = os.fspath(image) if is_path(image) else f"image {number}"
+    return type(problem)(str(problem) if str(problem).startswith(f"{name}:") else f"{name}: {problem}")
+
+
+@contextmanager
+def naming(image: ImageSource) -> Iterator[None]:
+    """Put a file's path in front of the errors that its pixels raise."""
+    try:
+        yield
+    except ImageError as problem:
+        raise (named(problem, image) if is_path(image) else problem) from None
 
 
 def is_single(images: Any) -> bool:

@@ -6,7 +6,7 @@ as one long row, so narrow images fill the vectors too; the codes that straddle 
 """
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.kernels import arithmetic
 from spirula.kernels.compiler import Kernel, generated_kernel
-from spirula.kernels.taps import Offset, Pixel, Sample, Tap, sample_at
+from spirula.kernels.differences import TIE, sample_differences
+from spirula.kernels.taps import Offset, Pixel, Sample, Tap, bilinear_weights, sample_at
 
 Arms = tuple[tuple[Offset, ...], ...]
 
@@ -47,6 +48,24 @@ class Coder:
         loop = self._kernels.get(image.dtype) or self._kernels.setdefault(image.dtype, self._write(image.dtype))
         loop(image.reshape(-1), width, rows * width - left - right, codes)
         return codes.reshape(-1, rows, width)
+
+    def differences(self, image: Array, rows: Array, tie: float = TIE) -> Array:
+        """Each sample minus its centre on some `rows` of a float image: (rows, arms × points, coded width)."""
+        _, _, left, right = self.margin
+        width = image.shape[1]
+        pixels, weights = self._taps
+        found = np.empty((len(rows), len(weights), width - left - right), image.dtype)
+        taps = pixels[0] * width + pixels[1]
+        sample_differences(image.reshape(-1), rows * width + left, taps, weights.astype(image.dtype), tie, found)
+        return found
+
+    @cached_property
+    def _taps(self) -> tuple[Array, Array]:
+        offsets = [offset for arm in self.arms for offset in arm]
+        pixels, weights = np.zeros((len(offsets), 4, 2), np.int64), np.zeros((len(offsets), 4))
+        for point, taps in enumerate(map(bilinear_weights, offsets)):
+            pixels[point, : len(taps)], weights[point, : len(taps)] = list(taps), list(taps.values())
+        return np.ascontiguousarray(pixels.transpose(2, 0, 1)), weights
 
     def _write(self, pixel_type: np.dtype[Any]) -> Kernel:
         return generated_kernel(self.loop_source(pixel_type.name), "lbp_codes", _NAMESPACE)

@@ -22,12 +22,16 @@ def _run_starts(code: Any, points: int) -> Any:
     return type(code)(code & ~_turn(code, points))
 
 
+@helper
+def ones_label(code: Any, points: int) -> Any:
+    """The number of ones of a uniform code; P + 1 for the others."""
+    return np.uint8(count_ones(code)) if count_ones(_run_starts(code, points)) <= 1 else np.uint8(points + 1)
+
+
 @kernel
 def label_by_ones(codes: Array, points: int, out: Array) -> None:
-    """The number of ones of a uniform code; P + 1 for the others."""
     for i in range(len(codes)):
-        uniform = count_ones(_run_starts(codes[i], points)) <= 1
-        out[i] = np.int32(count_ones(codes[i])) if uniform else np.int32(points + 1)
+        out[i] = ones_label(codes[i], points)
 
 
 @kernel

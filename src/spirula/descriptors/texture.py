@@ -1,0 +1,176 @@
+"""`texture`, the default for classifying: local patterns that tolerate rotation, scale and lighting.
+
+The grey image is taken at the scales 2^(−k/2). Each scale is a view: five where the image allows, and more for a large
+one. At each, four rings of 8 samples, with radii 1, 2, 4 and 6, are read after blurs of 0, 0.8, 1.5 and 2.2. A view
+holds the square roots of these frequencies:
+
+- each ring's joint ``riu2`` sign, magnitude and centre codes (Guo, Zhang and Zhang, IEEE TIP 19(6), 2010), with
+  thresholds from a 31×31 neighbourhood and not from the whole image;
+- the joint sign codes of neighbouring rings;
+- the codes of eight spiral arms (b = 0.6) in one histogram, which makes the spiral tolerate rotation;
+- each ring's energy over the local mean energy.
+
+It also holds the Fourier power of each uniform sign pattern's eight turns, which says how directed the texture is
+but not in which direction. Three parts follow, whose weights training chooses: ``contrast`` (energy over local
+brightness), ``brightness`` and ``color`` (red and blue against green; all zeros for a grey picture).
+
+A large image is coded on a spread of its rows. A mask's bounding box is cut out, and the pixels that it leaves
+uncovered are never read. ``keep_scale`` gives one view, of the scales 1 and 1/2 side by side.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.descriptors import texture_codes as codes
+from spirula.descriptors.base import Descriptor
+from spirula.descriptors.windows import Windows
+from spirula.images.regions import cut_out, float_grey
+from spirula.kernels import texture as bins
+
+SMALLEST_SIDE = 16
+_VIEWS = 5
+_FURTHER_VIEWS_SIDE = 160  # past five views, scales are added while the shorter side has this many pixels
+_SIZES = {
+    "patterns": 4 * 200 + 3 * 100 + 256 + 4 * bins.ENERGY_BINS + 4 * 7 * 4,
+    "contrast": 4 * bins.CONTRAST_BINS,
+    "brightness": bins.BRIGHTNESS_BINS,
+    "color": bins.CHROMA_SIDE**2,
+}
+_PART_NORM = 0.1  # beside about 1 for the patterns
+
+
+@dataclass(frozen=True)
+class Texture(Descriptor):
+    name = "texture"
+    keep_scale: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.parts["color"].stop  # type: ignore[no-any-return]
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        sizes = _SIZES | {"patterns": _SIZES["patterns"] * (1 + self.keep_scale)}
+        ends = itertools.pairwise(itertools.accumulate(sizes.values()))
+        return {name: slice(*span) for name, span in zip(list(sizes)[1:], ends, strict=True)}
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        image, mask = cut_out(image, mask)
+        self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
+        area = image.shape[0] * image.shape[1] if mask is None else np.count_nonzero(mask)
+        levels = [
+            codes.count_level(grey, covered, codes.WHOLE, area * scale**2)
+            for scale, grey, covered in self._levels(image, mask, min(image.shape[:2]))
+        ]
+        chroma = None if image.ndim == 2 else codes.count_chroma(image, mask, codes.WHOLE, area)[0, 0]
+        rings, spirals = (np.concatenate([cells[0] for cells in counts]) for counts in zip(*levels, strict=True))
+        return self._join(rings, spirals, chroma)
+
+    def window_views(self, image: Array, windows: Windows) -> Array:
+        self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
+        cells = codes.Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
+        levels = [
+            [windows.pool(counts) for counts in codes.count_level(grey, None, cells, windows.area * scale**2)]
+            for scale, grey, _ in self._levels(image, None, windows.shorter_side)
+        ]
+        chroma = None if image.ndim == 2 else windows.pool(codes.count_chroma(image, None, cells, windows.area))
+        rings, spirals = (np.stack(counts, axis=2) for counts in zip(*levels, strict=True))
+        return self._join(rings, spirals, chroma)
+
+    def _levels(self, image: Array, mask: Array | None, side: int) -> Iterator[tuple[float, Array, Array | None]]:
+        """Each scale of the grey image, with the pixels to count there. `side` decides how many there are."""
+        recent: list[tuple[Array, Array | None]] = []
+        for step in range(0, 3, 2) if self.keep_scale else itertools.count():
+            scale = 2 ** (-step / 2)
+            if not self.keep_scale and round(side * scale) < (SMALLEST_SIDE if step < _VIEWS else _FURTHER_VIEWS_SIDE):
+                return
+            if step == 0:
+                grey, covered = float_grey(image, mask), None if mask is None else mask.view(np.uint8) * np.uint8(255)
+            else:  # halving is quick, and aliases less than two steps of √2
+                shape = round(image.shape[1] * scale), round(image.shape[0] * scale)
+                grey, covered = recent[0]
+                grey, covered = cv2.resize(grey, shape), None if covered is None else cv2.resize(covered, shape)
+            recent = [*recent[-1:], (grey, covered)]
+            inner = None if covered is None else _interior(covered)
+            if step and inner is not None and not self.keep_scale and np.count_nonzero(inner) < 64:
+                return
+            yield scale, grey, inner
+
+    def _join(self, rings: Array, spirals: Array, chroma: Array | None) -> Array:
+        """From counts, with the scales along the last axis before the planes, to views."""
+        patterns, contrast, brightness = _frequencies(rings, spirals)
+        if self.keep_scale:
+            patterns = patterns.reshape(*patterns.shape[:-2], 1, -1) * np.float32(0.5**0.5)
+            contrast, brightness = contrast[..., :1, :], brightness[..., :1, :]
+        views = np.zeros((*patterns.shape[:-1], self.size), np.float32)
+        parts = self.parts
+        views[..., : patterns.shape[-1]] = patterns
+        views[..., parts["contrast"]], views[..., parts["brightness"]] = contrast, brightness
+        if chroma is not None:
+            views[..., parts["color"]] = _color(chroma)[..., np.newaxis, :]
+        return views
+
+
+def _interior(covered: Array) -> Array:
+    """The mask without the border that a crop would leave uncoded, or with less gone if it is too thin for that."""
+    solid = (covered > 250).view(np.uint8)
+    for reach in (codes.inset(covered.shape), 2):
+        inner = cv2.erode(solid, np.ones((2 * reach + 1,) * 2, np.uint8), borderValue=[0])
+        if 4 * np.count_nonzero(inner) > np.count_nonzero(solid):
+            return inner.view(bool)
+    return covered > 0
+
+
+def _frequencies(rings: Array, spirals: Array) -> tuple[Array, Array, Array]:
+    lead = rings.shape[:-2]
+    shares = rings.astype(np.float32)
+    shares /= np.maximum(shares[..., :1, :].sum(axis=-1, keepdims=True), 1)
+    arms = spirals.astype(np.float32)
+    arms /= np.maximum(2 * arms.sum(axis=-1, keepdims=True), 1)
+    joint = shares[..., codes.ENERGIES, : bins.CONTRAST_BINS * bins.ENERGY_BINS].reshape(*lead, 4, -1, bins.ENERGY_BINS)
+    histograms = [shares[..., codes.COMPLETED, :200], shares[..., codes.PAIRS, :100], arms, joint.sum(axis=-2)]
+    turns = np.sqrt(shares[..., codes.SIGNS, :].take(_turned_runs(), axis=-1))
+    waves = (turns.reshape(-1, 8) @ _waves()) ** 2
+    patterns = [np.sqrt(each).reshape(*lead, -1) for each in histograms]
+    patterns.append((waves[:, :4] + waves[:, 4:]).reshape(*lead, -1))
+    contrast = np.sqrt(joint.sum(axis=-1)).reshape(*lead, -1) * np.float32(_PART_NORM / 2)
+    brightness = np.sqrt(shares[..., codes.BRIGHTNESS, : bins.BRIGHTNESS_BINS] @ _smoothing(bins.BRIGHTNESS_BINS))
+    return np.concatenate(patterns, axis=-1) * np.float32(0.3), contrast, brightness * np.float32(_PART_NORM)
+
+
+def _color(chroma: Array) -> Array:
+    side = bins.CHROMA_SIDE
+    shares = chroma.astype(np.float32) / np.maximum(chroma.sum(axis=-1, keepdims=True), 1).astype(np.float32)
+    grey = shares[..., bins.GREY_BIN]
+    grid = shares[..., : side**2].reshape(*shares.shape[:-1], side, side).copy()
+    grid[..., side // 2, side // 2] += grey
+    smooth = (_smoothing(side).T @ grid @ _smoothing(side)).reshape(*shares.shape[:-1], -1)
+    color: Array = np.sqrt(smooth) * np.float32(_PART_NORM) * (grey < 0.99)[..., np.newaxis]
+    return color
+
+
+@cache
+def _turned_runs() -> Array:
+    """The codes with one run of 1 to 7 ones, each in its eight turns."""
+    runs = (1 << np.arange(1, 8))[:, np.newaxis] - 1 << np.arange(8)
+    return np.asarray((runs | runs >> 8) & 255)
+
+
+@cache
+def _waves() -> Array:
+    angles = np.outer(np.arange(8), np.arange(1, 5)) * np.pi / 4
+    return (np.hstack([np.cos(angles), np.sin(angles)]) / 8**0.5).astype(np.float32)
+
+
+@cache
+def _smoothing(size: int) -> Array:
+    """Shares each bin with its neighbours, so that a small shift of level or colour is a small change."""
+    weights = np.exp(-(np.subtract.outer(np.arange(size), np.arange(size)) ** 2) / (2 * 0.7**2))
+    weights[weights < 1e-3] = 0
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)

@@ -1,0 +1,33 @@
+"""Prepare the region that a mask covers, so that nothing outside it shows in a descriptor."""
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.images.arrays import to_byte_scale, to_grey
+
+_STRIP_PIXELS = 1 << 18
+
+
+def cut_out(image: Array, mask: Array | None) -> tuple[Array, Array | None]:
+    """The mask's bounding box, and the mask there unless it fills the box."""
+    if mask is None:
+        return image, None
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return np.ascontiguousarray(image[box]), None if mask[box].all() else np.ascontiguousarray(mask[box])
+
+
+def float_grey(image: Array, mask: Array | None = None) -> Array:
+    """Unrounded float32 luma from 0 to 255. Pixels outside the mask take the mean of those inside."""
+    if image.dtype.kind == "f":
+        image = to_byte_scale(image)  # as a whole: its scale may depend on its peak
+    grey = np.empty(image.shape[:2], np.float32)
+    step = _STRIP_PIXELS // image.shape[1] + 1
+    for first in range(0, len(image), step):
+        strip = image[first : first + step]
+        strip = strip if strip.dtype.kind == "f" else to_byte_scale(strip)
+        scale = np.float32(1 / 256 if strip.ndim == 3 and strip.dtype == np.uint8 else 1)
+        np.multiply(to_grey(strip), scale, out=grey[first : first + step])
+    if mask is not None:
+        np.copyto(grey, np.float32(grey.mean(where=mask, dtype=np.float64)), where=~mask)
+    return grey

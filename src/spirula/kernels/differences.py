@@ -1,0 +1,89 @@
+"""The differences between samples and their centres, and the codes that the completed LBP makes of them.
+
+These serve methods that need more than the exact sign of a difference. Differences have the shape
+(rows, points, width).
+"""
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.kernels.arithmetic import add
+from spirula.kernels.compiler import fused_kernel, kernel
+
+TIE = 2.0**-18  # of a float32 pixel's value: room for the rounding of blurs and resizing
+
+
+@fused_kernel
+def sample_differences(image: Array, centres: Array, taps: Array, weights: Array, tie: float, out: Array) -> None:
+    """Fill row i of `out` for the pixels of the flat `image` from `centres[i]` on.
+
+    Sample p reads four flat offsets `taps[p]` with `weights[p]`. A difference within `tie` × the centre is 0.
+    """
+    zero, tolerance = out.dtype.type(0), out.dtype.type(tie)
+    for i in range(len(centres)):
+        centre = image[centres[i] :]
+        for p in range(len(taps)):
+            a, b = image[centres[i] + taps[p, 0] :], image[centres[i] + taps[p, 1] :]
+            c, d = image[centres[i] + taps[p, 2] :], image[centres[i] + taps[p, 3] :]
+            wa, wb, wc, wd = weights[p, 0], weights[p, 1], weights[p, 2], weights[p, 3]
+            row = out[i, p]
+            if wb == 0:
+                for x in range(len(row)):
+                    value = a[x] - centre[x]
+                    row[x] = value if abs(value) > tolerance * abs(centre[x]) else zero
+            else:
+                for x in range(len(row)):
+                    z = centre[x]
+                    value = wa * (a[x] - z) + wb * (b[x] - z) + wc * (c[x] - z) + wd * (d[x] - z)
+                    row[x] = value if abs(value) > tolerance * abs(z) else zero
+
+
+@kernel
+def sign_codes(differences: Array, out: Array, out_energy: Array) -> None:
+    """Bit p of `out` says that difference p is not negative. The energy is the mean magnitude."""
+    points, width = differences.shape[1:]
+    code, share = np.empty(width, np.uint32), np.float32(1 / points)
+    for i in range(len(differences)):
+        energy = out_energy[i]
+        for x in range(width):
+            code[x], energy[x] = 0, 0
+        for p in range(points):
+            row, bit = differences[i, p], np.uint32(1 << p)
+            for x in range(width):
+                code[x] = add(code[x], bit if row[x] >= 0 else np.uint32(0))
+                energy[x] += share * abs(row[x])
+        for x in range(width):
+            out[i, x] = code[x]
+
+
+@kernel
+def magnitude_codes(differences: Array, thresholds: Array, out: Array) -> None:
+    """Bit p of `out` says that the magnitude of difference p is at least the pixel's threshold."""
+    points, width = differences.shape[1:]
+    code = np.empty(width, np.uint32)
+    for i in range(len(differences)):
+        threshold = thresholds[i]
+        for x in range(width):
+            code[x] = 0
+        for p in range(points):
+            row, bit = differences[i, p], np.uint32(1 << p)
+            for x in range(width):
+                code[x] = add(code[x], bit if abs(row[x]) >= threshold[x] else np.uint32(0))
+        for x in range(width):
+            out[i, x] = code[x]
+
+
+@kernel
+def variances(differences: Array, out: Array) -> None:
+    """The variance of each pixel's samples, or NaN where they are all equal."""
+    points, width = differences.shape[1:]
+    for i in range(len(differences)):
+        total, squares = np.zeros(width), np.zeros(width)
+        for p in range(points):
+            row = differences[i, p]
+            for x in range(width):
+                total[x] += row[x]
+                squares[x] += row[x] * row[x]
+        for x in range(width):
+            spread = squares[x] - total[x] * total[x] / points
+            out[i, x] = spread / points if spread > 1e-14 * squares[x] else np.nan
