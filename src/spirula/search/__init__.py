@@ -1,0 +1,1 @@
+"""Find similar images: the index and its ranking."""

@@ -1,0 +1,116 @@
+"""The folders of an index, and where they are now.
+
+A folder is recorded both from the index's own place and from the top of the file system. So the index may move with
+its folders, or without them.
+"""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from spirula.images.folders import is_skipped
+from spirula.search.store import Store
+
+_WITNESSES = 16  # files that are looked for, to tell whether a folder is the recorded one
+
+
+class Scope(NamedTuple):
+    """A recorded folder, or a part of one."""
+
+    folder: int
+    root: str
+    prefix: bytes = b""  # of the stored paths
+
+    @property
+    def condition(self) -> tuple[str, tuple[object, ...]]:
+        """The SQL and its parameters that select the images here."""
+        if not self.prefix:
+            return "folder = ?", (self.folder,)
+        return "folder = ? AND path >= ? AND path < ?", (self.folder, self.prefix, self.prefix[:-1] + b"0")  # "/" + 1
+
+
+def encode(path: str) -> bytes:
+    return os.fsencode(path.replace(os.sep, "/"))
+
+
+def decode(path: bytes) -> str:
+    return os.fsdecode(path).replace("/", os.sep)
+
+
+def locate(store: Store) -> dict[int, str]:
+    """The present path of each recorded folder."""
+    places = {}
+    for folder, relative, absolute in store.rows("SELECT id, relative, absolute FROM folders ORDER BY id"):
+        alongside, before = os.path.normpath(os.path.join(store.home, decode(relative))), decode(absolute)
+        if alongside != before and _evidence(store, folder, alongside) < _evidence(store, folder, before):
+            alongside = before
+        places[folder] = alongside
+    return places
+
+
+def find(store: Store, path: str) -> Scope | None:
+    """The recorded folder that is `path`, or whose walk passes through it."""
+    for folder, root in locate(store).items():
+        if (prefix := _prefix(root, path)) is not None:
+            return Scope(folder, root, prefix)
+    return None
+
+
+def inside(store: Store, path: str) -> list[Scope]:
+    """The recorded folders that a walk of `path` passes through, each with its prefix below `path`."""
+    return [Scope(folder, root, prefix) for folder, root in locate(store).items() if (prefix := _prefix(path, root))]
+
+
+def register(store: Store, path: str) -> Scope:
+    """Record the folder at `path`, which takes over those that lie in it. Call it in a write transaction."""
+    scope = find(store, path) or Scope(_renamed(store, path) or _new_folder(store), path)
+    place = (encode(_relative(scope.root, store.home)), encode(scope.root), str(os.stat(scope.root).st_ino))
+    store.rows(
+        "UPDATE folders SET (relative, absolute, inode) = (?1, ?2, ?3) "
+        "WHERE id = ?4 AND (relative, absolute, inode) != (?1, ?2, ?3)",
+        *(*place, scope.folder),
+    )
+    for child in inside(store, scope.root):
+        store.rows(
+            "UPDATE OR REPLACE images SET folder = ?, path = CAST(? || path AS BLOB) WHERE folder = ?",
+            *(scope.folder, child.prefix, child.folder),
+        )
+        store.rows("DELETE FROM folders WHERE id = ?", child.folder)
+    return scope
+
+
+def _new_folder(store: Store) -> int:
+    store.rows("INSERT INTO folders (relative, absolute, inode) VALUES (x'', x'', '')")
+    return int(store.value("SELECT last_insert_rowid()"))
+
+
+def _renamed(store: Store, path: str) -> int | None:
+    """The recorded folder that has become `path`. A mere copy has another inode, and is another folder."""
+    places = locate(store)
+    for (folder,) in store.rows("SELECT id FROM folders WHERE inode = ?", str(os.stat(path).st_ino)):
+        if _evidence(store, folder, path)[0] > 0.5 > _evidence(store, folder, places[folder])[0]:
+            return int(folder)
+    return None
+
+
+def _evidence(store: Store, folder: int, place: str) -> tuple[float, bool]:
+    """The share of some recorded files that `place` holds in their recorded sizes, and whether it exists."""
+    witnesses = store.rows("SELECT path, stamp FROM images WHERE folder = ? LIMIT ?", folder, _WITNESSES)
+    found = 0
+    for path, stamp in witnesses:
+        with suppress(OSError):
+            found += stamp.startswith(f"{os.stat(os.path.join(place, decode(path))).st_size} ")
+    return found / max(len(witnesses), 1), os.path.isdir(place)
+
+
+def _prefix(outer: str, inner: str) -> bytes | None:
+    top, below = os.path.join(outer, ""), os.path.join(inner, "")
+    rest = below.removeprefix(top)
+    return encode(rest) if below.startswith(top) and not any(map(is_skipped, rest.split(os.sep)[:-1])) else None
+
+
+def _relative(path: str, start: str) -> str:
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:  # another drive, on Windows
+        return path

@@ -1,0 +1,140 @@
+"""An approximate L2 index that proposes candidates in a large collection.
+
+Vectors are projected on their main axes, cut to a byte a value and filed under k-means centres, all by FAISS. The
+result is kept in the SQLite file, and rebuilt from the vectors if it is lost. FAISS is imported only when needed,
+because its OpenMP can clash with that of other libraries.
+"""
+
+import logging
+import math
+import zlib
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from spirula.aliases import Array, Progress
+from spirula.search import vectors
+from spirula.search.store import Store
+
+log = logging.getLogger(__name__)
+
+EXACT_VALUES = 1 << 26  # a collection of up to this many values is kept in memory and searched exactly
+EXACT_ROWS = 20_000  # and so is one of few, long vectors, read from the file
+_AXES = 256
+_AXES_SAMPLE_VALUES = 1 << 24
+_ROWS_A_CENTRE = 48  # for k-means
+_VISITED_ROWS = 16_000
+_REGROWTH = 4  # a collection that has grown or shrunk this much gets new axes and centres
+
+
+@dataclass
+class Shortlist:
+    index: Any
+    last_vector: int  # later vectors are not in it yet
+    trained_on: int
+
+    @classmethod
+    def load(cls, store: Store) -> Self | None:
+        with store.transaction() as database:
+            summary = database.execute("SELECT last_vector, trained_on, checksum FROM shortlist").fetchone()
+            if summary is None:
+                return None
+            import faiss
+
+            if _stored_checksum(store) == summary[2]:
+                pieces = database.execute("SELECT data FROM shortlist_bytes ORDER BY rowid")
+                try:
+                    return cls(faiss.read_index(faiss.PyCallbackIOReader(_Reader(pieces).read)), *summary[:2])
+                except RuntimeError as problem:  # written by a newer FAISS
+                    log.debug("%s", problem)
+        log.warning("%s: its shortlist cannot be read, so searches are slow until it is next updated", store.path)
+        return None
+
+    def propose(self, queries: Array, count: int) -> Array:
+        """About the `count` nearest ids of each query, padded with −1."""
+        import faiss
+
+        lists = faiss.extract_index_ivf(self.index)
+        visited = max(_VISITED_ROWS, 20 * count)
+        lists.nprobe = min(lists.nlist, math.ceil(visited * lists.nlist / max(lists.ntotal, 1)))
+        ids: Array = self.index.search(np.ascontiguousarray(queries, np.float32), count)[1]
+        return ids
+
+
+def is_large(count: int, size: int) -> bool:
+    return count > EXACT_ROWS and count * size > EXACT_VALUES
+
+
+def refresh(store: Store, progress: Progress | None = None) -> None:
+    """Build, extend or drop the stored shortlist, to suit the vectors."""
+    count, last = store.rows("SELECT (SELECT count(*) FROM vectors), (SELECT max(id) FROM vectors)")[0]
+    stored = store.rows("SELECT vectors, last_vector, checksum FROM shortlist")
+    if not is_large(count, vectors.vector_size(store)):
+        if stored:
+            _save(store, None)
+        return
+    if stored and stored[0] == (count, last, _stored_checksum(store)):
+        return
+    ids, shortlist = vectors.ids_in_use(store), Shortlist.load(store)
+    if shortlist is None or not 1 / _REGROWTH < len(ids) / shortlist.trained_on < _REGROWTH:
+        shortlist = Shortlist(_train(store, ids), 0, len(ids))
+    shortlist.index.remove_ids(np.setdiff1d(np.arange(shortlist.last_vector + 1), ids, assume_unique=True))
+    for block in vectors.blocks(store, after=shortlist.last_vector):
+        shortlist.index.add_with_ids(block.matrix, block.ids)
+        shortlist.last_vector = int(block.ids[-1])
+        if progress:
+            progress("Preparing fast search", min(shortlist.index.ntotal, len(ids)), len(ids))
+    if shortlist.index.ntotal < len(ids):  # an old vector has come back into use
+        _save(store, None)
+        return refresh(store, progress)
+    return _save(store, shortlist)
+
+
+def _train(store: Store, ids: Array) -> Any:
+    import faiss
+
+    size, centres = vectors.vector_size(store), 2 * math.isqrt(len(ids))
+    sample = np.random.default_rng(0).permutation(ids)[: _ROWS_A_CENTRE * centres]
+    projection = faiss.PCAMatrix(size, min(size, _AXES))
+    rows = max(_AXES_SAMPLE_VALUES // size, 2 * _AXES)
+    projection.train(vectors.by_id(store, sample[:rows]).matrix)
+    pieces = np.array_split(sample, math.ceil(4 * len(sample) / rows))
+    lists = faiss.index_factory(projection.d_out, f"IVF{centres},SQ8")
+    lists.cp.min_points_per_centroid = 1
+    lists.train(np.vstack([projection.apply(vectors.by_id(store, piece).matrix) for piece in pieces]))
+    return faiss.IndexPreTransform(projection, lists)
+
+
+def _save(store: Store, shortlist: Shortlist | None) -> None:
+    with store.transaction(write=True) as database:
+        database.execute("DELETE FROM shortlist")
+        database.execute("DELETE FROM shortlist_bytes")
+        if shortlist is None:
+            return
+        import faiss
+
+        for piece in np.array_split(data := faiss.serialize_index(shortlist.index), len(data) // (1 << 20) + 1):
+            database.execute("INSERT INTO shortlist_bytes VALUES (?)", [piece.data])
+        summary = (shortlist.last_vector, shortlist.index.ntotal, shortlist.trained_on, zlib.crc32(data))
+        database.execute("INSERT INTO shortlist VALUES (?, ?, ?, ?)", summary)
+
+
+def _stored_checksum(store: Store) -> int:
+    checksum = 0
+    with store.transaction() as database:
+        for (piece,) in database.execute("SELECT CAST(data AS BLOB) FROM shortlist_bytes ORDER BY rowid"):
+            checksum = zlib.crc32(piece, checksum)
+    return checksum
+
+
+class _Reader:
+    """Feeds FAISS from the stored pieces, so that the bytes are never all in memory beside the index."""
+
+    def __init__(self, pieces: Any) -> None:
+        self._pieces, self._rest = pieces, memoryview(b"")
+
+    def read(self, count: int) -> bytes:
+        self._rest = self._rest or memoryview(next(self._pieces, [b""])[0])
+        wanted, self._rest = self._rest[:count], self._rest[count:]
+        return bytes(wanted)

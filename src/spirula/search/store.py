@@ -1,0 +1,158 @@
+"""The index's SQLite file: its schema, its transactions and its errors."""
+
+import io
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spirula.aliases import FilePath
+from spirula.atomic import check_destination
+from spirula.descriptors.record import DescriptorRecord
+from spirula.errors import MissingFileError, StoreError, newer_format
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"Spir")
+_PATIENCE = 300  # seconds to wait for another process's transaction
+
+# Paths are bytes, because a file name need not be valid text. Copies of one file share a vector.
+_SCHEMA = """
+CREATE TABLE descriptor (spec TEXT NOT NULL, arrays BLOB);
+CREATE TABLE folders (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, relative BLOB NOT NULL, absolute BLOB NOT NULL, inode TEXT NOT NULL
+);
+CREATE TABLE vectors (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE, checksum INTEGER NOT NULL, data BLOB NOT NULL
+);
+CREATE TABLE images (
+    folder INTEGER NOT NULL REFERENCES folders, path BLOB NOT NULL, stamp TEXT NOT NULL,
+    vector INTEGER NOT NULL REFERENCES vectors, PRIMARY KEY (folder, path)
+) WITHOUT ROWID;
+CREATE INDEX images_by_vector ON images (vector);
+CREATE TABLE shortlist (last_vector INTEGER, vectors INTEGER, trained_on INTEGER, checksum INTEGER);
+CREATE TABLE shortlist_bytes (data BLOB NOT NULL)
+"""
+
+
+class Store:
+    """A connection that threads may share. With `new_spec`, a missing or empty file becomes an index."""
+
+    def __init__(self, path: FilePath, new_spec: str | None = None) -> None:
+        self.path = Path(path)
+        if new_spec is None and not self.path.exists():
+            raise MissingFileError(f"{path}: no such index; make one with `spirula index FOLDER`")
+        location = check_destination(path)
+        self.home = os.fspath(location.parent)
+        self._lock = threading.RLock()
+        with self._errors():
+            self._connection = sqlite3.connect(location, _PATIENCE, isolation_level=None, check_same_thread=False)
+        try:
+            self._open(new_spec)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    @contextmanager
+    def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
+        """All or nothing, on one state of the file. An inner transaction joins the outer one."""
+        with self._lock, self._errors():
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield self._connection
+
+    def rows(self, query: str, *parameters: object) -> list[Any]:
+        with self.transaction() as database:
+            return database.execute(query, parameters).fetchall()
+
+    def value(self, query: str, *parameters: object) -> Any:
+        """The first value that a query gives, or None."""
+        rows = self.rows(query, *parameters)
+        return rows[0][0] if rows else None
+
+    def edition(self) -> tuple[int, int]:
+        """A value that changes whenever any process changes the file."""
+        return self.value("PRAGMA data_version"), self._connection.total_changes
+
+    def spec(self) -> str:
+        spec = self.value("SELECT spec FROM descriptor")
+        if not isinstance(spec, str):
+            raise self.damaged("it names no descriptor")
+        return spec
+
+    def record(self) -> DescriptorRecord | None:
+        """None until a descriptor has been settled, which one that learns is at the first update."""
+        stored = self.value("SELECT arrays FROM descriptor")
+        try:
+            arrays = stored and dict(np.load(io.BytesIO(stored), allow_pickle=False))
+            return DescriptorRecord.from_arrays(self.spec(), arrays) if arrays else None
+        except Exception as problem:
+            raise self.damaged("its descriptor cannot be read") from problem
+
+    def settle(self, record: DescriptorRecord) -> None:
+        """Store the descriptor, unless another process has just done so."""
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **record.arrays)
+        with self.transaction(write=True) as database:
+            database.execute("UPDATE descriptor SET arrays = ? WHERE arrays IS NULL", [archive.getvalue()])
+
+    def damaged(self, cause: object) -> StoreError:
+        return StoreError(f"{self.path}: the index is damaged ({cause}); restore it, or delete it and index again")
+
+    def _open(self, new_spec: str | None) -> None:
+        with self._errors():
+            self._connection.execute("PRAGMA foreign_keys = ON")
+            self._connection.execute("PRAGMA trusted_schema = OFF")
+        if new_spec is not None and self._is_blank():
+            with self.transaction(write=True) as database:
+                if self._is_blank():
+                    for statement in _SCHEMA.split(";"):
+                        database.execute(statement)
+                    database.execute("INSERT INTO descriptor (spec) VALUES (?)", [new_spec])
+                    database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        if self.value("PRAGMA application_id") != _APPLICATION_ID:
+            raise self._foreign()
+        if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
+            raise newer_format(self.path, version, FORMAT_VERSION)
+
+    def _is_blank(self) -> bool:
+        # SQLite takes a file of one byte for an empty database. The first query rolls back a creation cut short.
+        return not self.value("PRAGMA schema_version") and not self.path.stat().st_size
+
+    def _foreign(self) -> StoreError:
+        return StoreError(f"{self.path}: it is not a Spirula index; give a file made by `spirula index`, or a new name")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as problem:
+            kind = getattr(problem, "sqlite_errorcode", 0) & 0xFF
+            if kind == sqlite3.SQLITE_NOTADB:
+                raise self._foreign() from None
+            if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
+                raise self.damaged(problem) from None
+            remedy = _REMEDIES.get(kind, "open it again")
+            raise StoreError(f"{self.path}: {str(problem).rstrip('.')}; {remedy}") from None
+
+
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "wait for the other program that is using it",
+    sqlite3.SQLITE_CANTOPEN: "check the permissions of the file and its folder",
+    sqlite3.SQLITE_CONSTRAINT: "another program changed its folders, so run this again",
+    sqlite3.SQLITE_FULL: "finished work is kept, so free some space and run this again",
+    sqlite3.SQLITE_IOERR: "finished work is kept, so check the disk's space and run this again",
+    sqlite3.SQLITE_READONLY: "check the permissions of the file and its folder",
+}

@@ -1,0 +1,201 @@
+"""Bring an index into line with its folders.
+
+A file whose size and times are as recorded is not opened. Any other is hashed, and decoded only if the index has
+not seen its bytes. Work is committed as it goes, and entries are dropped last.
+"""
+
+import hashlib
+import logging
+import os
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spirula.aliases import Array, Progress
+from spirula.batch import describe_each
+from spirula.descriptors.base import Descriptor, mean_view
+from spirula.errors import ImageError, SpirulaError
+from spirula.images.folders import check_folder, no_images, unreadable, walk
+from spirula.search import roots, vectors
+from spirula.search.store import Store
+from spirula.threads import in_order, thread_count
+
+log = logging.getLogger(__name__)
+
+_BATCH = 1024  # files hashed at a time, so that most are still in the system's cache when they are decoded
+_COMMIT_SECONDS = 0.25
+
+
+@dataclass
+class Update:
+    """What an update did. A renamed file is `reused` under its new name and `removed` under its old one."""
+
+    described: int = 0
+    reused: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    skipped: list[str] = field(default_factory=list)  # each file's name and its fault
+
+
+class File(NamedTuple):
+    path: str
+    key: tuple[int, bytes]  # the folder's id and the path below it
+    stamp: str
+
+
+class Updater:
+    """One update: `survey` each folder, `describe` what is `pending`, then `drop_missing`."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.report = Update()
+        self.pending: dict[tuple[int, bytes], File] = {}
+        self._gone: list[tuple[int, bytes]] = []
+
+    def survey(self, folder: str) -> None:
+        path = os.path.realpath(folder)
+        self._require_images(folder, path)
+        with self.store.transaction(write=True):
+            scope = roots.register(self.store, path)
+        condition, parameters = scope.condition
+        known = dict(self.store.rows(f"SELECT path, stamp FROM images WHERE {condition}", *parameters))
+        start = len(os.path.join(scope.root, ""))
+        closed: list[bytes] = []  # what cannot be listed may still be there
+
+        def note_closed(where: str, problem: OSError) -> None:
+            if not isinstance(problem, FileNotFoundError) or where == path:
+                closed.append(roots.encode(os.path.join(where, "")[start:]))
+                self._skip(unreadable(where, problem))
+
+        for entry in walk(path, note_closed):
+            try:
+                stamp = _stamp(entry.stat())
+            except OSError as problem:
+                self._skip(unreadable(entry.path, problem))
+                continue
+            name = roots.encode(entry.path[start:])
+            if known.pop(name, None) == stamp:
+                self.report.unchanged += 1
+            else:
+                self.pending[scope.folder, name] = File(entry.path, (scope.folder, name), stamp)
+        self._require_images(folder, path)  # a drive may have gone during the walk
+        self._gone += [(scope.folder, name) for name in known if not name.startswith(tuple(closed))]
+
+    def describe(self, descriptor: Descriptor, jobs: int | None, progress: Progress | None) -> None:
+        files = list(self.pending.values())
+        finished: list[tuple[File, bytes, Array]] = []
+        committed = time.monotonic()
+        outcomes = (
+            outcome
+            for first in range(0, len(files), _BATCH)
+            for outcome in self._vectors(files[first : first + _BATCH], descriptor, jobs)
+        )
+        for done, (file, digest, outcome) in enumerate(outcomes, 1):
+            if isinstance(outcome, SpirulaError):
+                self._skip(outcome)
+                # A file that cannot be opened just now, as on a drive that has gone, keeps its entry.
+                self._gone += [file.key] if digest else []
+            else:
+                finished.append((file, digest, outcome))
+            if done == len(files) or time.monotonic() - committed > _COMMIT_SECONDS:
+                self._commit(finished)
+                finished, committed = [], time.monotonic()
+                if progress:
+                    progress("Indexing", done, len(files))
+
+    def drop_missing(self) -> None:
+        if self._gone or self.pending:
+            with self.store.transaction(write=True) as database:
+                dropped = database.executemany("DELETE FROM images WHERE folder = ? AND path = ?", self._gone)
+                self.report.removed = max(dropped.rowcount, 0)
+                vectors.drop_unused(self.store)
+
+    def _require_images(self, folder: str, path: str) -> None:
+        if any(walk(path, lambda where, problem: None)):
+            return
+        scope = roots.find(self.store, path)
+        kept = scope and self.store.value(
+            f"SELECT count(*) FROM images WHERE {scope.condition[0]}", *scope.condition[1]
+        )
+        if not kept:
+            raise no_images(check_folder(folder))
+        command = shlex.join(["spirula", "forget", os.path.abspath(folder), "--index", str(self.store.path)])
+        raise SpirulaError(
+            f"{folder}: the folder {'shows no images' if os.path.isdir(path) else 'is missing'}, so its {kept:,} "
+            f"entries are kept; plug its drive in, or drop them with: {command}"
+        )
+
+    def _vectors(
+        self, files: Sequence[File], descriptor: Descriptor, jobs: int | None
+    ) -> Iterator[tuple[File, bytes, Array | SpirulaError]]:
+        unseen: dict[bytes, list[File]] = {}
+        for file, digest in zip(files, _digests(files, thread_count(jobs)), strict=True):
+            if isinstance(digest, SpirulaError):
+                yield file, b"", digest
+            elif (vector := vectors.by_digest(self.store, digest)) is not None:
+                self.report.reused += 1
+                yield file, digest, vector
+            else:
+                unseen.setdefault(digest, []).append(file)
+        outcomes = describe_each([copies[0].path for copies in unseen.values()], descriptor, jobs=jobs)
+        for (digest, copies), outcome in zip(unseen.items(), outcomes, strict=True):
+            first = copies[0]
+            if not _is_unchanged(first):  # the vector may not be that of the hashed bytes
+                yield first, b"", ImageError(f"{first.path}: it changed or vanished while it was read; update again")
+                yield from self._vectors(copies[1:], descriptor, jobs)
+            elif isinstance(outcome, SpirulaError):
+                for file in copies:
+                    yield file, digest, ImageError(str(outcome).replace(first.path, file.path, 1))
+            else:
+                self.report.described += 1
+                self.report.reused += len(copies) - 1
+                yield from ((file, digest, mean_view(outcome)) for file in copies)
+
+    def _commit(self, finished: list[tuple[File, bytes, Array]]) -> None:
+        with self.store.transaction(write=True) as database:
+            size = vectors.vector_size(self.store)
+            for file, digest, vector in finished:
+                if len(vector) != (size := size or len(vector)):
+                    raise SpirulaError(f"{file.path}: it gives {len(vector)} values, not {size}: keep one length")
+                vectors.add(self.store, digest, vector)
+                database.execute(
+                    "INSERT OR REPLACE INTO images SELECT ?, ?, ?, id FROM vectors WHERE digest = ?",
+                    (*file.key, file.stamp, digest),
+                )
+
+    def _skip(self, problem: SpirulaError) -> None:
+        log.warning("skipped %s", problem)
+        self.report.skipped.append(str(problem))
+
+
+def _stamp(status: os.stat_result) -> str:
+    # The second time catches an edit by a tool that puts the first one back.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _is_unchanged(file: File) -> bool:
+    try:
+        return _stamp(os.stat(file.path)) == file.stamp
+    except OSError:
+        return False
+
+
+def _digests(files: Sequence[File], threads: int) -> Iterator[bytes | SpirulaError]:
+    runs = [files[first : first + 16] for first in range(0, len(files), 16)]
+    for digests in in_order(lambda run: [_digest(file.path) for file in run], runs, threads):
+        yield from digests
+
+
+def _digest(path: str) -> bytes | SpirulaError:
+    if not os.path.isfile(path):  # opening a pipe would wait for ever
+        return ImageError(f"{path}: it has vanished, or is not a plain file; update again or remove it")
+    try:
+        with open(path, "rb", buffering=0) as file:
+            digest = hashlib.sha256()
+            while chunk := file.read(1 << 18):
+                digest.update(chunk)
+            return digest.digest()[:16]
+    except OSError as problem:
+        return unreadable(path, problem)

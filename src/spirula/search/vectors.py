@@ -1,0 +1,82 @@
+"""Read and write the index's vectors. Each carries a checksum, because SQLite does not notice a changed byte."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.search.store import Store
+
+_STORED = np.dtype("<f4")
+_BLOCK_VALUES = 1 << 20
+# An update keeps the vectors of vanished files until it ends, in case they turn up under other names.
+_IN_USE = "SELECT id, checksum, data FROM vectors WHERE EXISTS (SELECT 1 FROM images WHERE vector = vectors.id)"
+
+
+class Block(NamedTuple):
+    ids: Array
+    matrix: Array
+
+
+def vector_size(store: Store) -> int:
+    """0 if there are no vectors."""
+    return int(store.value("SELECT length(data) FROM vectors LIMIT 1") or 0) // _STORED.itemsize
+
+
+def ids_in_use(store: Store) -> Array:
+    with store.transaction() as database:
+        found = database.execute("SELECT DISTINCT vector FROM images ORDER BY vector")
+        return np.fromiter((row[0] for row in found), np.int64)
+
+
+def blocks(store: Store, after: int = 0) -> Iterator[Block]:
+    """The vectors in use whose ids follow `after`, a few megabytes at a time."""
+    count = _BLOCK_VALUES // max(vector_size(store), 1) + 1
+    while rows := store.rows(f"{_IN_USE} AND id > ? ORDER BY id LIMIT ?", after, count):
+        yield _unpack(store, rows)
+        after = rows[-1][0]
+
+
+def by_id(store: Store, ids: Array) -> Block:
+    """Those of `ids` that are in use, in ascending order."""
+    query = f"{_IN_USE} AND id IN (SELECT value FROM json_each(?)) ORDER BY id"
+    return _unpack(store, store.rows(query, json.dumps(ids.tolist())))
+
+
+def by_digest(store: Store, digest: bytes) -> Array | None:
+    rows = store.rows("SELECT id, checksum, data FROM vectors WHERE digest = ?", digest)
+    return _unpack(store, rows).matrix[0] if rows else None
+
+
+def add(store: Store, digest: bytes, vector: Array) -> None:
+    stored = vector.astype(_STORED, copy=False)
+    store.rows(
+        "INSERT OR IGNORE INTO vectors (digest, checksum, data) VALUES (?, ?, ?)",
+        *(digest, int(_checksums(stored)), stored.tobytes()),
+    )
+
+
+def drop_unused(store: Store) -> None:
+    # The first SELECT reads the small index of digests, and not the table.
+    store.rows(
+        "DELETE FROM vectors WHERE id IN (SELECT id FROM vectors WHERE digest > x'' EXCEPT SELECT vector FROM images)"
+    )
+
+
+def _unpack(store: Store, rows: list[Any]) -> Block:
+    if not rows:
+        return Block(np.empty(0, np.int64), np.empty((0, vector_size(store)), np.float32))
+    ids, checksums, blobs = zip(*rows, strict=True)
+    try:
+        matrix = np.frombuffer(b"".join(blobs), _STORED).reshape(len(rows), -1)
+        if _checksums(matrix).tolist() == list(checksums):
+            return Block(np.array(ids), matrix)
+    except (TypeError, ValueError):
+        pass
+    raise store.damaged("a vector has changed")
+
+
+def _checksums(vectors: Array) -> Array:
+    return np.asarray(vectors.view("<u4").sum(axis=-1, dtype=np.uint32))
