@@ -2,22 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from spirula import defaults
-from spirula.aliases import Array, ImageSource, Progress
+from spirula.aliases import Array, ImageSource, Label, Progress
 from spirula.descriptors.base import Descriptor, mean_view
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import ImageError, OptionError, SpirulaError, unknown_choice
 from spirula.images.sources import Images, list_images, list_masks, load_image, named
 from spirula.memory import require_memory
-from spirula.threads import in_order, thread_count
+from spirula.threads import Result, in_order, thread_count
 
 _LEARNING_SAMPLE = 500
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
+
+
+class Running(TypedDict, total=False):
+    """Where work runs: the keywords that every call on many images takes. `describe` explains them."""
+
+    jobs: int | None
+    device: str
+    client: Any
+    progress: Progress | None
 
 
 def describe(
@@ -27,6 +36,7 @@ def describe(
     device: str = "cpu",
     *,
     masks: Iterable[Any] | None = None,
+    client: Any = None,
     progress: Progress | None = None,
 ) -> Array:
     """The float32 matrix with one row for each image. Images are paths, folders or arrays.
@@ -36,11 +46,10 @@ def describe(
     >>> describe([np.eye(8), np.ones((20, 30, 3))], "lbp:mapping=u2").shape
     (2, 59)
     """
-    if device != "cpu":
-        raise unknown_choice("device", device, ["cpu"])
     chosen, sources = find_descriptor(descriptor), list_images(images)
     matrix = np.empty((0, 0 if sources else chosen.size), np.float32)
-    outcomes = describe_each(sources, chosen, list_masks(masks, images, len(sources)), jobs, progress)
+    listed = list_masks(masks, images, len(sources))
+    outcomes = describe_each(sources, chosen, listed, jobs=jobs, device=device, client=client, progress=progress)
     for row, views in enumerate(raising(outcomes)):
         if row == 0:
             require_memory(len(sources), views.shape[1])
@@ -53,10 +62,15 @@ def describe_each(
     images: Sequence[ImageSource],
     descriptor: Descriptor,
     masks: Sequence[Any] | None = None,
+    *,
     jobs: int | None = None,
+    device: str = "cpu",
+    client: Any = None,
     progress: Progress | None = None,
 ) -> Iterator[Array | SpirulaError]:
     """Each image's views, or the error that names it. Only a few images are in memory at once."""
+    if device != "cpu":
+        raise unknown_choice("device", device, ["cpu"])
 
     def describe_one(number: int) -> Array | SpirulaError:
         try:
@@ -80,21 +94,25 @@ def describe_each(
             progress("Describing", run.stop, len(images))
 
 
-def raising(outcomes: Iterable[Array | SpirulaError]) -> Iterator[Array]:
-    """The views, up to the first error."""
+def raising(outcomes: Iterable[Result | SpirulaError]) -> Iterator[Result]:
+    """The results, up to the first error."""
     for outcome in outcomes:
         if isinstance(outcome, SpirulaError):
             raise outcome
         yield outcome
 
 
-def learning_sample(images: Sequence[ImageSource]) -> list[ImageSource]:
-    """A seeded sample of the images that can be read, for a descriptor to learn from."""
-    sample: list[ImageSource] = []
+def learning_sample(
+    images: Sequence[ImageSource], labels: Sequence[Label] | None = None
+) -> tuple[list[ImageSource], list[Label] | None]:
+    """A seeded sample of the images that can be read, and their labels, for a descriptor to learn from."""
+    kept: list[int] = []
     for number in np.random.default_rng(0).permutation(len(images)):
         with suppress(SpirulaError):
             load_image(images[number])
-            sample.append(images[number])
-        if len(sample) == _LEARNING_SAMPLE:
+            kept.append(number)
+        if len(kept) == _LEARNING_SAMPLE:
             break
-    return sample
+    if not kept:
+        raise SpirulaError("no image can be read, so the descriptor has nothing to learn from: check the files")
+    return [images[number] for number in kept], None if labels is None else [labels[number] for number in kept]

@@ -1,5 +1,7 @@
 """The defaults that the library and the command line share."""
 
-CLASSIFYING = "s4lbp"
-SEARCHING = "dbc-haar-hog"
+CLASSIFYING = "texture"
+SEARCHING = "photo"
+FALSE_ALARMS = 0.05
+WINDOW = 96
 INDEX_FILE = "spirula.index"

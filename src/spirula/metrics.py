@@ -34,10 +34,14 @@ def check_metric(metric: Metric) -> Metric:
     return metric.lower()
 
 
-def check_count(k: int) -> int:
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise OptionError(f"k must be a whole number of at least 1, not {k!r}")
-    return int(k)
+def metric_name(metric: Metric) -> str:
+    return metric if isinstance(metric, str) else getattr(metric, "__name__", type(metric).__name__)
+
+
+def check_count(count: int, name: str = "k") -> int:
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise OptionError(f"{name} must be a whole number of at least 1, not {count!r}")
+    return int(count)
 
 
 def nearest(

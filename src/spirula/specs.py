@@ -25,7 +25,7 @@ class Configurable:
 
     def require(self, option: str, lowest: float, highest: float = math.inf) -> None:
         value = getattr(self, option)
-        if not lowest <= value <= highest:
+        if value is not None and not lowest <= value <= highest:
             limits = f"at least {lowest:g}" if highest == math.inf else f"from {lowest:g} to {highest:g}"
             raise OptionError(f"{self.name}: {option} must be {limits}, not {value:g}")
 
@@ -70,6 +70,8 @@ def _convert(name: str, option: str, text: str, kind: Any) -> object:
         if text not in get_args(kind):
             raise unknown_choice(option, text, get_args(kind))
         return text
+    if kind == float | None:
+        return None if text == "auto" else _convert(name, option, text, float)
     try:
         value = _TRUTH[text] if kind is bool else kind(text)
         if kind is not float or math.isfinite(value):
@@ -80,4 +82,6 @@ def _convert(name: str, option: str, text: str, kind: Any) -> object:
 
 
 def _spell(value: object) -> str:
+    if value is None:
+        return "auto"
     return str(value).lower().removesuffix(".0") if isinstance(value, bool | float) else str(value)

@@ -12,9 +12,12 @@ from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError, OptionError, TooSmallError
 from spirula.images.sources import load_image, load_mask
+from spirula.memory import keep_freed_blocks
 from spirula.specs import Configurable
 
 MAX_SIZE = 1 << 22  # 16 MB an image
+
+keep_freed_blocks()
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Descriptor(Configurable, ABC):
     def learns(self) -> bool:
         """Whether `fit` does anything."""
         return type(self).fit is not Descriptor.fit
+
+    @property
+    def pools_windows(self) -> bool:
+        """Whether `window_views` codes an image once for all its windows."""
+        return type(self).window_views is not Descriptor.window_views
 
     @property
     def state(self) -> dict[str, Array]:

@@ -10,17 +10,19 @@ from spirula.descriptors.dbc_haar_hog import DbcHaarHog
 from spirula.descriptors.function import Function
 from spirula.descriptors.hog import Hog
 from spirula.descriptors.lbp import Circle, Ellipse, FourSpirals, OneSpiral, SamplePoints, TwoSpirals
+from spirula.descriptors.photo import Photo
 from spirula.descriptors.texture import Texture
 from spirula.errors import OptionError
 
 DescriptorLike: TypeAlias = str | Descriptor | Callable[..., Any]
 
 _KINDS: tuple[type[Descriptor], ...] = (
-    Texture,
+    *(Texture, Photo),
     *(Circle, Ellipse, OneSpiral, TwoSpirals, FourSpirals, SamplePoints),
     *(Dbc, Hog, DbcHaarHog),
 )
 DESCRIPTORS = {kind.name: kind for kind in _KINDS}
+NAMES = tuple(DESCRIPTORS)
 
 
 def descriptor(spec: DescriptorLike, **options: object) -> Descriptor:

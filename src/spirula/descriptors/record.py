@@ -58,7 +58,9 @@ def require_same(path: FilePath, spec: str, given: DescriptorLike | None, any_fu
             f"{path} was made with {spec}, which this release lacks: upgrade, or pass yours as descriptor="
         ) from problem
     if found.spec != spec and not (any_function and is_function and isinstance(found, Function)):
-        raise StoreError(f"{path} was made with {spec}, not {found.spec}: leave the descriptor out, or use another file")
+        raise StoreError(
+            f"{path} was made with {spec}, not {found.spec}: leave the descriptor out, or use another file"
+        )
     return found
 
 

@@ -35,6 +35,7 @@ from spirula.kernels import texture as bins
 
 SMALLEST_SIDE = 16
 _VIEWS = 5
+_WINDOW_VIEWS = 3  # at coarser scales a window has too few pixels, and its neighbours blur into it
 _FURTHER_VIEWS_SIDE = 160  # past five views, scales are added while the shorter side has this many pixels
 _SIZES = {
     "patterns": 4 * 200 + 3 * 100 + 256 + 4 * bins.ENERGY_BINS + 4 * 7 * 4,
@@ -63,7 +64,7 @@ class Texture(Descriptor):
     def compute(self, image: Array, mask: Array | None) -> Array:
         image, mask = cut_out(image, mask)
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
-        area = image.shape[0] * image.shape[1] if mask is None else np.count_nonzero(mask)
+        area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
         levels = [
             codes.count_level(grey, covered, codes.WHOLE, area * scale**2)
             for scale, grey, covered in self._levels(image, mask, min(image.shape[:2]))
@@ -77,7 +78,7 @@ class Texture(Descriptor):
         cells = codes.Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
         levels = [
             [windows.pool(counts) for counts in codes.count_level(grey, None, cells, windows.area * scale**2)]
-            for scale, grey, _ in self._levels(image, None, windows.shorter_side)
+            for scale, grey, _ in itertools.islice(self._levels(image, None, windows.shorter_side), _WINDOW_VIEWS)
         ]
         chroma = None if image.ndim == 2 else windows.pool(codes.count_chroma(image, None, cells, windows.area))
         rings, spirals = (np.stack(counts, axis=2) for counts in zip(*levels, strict=True))
@@ -86,6 +87,7 @@ class Texture(Descriptor):
     def _levels(self, image: Array, mask: Array | None, side: int) -> Iterator[tuple[float, Array, Array | None]]:
         """Each scale of the grey image, with the pixels to count there. `side` decides how many there are."""
         recent: list[tuple[Array, Array | None]] = []
+        covered: Array | None
         for step in range(0, 3, 2) if self.keep_scale else itertools.count():
             scale = 2 ** (-step / 2)
             if not self.keep_scale and round(side * scale) < (SMALLEST_SIDE if step < _VIEWS else _FURTHER_VIEWS_SIDE):
@@ -165,7 +167,7 @@ def _turned_runs() -> Array:
 @cache
 def _waves() -> Array:
     angles = np.outer(np.arange(8), np.arange(1, 5)) * np.pi / 4
-    return (np.hstack([np.cos(angles), np.sin(angles)]) / 8**0.5).astype(np.float32)
+    return np.asarray(np.hstack([np.cos(angles), np.sin(angles)]) / 8**0.5, np.float32)
 
 
 @cache

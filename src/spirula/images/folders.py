@@ -74,6 +74,11 @@ def _leads_upwards(link: str, folder: str) -> bool:
     return os.path.join(os.path.realpath(folder), "").startswith(os.path.join(os.path.realpath(link), ""))
 
 
+def require_images(folder: FilePath) -> None:
+    if not any(walk(check_folder(folder), lambda path, problem: None)):
+        raise no_images(folder)
+
+
 def find_images(folder: FilePath) -> list[str]:
     """The sorted paths of the images below `folder`, of which there must be some."""
 

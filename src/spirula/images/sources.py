@@ -31,9 +31,13 @@ def load_mask(source: Any, image: Array) -> Array | None:
     return as_mask(mask.any(axis=2) if is_path(source) and mask.ndim == 3 else mask, image)
 
 
+def image_name(image: ImageSource, number: int | None = None) -> str:
+    return os.fspath(image) if is_path(image) else "an array" if number is None else f"image {number}"
+
+
 def named(problem: SpirulaError, image: ImageSource, number: int = 0) -> SpirulaError:
     """The error with the image's path or number in front. It is a new one, so no traceback keeps pixels alive."""
-    name = os.fspath(image) if is_path(image) else f"image {number}"
+    name = image_name(image, number)
     return type(problem)(str(problem) if str(problem).startswith(f"{name}:") else f"{name}: {problem}")
 
 

@@ -61,6 +61,8 @@ class Kernel:
 
     def _load_or_compile(self, function: FunctionType, signature: tuple[Any, ...]) -> Any:
         dispatcher = numba.njit(cache=True, **self._options)(function)
+        if not any(Path(dispatcher.stats.cache_path).glob(f"*{function.__qualname__}*.nbi")):
+            log.info("Compiling kernels for this machine. That takes a few seconds, once.")
         try:
             dispatcher.compile(signature)
         except Exception:

@@ -41,7 +41,7 @@ def label_by_run(codes: Array, points: int, out: Array) -> None:
         starts = _run_starts(codes[i], points)
         ones = np.int32(count_ones(codes[i]))
         start = np.int32(count_ones(type(starts)(starts - type(starts)(1))))
-        label = 1 + (ones - 1) * points + (points - start if start else 0)
+        label: Any = 1 + (ones - 1) * points + (points - start if start else 0)
         if starts == 0:
             label = points * (points - 1) + 1 if ones else 0
         out[i] = label if count_ones(starts) <= 1 else points * (points - 1) + 2

@@ -2,13 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
 from spirula import defaults
 from spirula.aliases import Array, FilePath, ImageSource, Metric, Progress
-from spirula.batch import learning_sample
+from spirula.batch import Running, learning_sample
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
@@ -75,7 +75,7 @@ class Index:
     def folders(self) -> list[Path]:
         return sorted(map(Path, roots.locate(self._store).values()))
 
-    def update(self, *folders: Any, jobs: int | None = None, progress: Progress | None = None) -> Update:
+    def update(self, *folders: Any, **running: Unpack[Running]) -> Update:
         """Add `folders`, or catch up with their changes; with none, those of every folder in the index.
 
         Files that cannot be read are skipped, logged and listed in the result. A folder that is missing or shows no
@@ -93,10 +93,10 @@ class Index:
                 problems.append(problem)
         if updater.pending and self.descriptor.learns and self._settled is None:
             sample = learning_sample(sorted(file.path for file in updater.pending.values()))
-            self._store.settle(DescriptorRecord.of(self.descriptor.fit(sample)))
-        updater.describe(self.descriptor, jobs, progress)
+            self._store.settle(DescriptorRecord.of(self.descriptor.fit(*sample)))
+        updater.describe(self.descriptor, running)
         updater.drop_missing()
-        shortlist.refresh(self._store, progress)
+        shortlist.refresh(self._store, running.get("progress"))
         if problems:
             raise problems[0] if len(problems) == 1 else SpirulaError("\n".join(map(str, problems)))
         return updater.report

@@ -51,15 +51,15 @@ class Shortlist:
         log.warning("%s: its shortlist cannot be read, so searches are slow until it is next updated", store.path)
         return None
 
-    def propose(self, queries: Array, count: int) -> Array:
-        """About the `count` nearest ids of each query, padded with −1."""
+    def propose(self, queries: Array, count: int) -> tuple[Array, Array]:
+        """About the `count` nearest of each query: their rough squared distances, and their ids padded with −1."""
         import faiss
 
         lists = faiss.extract_index_ivf(self.index)
         visited = max(_VISITED_ROWS, 20 * count)
         lists.nprobe = min(lists.nlist, math.ceil(visited * lists.nlist / max(lists.ntotal, 1)))
-        ids: Array = self.index.search(np.ascontiguousarray(queries, np.float32), count)[1]
-        return ids
+        squares, ids = self.index.search(np.ascontiguousarray(queries, np.float32), count)
+        return squares, ids
 
 
 def is_large(count: int, size: int) -> bool:
@@ -73,9 +73,9 @@ def refresh(store: Store, progress: Progress | None = None) -> None:
     if not is_large(count, vectors.vector_size(store)):
         if stored:
             _save(store, None)
-        return
+        return None
     if stored and stored[0] == (count, last, _stored_checksum(store)):
-        return
+        return None
     ids, shortlist = vectors.ids_in_use(store), Shortlist.load(store)
     if shortlist is None or not 1 / _REGROWTH < len(ids) / shortlist.trained_on < _REGROWTH:
         shortlist = Shortlist(_train(store, ids), 0, len(ids))

@@ -74,7 +74,7 @@ class Snapshot:
             return
         covered = 0
         if metric == "l2" and wanted <= _LONGEST_SHORTLIST and self.shortlist is not None:
-            ids = self.shortlist.propose(query[np.newaxis], wanted + max(_SPARE_CANDIDATES, wanted // 2))[0]
+            ids = self.shortlist.propose(query[np.newaxis], wanted + max(_SPARE_CANDIDATES, wanted // 2))[1][0]
             proposed = vectors.by_id(self.store, ids)
             if len(proposed.ids) >= wanted:
                 covered = self.shortlist.last_vector

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from spirula.aliases import Array, Progress
-from spirula.batch import describe_each
+from spirula.aliases import Array
+from spirula.batch import Running, describe_each
 from spirula.descriptors.base import Descriptor, mean_view
 from spirula.errors import ImageError, SpirulaError
 from spirula.images.folders import check_folder, no_images, unreadable, walk
@@ -83,14 +83,15 @@ class Updater:
         self._require_images(folder, path)  # a drive may have gone during the walk
         self._gone += [(scope.folder, name) for name in known if not name.startswith(tuple(closed))]
 
-    def describe(self, descriptor: Descriptor, jobs: int | None, progress: Progress | None) -> None:
+    def describe(self, descriptor: Descriptor, running: Running) -> None:
+        progress, running = running.get("progress"), running | Running(progress=None)
         files = list(self.pending.values())
         finished: list[tuple[File, bytes, Array]] = []
         committed = time.monotonic()
         outcomes = (
             outcome
             for first in range(0, len(files), _BATCH)
-            for outcome in self._vectors(files[first : first + _BATCH], descriptor, jobs)
+            for outcome in self._vectors(files[first : first + _BATCH], descriptor, running)
         )
         for done, (file, digest, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, SpirulaError):
@@ -128,10 +129,10 @@ class Updater:
         )
 
     def _vectors(
-        self, files: Sequence[File], descriptor: Descriptor, jobs: int | None
+        self, files: Sequence[File], descriptor: Descriptor, running: Running
     ) -> Iterator[tuple[File, bytes, Array | SpirulaError]]:
         unseen: dict[bytes, list[File]] = {}
-        for file, digest in zip(files, _digests(files, thread_count(jobs)), strict=True):
+        for file, digest in zip(files, _digests(files, thread_count(running.get("jobs"))), strict=True):
             if isinstance(digest, SpirulaError):
                 yield file, b"", digest
             elif (vector := vectors.by_digest(self.store, digest)) is not None:
@@ -139,12 +140,12 @@ class Updater:
                 yield file, digest, vector
             else:
                 unseen.setdefault(digest, []).append(file)
-        outcomes = describe_each([copies[0].path for copies in unseen.values()], descriptor, jobs=jobs)
+        outcomes = describe_each([copies[0].path for copies in unseen.values()], descriptor, **running)
         for (digest, copies), outcome in zip(unseen.items(), outcomes, strict=True):
             first = copies[0]
             if not _is_unchanged(first):  # the vector may not be that of the hashed bytes
                 yield first, b"", ImageError(f"{first.path}: it changed or vanished while it was read; update again")
-                yield from self._vectors(copies[1:], descriptor, jobs)
+                yield from self._vectors(copies[1:], descriptor, running)
             elif isinstance(outcome, SpirulaError):
                 for file in copies:
                     yield file, digest, ImageError(str(outcome).replace(first.path, file.path, 1))

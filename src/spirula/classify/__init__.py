@@ -1,0 +1,1 @@
+"""Train texture classifiers, and label images and their regions."""

@@ -1,0 +1,35 @@
+"""Float64 products of float32 matrices, which may be too wide to convert whole."""
+
+import numpy as np
+
+from spirula.aliases import Array
+
+_PIECE_VALUES = 1 << 24
+
+
+def inner_products(left: Array, right: Array) -> Array:
+    """``left @ right.T``."""
+    if left.dtype == right.dtype == np.float64:
+        return np.asarray(left @ right.T)
+    step = max(_PIECE_VALUES // max(len(left), len(right), 1), 256)
+    products = np.zeros((len(left), len(right)))
+    for first in range(0, left.shape[1], step):
+        piece = left[:, first : first + step].astype(np.float64, copy=False)
+        products += (
+            piece @ (piece if right is left else right[:, first : first + step].astype(np.float64, copy=False)).T
+        )
+    return products
+
+
+def squared_norms(rows: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+
+
+def row_space(rows: Array) -> tuple[Array, Array]:
+    """Orthogonal rows with the same span and the same scatter matrix, and their squared norms."""
+    tall = len(rows) > rows.shape[1]
+    narrow = rows.T if tall else rows
+    powers, axes = np.linalg.eigh(inner_products(narrow, narrow))
+    real = powers > 1e-14 * powers.max(initial=0) * len(powers) ** 0.5
+    powers, axes = powers[real], axes[:, real].T
+    return (axes * np.sqrt(powers)[:, np.newaxis] if tall else axes @ rows), powers

@@ -1,0 +1,16 @@
+"""Every classifier by name."""
+
+from spirula import specs
+from spirula.aliases import Metric
+from spirula.classify.classifier import Classifier
+from spirula.classify.linear import Lda, Svm
+from spirula.classify.lrc import Lrc
+from spirula.classify.neighbours import NearestMean, NearestNeighbour
+
+_KINDS: tuple[type[Classifier], ...] = (Lrc, NearestNeighbour, NearestMean, Svm, Lda)
+CLASSIFIERS = {kind.name: kind for kind in _KINDS}
+
+
+def find_classifier(spec: str | None, metric: Metric = "l2") -> Classifier:
+    """The classifier that `spec` names. The default is `lrc`, or `nn` for a descriptor with a distance of its own."""
+    return specs.parse(("nn" if callable(metric) else "lrc") if spec is None else spec, CLASSIFIERS, "classifier")

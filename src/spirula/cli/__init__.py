@@ -1,0 +1,77 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from spirula import __version__
+from spirula.cli import classify, console, demo, describe, evaluate, info, search
+from spirula.errors import OptionError, SpirulaError
+
+_STYLE: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
+
+
+def _group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
+    """A command's docstring is its help, and the examples at its end keep their lines."""
+    group = typer.Typer(help=summary, context_settings={"help_option_names": ["-h", "--help"]}, **_STYLE)
+    for command in commands:
+        text, _, examples = (inspect.getdoc(command) or "").partition("Examples:")
+        name, first_line = command.__name__.rstrip("_"), text.splitlines()[0]
+        group.command(name, help=text, short_help=first_line, epilog=f"\b\nExamples:{examples}")(command)
+    return group
+
+
+app = _group(
+    "Classify textures and find similar images. To see both at work: spirula demo",
+    *(demo.demo, classify.train, classify.predict, classify.map_),
+    *(search.index, search.search, search.duplicates, search.forget, info.info, describe.describe),
+)
+app.add_typer(
+    _group("Measure accuracy or precision on labelled images.", evaluate.classify, evaluate.retrieve),
+    name="evaluate",
+    epilog="Example: spirula evaluate classify samples/",
+)
+
+
+@app.callback(invoke_without_command=True, epilog="Example: spirula train samples/ -o wood.model")
+def _start(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    if version or context.invoked_subcommand is None:
+        print(f"spirula {__version__}" if version else context.get_help())
+        raise typer.Exit(0 if version else 2)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit with 0 when done, 1 on failure and 2 on wrong usage."""
+    try:
+        with console.session():
+            status = app(arguments, prog_name="spirula", standalone_mode=False)
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except (KeyboardInterrupt, typer.Abort):
+        status = 130
+    except Exception as problem:
+        message, status = _explain(problem)
+        for line in message.split("\n"):
+            console.say(f"error: {line}")
+    sys.exit(status or 0)
+
+
+def _explain(problem: Any) -> tuple[str, int]:
+    if isinstance(problem, SpirulaError):
+        return str(problem), 2 if isinstance(problem, OptionError) else 1
+    if isinstance(problem, OSError):
+        return f"{problem.filename}: {problem.strerror}" if problem.filename else problem.strerror or str(problem), 1
+    if isinstance(problem, MemoryError):
+        return "out of memory: use fewer --jobs, fewer images or a shorter descriptor", 1
+    if hasattr(problem, "format_message"):  # a usage error, whose class Typer keeps private
+        command = getattr(getattr(problem, "ctx", None), "command_path", "spirula")
+        return f"{problem.format_message().rstrip('.')}; see {command} --help", 2
+    raise problem

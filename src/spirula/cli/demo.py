@@ -1,0 +1,67 @@
+"""`spirula demo`."""
+
+import tempfile
+from contextlib import chdir, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+import spirula
+from spirula.cli import classify, console, options, search
+from spirula.errors import OptionError
+
+
+def demo(
+    keep: Annotated[Path | None, Option(metavar="FOLDER", help="Work in this new folder, and leave it there.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Classify and search some photographs that come with Spirula.
+
+    Examples:
+      spirula demo
+      spirula demo --keep playground
+    """
+    from spirula.demo import write_samples
+
+    if keep and keep.exists():
+        raise OptionError(f"{keep} exists already: name a new folder")
+    with tempfile.TemporaryDirectory() as scratch:
+        write_samples(folder := (keep or Path(scratch)).resolve())
+        with chdir(folder):
+            if as_json:
+                console.print_json(_results())
+            else:
+                _tour()
+
+
+def _tour() -> None:
+    model = Path("stone.model")
+    _announce("Learn three textures from eight small samples of each", f"train samples -o {model}")
+    classify.train(Path("samples"), model)
+    _announce("Label new images. The cup belongs to no class", f"predict {model} new")
+    with suppress(Exit):
+        classify.predict(model, [Path("new")])
+    _announce("Map an image that is one third of each", f"map {model} mosaic.png -o map.png")
+    classify.map_(model, Path("mosaic.png"), Path("map.png"))
+    _announce("Index a folder of photographs", "index photos")
+    search.index([Path("photos")])
+    _announce("Search it with a small crop of the coffee cup", "search query.jpg -k 5")
+    search.search(Path("query.jpg"), k=5)
+    console.line("Now try your own images. To play with these ones: spirula demo --keep playground", gap=True)
+
+
+def _announce(purpose: str, command: str) -> None:
+    console.line(f"# {purpose}.", gap=True)
+    console.line(f"$ spirula {command}", bold=True)
+
+
+def _results() -> dict[str, Any]:
+    predictions = spirula.train("samples").predict("new")
+    with spirula.Index(search.DEFAULT_INDEX) as index:
+        index.update("photos")
+        hits = index.search("query.jpg", k=5)
+    return {
+        "predictions": [vars(each) for each in predictions],
+        "hits": [{"path": Path("photos", hit.path.name), "distance": hit.distance} for hit in hits],
+    }

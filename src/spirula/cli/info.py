@@ -1,0 +1,78 @@
+"""`spirula info`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from spirula.cli import console, options
+from spirula.cli.search import DEFAULT_INDEX
+from spirula.errors import MissingFileError, StoreError
+
+
+def info(
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A model or an index.")] = None,
+    index_file: Annotated[Path | None, Option("--index", "-i", hidden=True)] = None,
+    methods: Annotated[bool, Option("--methods", help="List the descriptors and classifiers instead.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Describe a model or an index, or list the methods.
+
+    Examples:
+      spirula info wood.model
+      spirula info --methods
+    """
+    if methods:
+        return _list_methods(as_json)
+    summary = _summary(file or index_file or DEFAULT_INDEX)
+    if as_json:
+        return console.print_json(summary)
+    rows = [
+        (name.replace("_", " ") * (not number), text)
+        for name, value in summary.items()
+        for number, text in enumerate(_lines(name, value))
+    ]
+    return console.table(rows[0], rows[1:])
+
+
+def _summary(path: Path) -> dict[str, Any]:
+    """From the file alone, so that one made with a user's own function can be described too."""
+    if not path.is_file():
+        raise MissingFileError(f"{path}: no such file; give the path of a model or an index")
+    with path.open("rb") as file:
+        start = file.read(6)
+    if start == b"SQLite":
+        from spirula.search.summary import summarise
+
+        return summarise(path)
+    if not start.startswith(b"PK"):
+        raise StoreError(f"{path}: it is neither a model nor an index; give a file made by `spirula train` or `index`")
+    from spirula.classify.storage import read_archive, summarise_header
+
+    return summarise_header(path, read_archive(path)[0])
+
+
+def _lines(name: str, value: Any) -> list[str]:
+    if name == "folders":
+        return [f"{each['path']} ({each['images']:,}{'' if each['present'] else ', missing'})" for each in value]
+    if name == "confusions":
+        return [f"{each['label']} → {each['predicted']} ({each['images']})" for each in value[:10]]
+    if isinstance(value, dict):
+        return [f"{key} {weight:g}" for key, weight in value.items()]
+    if isinstance(value, list):
+        return list(map(str, value))
+    return [] if value is None else [f"{value:.1%}" if name in ("accuracy", "false_alarms") else str(value)]
+
+
+def _list_methods(as_json: bool) -> None:
+    from spirula.classify.catalogue import CLASSIFIERS
+    from spirula.descriptors.catalogue import NAMES, descriptor
+
+    described = [descriptor(name) for name in NAMES if name != "custom-lbp"]
+    classifiers = [kind().spec for kind in CLASSIFIERS.values()]
+    if as_json:
+        console.print_json({"descriptors": {each.spec: each.size for each in described}, "classifiers": classifiers})
+        return
+    console.table(["values", "descriptor, with its default options"], ((each.size, each.spec) for each in described))
+    console.line()
+    console.table(["classifier"], zip(classifiers))

@@ -1,0 +1,42 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from spirula.cli import console
+
+if TYPE_CHECKING:
+    from spirula.batch import Running
+
+ImagePaths = Annotated[list[Path], Argument(metavar="PATH...", help="Image files, or folders of them.")]
+Labelled = Annotated[
+    Path,
+    Argument(
+        metavar="FOLDER",
+        help="A folder with a sub-folder for each class, or a CSV file with the columns path and label.",
+    ),
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file made by spirula train.")]
+IndexFile = Annotated[Path, Option("--index", "-i", metavar="FILE", help="The index.")]
+
+_DESCRIPTOR = "Such as texture, photo or s4lbp:points=16,mapping=u2. spirula info --methods lists them."
+Descriptor = Annotated[str, Option("--descriptor", "-d", metavar="NAME", help=_DESCRIPTOR)]
+Descriptors = Annotated[
+    list[str] | None, Option("--descriptor", "-d", metavar="NAME", help=f"{_DESCRIPTOR} May be repeated.")
+]
+Count = Annotated[int, Option("-k", min=1, metavar="N", help="The number of results.")]
+Rerank = Annotated[bool | None, Option("--rerank/--no-rerank", help="Re-rank by diffusion. On for photo alone.")]
+SkipUnreadable = Annotated[
+    bool, Option("--skip-unreadable", "--skip", help="Leave out files that cannot be read, and go on.")
+]
+
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Threads. One for each processor.")]
+Device = Annotated[str, Option(metavar="cpu|cuda", help="Where to compute.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Describe the images on this Dask cluster.")]
+
+
+def running(jobs: int | None, device: str, scheduler: str | None) -> "Running":
+    return {"jobs": jobs, "device": device, "client": scheduler, "progress": console.progress}

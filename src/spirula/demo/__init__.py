@@ -1,0 +1,62 @@
+"""Sample images, cut from the photographs that `photos/CREDITS.md` lists."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from spirula.aliases import Array
+from spirula.images.reading import read_image
+
+TEXTURES = ("brick", "grass", "gravel")
+SCENES = ("cat", "coffee", "photographer")
+_PHOTOS = Path(__file__).parent / "photos"
+_SIDE = 128
+
+
+def write_samples(folder: Path) -> None:
+    """Fill `folder` with ``samples/CLASS/``, ``new/``, ``photos/`` and ``mosaic.png``.
+
+    The samples come from the upper half of each texture. The new images and the mosaic come from the lower half.
+    """
+    photos = {name: read_image(_PHOTOS / f"{name}.jpg") for name in (*TEXTURES, *SCENES)}
+    for name in TEXTURES:
+        upper, lower = np.array_split(photos[name], 2)
+        for number, tile in enumerate(_tiles(upper), 1):
+            _save(folder / "samples" / name / f"{name}-{number}.png", tile)
+        turn = cv2.getRotationMatrix2D((lower.shape[1] / 2, lower.shape[0] / 2), 35, 1.2)
+        turned = cv2.warpAffine(lower, turn, lower.shape[::-1], flags=cv2.INTER_CUBIC)
+        _save(folder / "new" / f"{name}.png", lower[64:192, 192:320])
+        _save(folder / "new" / f"{name}-turned-and-dim.png", cv2.convertScaleAbs(turned[48:208, 176:336], alpha=0.7))
+    _save(folder / "new" / "coffee-cup.png", photos["coffee"][20:300, 150:430])
+    _save(folder / "mosaic.png", _mosaic(photos))
+    for name, photo in photos.items():
+        for number, crop in enumerate(_crops(photo), 1):
+            _save(folder / "photos" / f"{name}-{number}.jpg", crop)
+    _save(folder / "photos" / "cat-1-small.jpg", cv2.pyrDown(photos["cat"]))
+    _save(folder / "query.jpg", cv2.pyrDown(photos["coffee"][20:-40, 50:-20]))
+
+
+def _tiles(image: Array) -> Iterator[Array]:
+    for top in range(0, len(image) - _SIDE + 1, _SIDE):
+        for left in range(0, image.shape[1] - _SIDE + 1, _SIDE):
+            yield image[top : top + _SIDE, left : left + _SIDE]
+
+
+def _crops(photo: Array) -> Iterator[Array]:
+    yield photo
+    height, width = (side * 2 // 3 for side in photo.shape[:2])
+    for rows in (slice(height), slice(-height, None)):
+        for columns in (slice(width), slice(-width, None)):
+            yield photo[rows, columns]
+
+
+def _mosaic(photos: dict[str, Array]) -> Array:
+    return np.hstack([photos[name][256:, 128:384] for name in TEXTURES])
+
+
+def _save(path: Path, pixels: Array) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, quality=90)

@@ -1,0 +1,1 @@
+"""Measure descriptors, classifiers and metrics on labelled images."""

@@ -1,0 +1,166 @@
+"""The accuracy of classifiers over splits of labelled images."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from spirula import defaults
+from spirula.aliases import Array, ImageSource, Label
+from spirula.batch import Running, learning_sample
+from spirula.classify.catalogue import find_classifier
+from spirula.classify.classifier import Classifier
+from spirula.classify.examples import Examples, describe_labelled, number_groups, readable
+from spirula.classify.heads import fit_heads, winners
+from spirula.descriptors.catalogue import DescriptorLike
+from spirula.descriptors.catalogue import descriptor as find_descriptor
+from spirula.errors import OptionError, SpirulaError
+from spirula.evaluate.splits import Split, make_splits
+from spirula.images.labels import Labelled, gather
+from spirula.images.sources import image_name
+from spirula.metrics import check_count
+
+
+@dataclass(frozen=True)
+class Mistake:
+    image: ImageSource
+    label: Label
+    predicted: Label
+    times: int
+
+
+@dataclass(frozen=True)
+class ClassificationResult:
+    descriptor: str
+    classifier: str
+    classes: list[Label]
+    training_images: float  # a class, on average
+    accuracies: list[float]  # of each split, from 0 to 1
+    confusion: Array  # counts over all splits: a row for each true class, a column for each predicted one
+    mistakes: list[Mistake]  # the most frequent first
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.accuracies))
+
+    @property
+    def deviation(self) -> float:
+        return float(np.std(self.accuracies, ddof=1)) if len(self.accuracies) > 1 else 0.0
+
+    @property
+    def per_class(self) -> dict[Label, float]:
+        """The accuracy on each class that was tested."""
+        counts = zip(self.classes, self.confusion.diagonal(), self.confusion.sum(axis=1), strict=True)
+        return {label: float(right / tested) for label, right, tested in counts if tested}
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        figures = {"accuracy": self.accuracy, "deviation": self.deviation, "per_class": self.per_class}
+        mistakes = [vars(each) | {"image": image_name(each.image)} for each in self.mistakes]
+        return vars(self) | figures | {"confusion": self.confusion.tolist(), "mistakes": mistakes}
+
+
+def evaluate_classification(
+    images: Any,
+    labels: Iterable[Label] | None = None,
+    descriptor: DescriptorLike = defaults.CLASSIFYING,
+    classifier: str | None = None,
+    *,
+    groups: Iterable[Any] | None = None,
+    masks: Iterable[Any] | None = None,
+    train: int | None = None,
+    splits: int = 10,
+    test: Any = None,
+    test_labels: Iterable[Label] | None = None,
+    seed: int = 0,
+    skip_unreadable: bool = False,
+    **running: Unpack[Running],
+) -> ClassificationResult:
+    """Train on `train` images a class and test on the others, `splits` times. Images are given as for `train`.
+
+    `train` defaults to 20, or to half the smallest class. Where there are groups, it defaults to all but one share
+    of them, and the shares take turns. With `test` images, all of `images` are learnt and those are tested, once.
+    """
+    tested = None if test is None else gather(test, test_labels)
+    labelled = gather(images, labels, groups, masks)
+    trial = Trial(labelled, descriptor, tested, skip_unreadable, **running)
+    return trial.run([classifier], train, splits, seed)[0]
+
+
+class Trial:
+    """Labelled images under one descriptor. Each is described once, unless the descriptor learns."""
+
+    def __init__(
+        self,
+        labelled: Labelled,
+        descriptor: DescriptorLike,
+        tested: Labelled | None = None,
+        skip_unreadable: bool = False,
+        **running: Unpack[Running],
+    ) -> None:
+        self.descriptor, self._running = find_descriptor(descriptor), running
+        self._skip_unreadable = skip_unreadable
+        self.labelled, self._views = self._prepare(labelled)
+        self._learnable = None if tested is None else len(self.labelled)
+        if tested is not None:
+            if strangers := [label for label in tested.classes if label not in self.labelled.classes]:
+                raise SpirulaError(f"test class {strangers[0]} has no training images: add some, or leave it out")
+            tested, views = self._prepare(tested)
+            self.labelled, self._views = self.labelled + tested, self._views + views
+        self._groups = number_groups(self.labelled, self._views or None)
+
+    def run(
+        self, classifiers: Sequence[str | None], train: int | None = None, splits: int = 10, seed: int = 0
+    ) -> list[ClassificationResult]:
+        """A result for each classifier, all on the same splits."""
+        chosen = [find_classifier(spec, self.descriptor.metric) for spec in classifiers]
+        planned, outcomes = self._splits(train, splits, seed), []
+        for done, split in enumerate(planned, 1):
+            examples = self._examples(split)
+            learnt, asked = examples.take(split.train), examples.take(split.test)
+            heads = ([head for head, _ in fit_heads(classifier, learnt)] for classifier in chosen)
+            outcomes.append([np.c_[split.test, asked.classes, winners(each, asked.views)] for each in heads])
+            if progress := self._running.get("progress"):
+                progress("Testing", done, len(planned))
+        size = float(np.mean([len(split.train) for split in planned])) / len(self.labelled.classes)
+        return [self._result(each, size, found) for each, *found in zip(chosen, *outcomes, strict=True)]
+
+    def _prepare(self, labelled: Labelled) -> tuple[Labelled, list[Array]]:
+        if self.descriptor.learns:
+            return readable(labelled, self._skip_unreadable, **self._running), []
+        return describe_labelled(labelled, self.descriptor, self._skip_unreadable, **self._running)
+
+    def _splits(self, train: int | None, count: int, seed: int) -> list[Split]:
+        check_count(count, "splits")
+        if self._learnable is None:
+            return make_splits(
+                self.labelled, self._groups, None if train is None else check_count(train, "train"), count, seed
+            )
+        if train is not None:
+            raise OptionError("with test images, every other image is learnt: leave train out")
+        return [Split(*np.split(np.arange(len(self.labelled)), [self._learnable]))]
+
+    def _examples(self, split: Split) -> Examples:
+        descriptor, views = self.descriptor, self._views
+        if descriptor.learns:
+            learnt = self.labelled.take(split.train)
+            descriptor = descriptor.fit(*learning_sample(learnt.images, learnt.labels))
+            views = describe_labelled(self.labelled, descriptor, False, **self._running)[1]
+        return Examples.of(self.labelled, views, descriptor, self._groups)
+
+    def _result(self, classifier: Classifier, size: float, outcomes: list[Array]) -> ClassificationResult:
+        """Each of `outcomes` has a row for each test of a split: the image, its class and the predicted class."""
+        classes, tests = self.labelled.classes, np.vstack(outcomes)
+        confusion = np.zeros((len(classes), len(classes)), np.int64)
+        np.add.at(confusion, (tests[:, 1], tests[:, 2]), 1)
+        wrong, times = np.unique(tests[tests[:, 1] != tests[:, 2]], axis=0, return_counts=True)
+        mistakes = [
+            Mistake(self.labelled.images[image], classes[true], classes[predicted], count)
+            for (image, true, predicted), count in zip(wrong, times.tolist(), strict=True)
+        ]
+        accuracies = [float(np.mean(each[:, 1] == each[:, 2])) for each in outcomes]
+        mistakes.sort(key=lambda mistake: -mistake.times)
+        return ClassificationResult(
+            self.descriptor.spec, classifier.spec, classes, size, accuracies, confusion, mistakes
+        )

@@ -1,0 +1,30 @@
+"""Bring any image to the 8 bits that screens show."""
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.images.arrays import to_byte_scale
+
+
+def to_bytes(image: Array) -> Array:
+    """Every form of an 8-bit picture gives that picture. Other deep images are brightened, or dimmed, to fit."""
+    if image.dtype == np.uint8:
+        return image
+    levels = to_byte_scale(image)
+    lowest, highest = min(float(levels.min()), 0.0), float(levels.max())
+    if lowest < -64 or highest > 2 * 255:  # floats on another scale than 0 to 1, most often 0 to 255
+        on_byte_scale = lowest == 0 and highest < 255 * 255.5
+        levels = levels / 255 if on_byte_scale else (levels - lowest) * (255 / (highest - lowest))
+    elif 0 < highest < 64 and np.abs((sample := levels[:: len(levels) // 64 + 1]) - np.rint(sample)).max() > 1e-3:
+        levels = levels * 4.0 ** np.floor(np.log(255 / highest) / np.log(4))  # as 12 bits in a 16-bit file
+    return np.asarray(np.rint(levels).clip(0, 255), np.uint8)
+
+
+def for_display(image: Array, longest_side: int) -> Array:
+    """RGB, shrunk if need be."""
+    levels, scale = to_bytes(image), longest_side / max(image.shape[:2])
+    if scale < 1:
+        size = max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
+        levels = cv2.resize(levels, size, interpolation=cv2.INTER_AREA)
+    return cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB) if levels.ndim == 2 else levels

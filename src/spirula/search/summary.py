@@ -1,0 +1,27 @@
+"""What an index holds."""
+
+import os
+from contextlib import closing
+from typing import Any
+
+from spirula.aliases import FilePath
+from spirula.search import roots, vectors
+from spirula.search.store import Store
+
+
+def summarise(path: FilePath) -> dict[str, Any]:
+    with closing(Store(path)) as store, store.transaction():
+        counts = dict(store.rows("SELECT folder, count(*) FROM images GROUP BY folder"))
+        return {
+            "kind": "index",
+            "format": store.value("PRAGMA user_version"),
+            "descriptor": store.spec(),
+            "size": vectors.vector_size(store),
+            "images": sum(counts.values()),
+            "folders": [
+                {"path": place, "images": counts.get(folder, 0), "present": os.path.isdir(place)}
+                for folder, place in roots.locate(store).items()
+            ],
+            "search": "shortlist" if store.value("SELECT 1 FROM shortlist") else "exact",
+            "bytes": os.path.getsize(path),
+        }
