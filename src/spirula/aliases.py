@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+    Array: TypeAlias = NDArray[Any]
+else:
+    Array = Any  # so that `spirula --help` need not import NumPy
+
 FilePath: TypeAlias = str | PathLike[str]
 ImageSource: TypeAlias = FilePath | Array
 Label: TypeAlias = Any  # text, a number or a truth value

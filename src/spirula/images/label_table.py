@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import itertools
 import os
 import unicodedata
 from pathlib import Path
@@ -17,6 +18,7 @@ _COLUMNS = {
     "mask": ("mask",),
 }
 _DELIMITERS = ",;\t"
+_TITLE_ROWS = 5  # that may stand above the header
 
 
 def read_table(path: FilePath) -> tuple[list[str], list[str], list[str | None], list[str | None]]:
@@ -55,9 +57,12 @@ def _rows(path: FilePath, text: str) -> list[tuple[int, dict[str, str]]]:
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         filled = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
-        header = [cell.lower() for cell in next((row for row in filled if not row[0].startswith("sep=")), [])]
-        places = {column: _place(path, header, names) for column, names in _COLUMNS.items()}
-        if places["path"] is None or places["label"] is None:
+        headers = ([cell.lower() for cell in row] for row in itertools.islice(filled, _TITLE_ROWS + 1))
+        for header in headers:
+            places = {column: _place(path, header, names) for column, names in _COLUMNS.items()}
+            if places["path"] is not None and places["label"] is not None:
+                break
+        else:
             continue
         rows = []
         for row in filled:

@@ -1,0 +1,138 @@
+"""Accuracy on public data sets, with default settings.
+
+    python benchmarks/accuracy.py DATA [NAME...]
+
+DATA holds uiuc, kth_tips, kth_tips2b, wang and caltech101, each with a folder for each class.
+"""
+
+import io
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import spirula
+from spirula.evaluate.classification import Trial
+from spirula.images.labels import gather
+
+
+def show(name, result):
+    print(f"{name}: {100 * result.accuracy:.2f} ± {100 * result.deviation:.2f}", flush=True)
+
+
+def papers(data):
+    for name in ("lbp", "s1lbp", "s2lbp", "s4lbp"):
+        show(f"UIUC, 20 images, {name}", spirula.evaluate_classification(data / "uiuc", None, name, "lrc:alpha=0"))
+    print(f"Wang, dbc-haar-hog: {spirula.evaluate_retrieval(data / 'wang', None, 'dbc-haar-hog').precision:.3f}")
+
+
+def textures(data, descriptor="texture"):
+    for name, sizes in (("uiuc", (20, 5)), ("kth_tips", (40, 5))):
+        trial = Trial(gather(data / name), descriptor)
+        for size in sizes:
+            show(f"{name}, {size} images, {descriptor}", trial.run([None], size)[0])
+    found = gather(data / "kth_tips2b")
+    samples = [Path(path).name[2] for path in found.images]
+    result = spirula.evaluate_classification(found.images, found.labels, descriptor, groups=samples)
+    show(f"kth_tips2b, three samples against the fourth, {descriptor}", result)
+
+
+def network(data):
+    textures(data, "dinov2")
+    print(f"Wang, dinov2: {spirula.evaluate_retrieval(data / 'wang', None, 'dinov2').precision:.3f}")
+
+
+def split(found, size, random, strangers=0):
+    """A model, the held-out images of its classes, and the images of the classes that it never saw."""
+    labels = np.array(found.labels)
+    known = random.permutation(found.classes)[strangers:]
+    learnt = np.concatenate([random.permutation(np.flatnonzero(labels == name))[:size] for name in known])
+    others = np.flatnonzero(~np.isin(labels, known))
+    rest = np.setdiff1d(np.arange(len(found)), np.r_[learnt, others])
+    return spirula.train(found.take(learnt)), found.take(rest), found.take(others)
+
+
+def unknown(data):
+    for name, strangers in (("uiuc", 5), ("kth_tips", 2)):
+        found, rates = gather(data / name), []
+        for seed in range(10):
+            model, *sets = split(found, 20, np.random.default_rng(seed), strangers)
+            rates.append([np.mean([each.unknown for each in model.predict(tested.images)]) for tested in sets])
+        alarms, caught = 100 * np.mean(rates, axis=0)
+        print(f"{name}, {strangers} classes kept out: {caught:.1f}% of them unknown, {alarms:.1f}% of the others")
+
+
+def confidence(data):
+    for name in ("uiuc", "kth_tips"):
+        found, outcomes = gather(data / name), []
+        for seed in range(5):
+            model, rest, _ = split(found, 5, np.random.default_rng(seed))
+            predictions = model.predict(rest.images)
+            outcomes += [(p.confidence, p.label == label) for p, label in zip(predictions, rest.labels, strict=True)]
+        near = np.array([outcome for outcome in outcomes if 0.85 <= outcome[0] <= 0.95])
+        print(f"{name}, 5 images: of {len(near)} predictions at 0.85 to 0.95, {near[:, 1].mean():.1%} are right")
+
+
+def mosaic(found, classes, random, side=200):
+    image, truth = np.zeros((3 * side, 4 * side), np.uint8), np.zeros((3 * side, 4 * side), int)
+    photos = ((spirula.read_image(found.images[n]), found.labels[n]) for n in random.permutation(len(found)))
+    large = ((photo, label) for photo, label in photos if min(photo.shape[:2]) >= side)
+    for (row, column), (photo, label) in zip(np.ndindex(3, 4), large, strict=False):
+        top, left = random.integers(np.array(photo.shape[:2]) - side + 1)
+        box = np.s_[row * side : (row + 1) * side, column * side : (column + 1) * side]
+        image[box], truth[box] = np.atleast_3d(photo)[top : top + side, left : left + side, 0], classes.index(label)
+    return image, truth
+
+
+def maps(data):
+    for name, size in (("uiuc", 20), ("kth_tips", 40)):
+        found, figures = gather(data / name), []
+        for seed in range(3):
+            model, rest, _ = split(found, size, random := np.random.default_rng(seed))
+            for image, truth in (mosaic(rest, model.classes, random) for _ in range(5)):
+                labels = model.map(image).labels
+                figures.append([np.mean(labels == truth), np.mean(labels == -1)])
+        right, unmarked = 100 * np.mean(figures, axis=0)
+        print(f"{name} mosaics: {right:.1f}% of pixels right; {unmarked:.1f}% unknown, which count as wrong")
+
+
+def photos(data):
+    found = gather(data / "caltech101")
+    labels = np.array(found.labels)
+    first = found.take(np.concatenate([np.flatnonzero(labels == name)[:30] for name in found.classes]))
+    for name, images in (("wang", data / "wang"), ("caltech101", first), ("kth_tips", data / "kth_tips")):
+        print(f"{name}, precision@20: {spirula.evaluate_retrieval(images).precision:.3f}", flush=True)
+
+
+def recompressed(picture):
+    picture.save(file := io.BytesIO(), "JPEG", quality=40)
+    return Image.open(file)
+
+
+EDITS = {
+    "half size": lambda picture: picture.resize((picture.width // 2, picture.height // 2)),
+    "JPEG quality 40": recompressed,
+    "5% off each side": lambda picture: picture.crop(np.outer([0.05, 0.95], picture.size).ravel().tolist()),
+    "10% off two sides": lambda picture: picture.crop(np.outer([0.1, 1], picture.size).ravel().tolist()),
+}
+
+
+def copies(data):
+    for name in ("wang", "caltech101", "uiuc"):
+        with tempfile.TemporaryDirectory() as scratch, spirula.Index(Path(scratch, "index")) as index:
+            index.update(data / name)
+            paths = np.random.default_rng(0).permutation(gather((data / name).resolve()).images)[:300]
+            for edit, apply in EDITS.items():
+                firsts = [index.search(apply(Image.open(path)), k=1)[0].path for path in paths]
+                found = np.mean(
+                    [first.read_bytes() == Path(path).read_bytes() for first, path in zip(firsts, paths, strict=True)]
+                )
+                print(f"{name}, {edit}: the original comes first for {found:.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    measures = {each.__name__: each for each in (papers, textures, unknown, confidence, maps, photos, copies, network)}
+    for chosen in sys.argv[2:] or list(measures)[:-1]:
+        measures[chosen](Path(sys.argv[1]))

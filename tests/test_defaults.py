@@ -1,0 +1,131 @@
+"""`texture` and `photo`."""
+
+import tracemalloc
+
+import cv2
+import numpy as np
+import pytest
+import twins
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import photograph, texture
+
+import spirula
+from spirula.descriptors import topology
+from spirula.descriptors.windows import Windows
+from spirula.kernels import texture as bins
+from spirula.kernels.differences import magnitude_codes, sign_codes
+
+TEXTURE, PHOTO = spirula.descriptor("texture"), spirula.descriptor("photo")
+RIU2 = twins.mapping_table("riu2", 8)
+
+
+def gap(one, other):
+    return np.linalg.norm(one - other)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 2, 4]))
+def test_differences_and_their_codes_equal_their_twins(seed, radius):
+    image = np.random.default_rng(seed).integers(6, size=(14, 25)).astype(np.float32)
+    circle = topology.circle(8, radius)
+    found = topology.coder_for(circle).differences(image, np.arange(radius, 14 - radius))
+    np.testing.assert_allclose(found.swapaxes(0, 1), twins.differences(image, circle[0], (radius,) * 4), atol=3e-5)
+    signs, magnitudes = np.empty((2, len(found), found.shape[2]), np.uint8)
+    sign_codes(found, signs, energy := np.empty(signs.shape, np.float32))
+    magnitude_codes(found, energy, magnitudes)
+    assert np.array_equal(signs, twins.pack(found.swapaxes(0, 1) >= 0))
+    np.testing.assert_allclose(energy, np.abs(found).mean(axis=1), rtol=1e-5)
+    assert np.array_equal(magnitudes, twins.pack(np.abs(found).swapaxes(0, 1) >= energy))
+
+
+@given(st.integers(0, 999))
+def test_joint_bins_equal_their_twins(seed):
+    random = np.random.default_rng(seed)
+    signs, magnitudes = random.integers(256, size=(2, 99), dtype=np.uint8)
+    levels, means, usual = np.exp(random.uniform(-3, 5.5, (3, 99))).astype(np.float32)
+    out, ones = np.empty((2, 99), np.uint8)
+
+    def log_bin(values, steps, bin_of_one, count):
+        fraction, exponent = np.frexp(values * np.float32(1.001))
+        return np.clip(steps * (exponent - 1) + np.floor((2 * fraction - 1) * steps) + bin_of_one, 0, count - 1)
+
+    bins.completed_bins(signs, magnitudes, levels, means, out, ones)
+    assert np.array_equal(out, RIU2[signs] + 10 * RIU2[magnitudes] + 100 * (levels >= means))
+    bins.energy_bins(levels, usual, means, out)
+    assert np.array_equal(out, log_bin(levels / usual, 2, 6, 10) + 10 * log_bin(levels / means, 2, 19, 20))
+    bins.brightness_bins(levels, out)
+    assert np.array_equal(out, log_bin(levels, 4, 16, 48))
+    bins.chroma_bins(np.c_[levels, means, usual].ravel(), 2.0, out)
+    red, blue = ((each - means) / (each + means + 2) for each in (levels, usual))
+    places = np.clip(9 * np.sign([red, blue]) * np.sqrt(np.abs([red, blue])) + 7.5, 0, 14).astype(int)
+    assert np.array_equal(out, 15 * places[0] + places[1])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda image: cv2.warpAffine(image, cv2.getRotationMatrix2D((256, 256), 37, 1), (512, 512))[90:-90, 90:-90],
+        lambda image: cv2.resize(image, None, fx=0.8, fy=0.8, interpolation=cv2.INTER_AREA),
+        lambda image: image * np.linspace(0.3, 1, 512) / 255,
+    ],
+)
+def test_texture_tolerates_rotation_scale_and_lighting(change):
+    gravel, grass = photograph("gravel"), photograph("grass")
+    assert gap(TEXTURE(change(gravel)), TEXTURE(gravel)) < gap(TEXTURE(change(gravel)), TEXTURE(grass))
+
+
+def test_keep_scale_tells_grain_sizes_apart():
+    gravel = photograph("gravel")
+    fine = cv2.resize(gravel, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA)
+    tiles = [
+        image[top : top + 96, left : left + 96]
+        for image in (gravel, fine)
+        for top in (0, 120, 240)
+        for left in (0, 120, 240)
+    ]
+    labels = ["coarse"] * 9 + ["fine"] * 9
+    assert spirula.evaluate_classification(tiles, labels, "texture:keep_scale=true", splits=3).accuracy > 0.95
+
+
+@pytest.mark.parametrize("descriptor", [TEXTURE, PHOTO])
+def test_a_mask_gives_what_a_crop_would_and_hides_the_rest(descriptor):
+    image, (y, x) = photograph(), np.indices(photograph().shape[:2])
+    assert np.array_equal(descriptor(image, (y >= 40) & (x < 300)), descriptor(image[40:, :300]))
+    disc = np.hypot(y - 150, x - 200) < 110
+    assert np.array_equal(descriptor(image, disc), descriptor(image * disc[..., np.newaxis], disc))
+
+
+@pytest.mark.parametrize("descriptor", [TEXTURE, PHOTO])
+def test_thin_and_scattered_masks_are_described(descriptor, random):
+    for mask in (np.eye(96, dtype=bool), random.random((96, 96)) < 0.02):
+        assert np.isfinite(vector := descriptor(texture("grain"), mask)).all()
+        assert vector.any()
+
+
+def test_pooled_windows_are_near_their_crops():
+    image = np.hstack([photograph(name)[:192, :192] for name in ("grass", "brick")])
+    windows = Windows(np.array([0, 192]), np.array([0, 192, 384]), (1, 1))
+    left, right = TEXTURE.window_views(image, windows)[0, :, 0]
+    assert gap(left, TEXTURE.views(image[:, :192])[0]) < gap(left, right) / 3
+
+
+def test_texture_needs_a_few_bytes_a_pixel():
+    image = np.tile(photograph("grass"), (7, 7))
+    TEXTURE(image[:99])
+    tracemalloc.start()
+    TEXTURE(image)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * image.size
+
+
+def test_photo_is_short_and_barely_moves_under_resizing():
+    cat = photograph()
+    assert PHOTO.size <= 2500
+    assert gap(PHOTO(cv2.resize(cat, None, fx=2.3, fy=2.3)), PHOTO(cat)) < gap(PHOTO(cat[:, ::-1]), PHOTO(cat)) / 2
+
+
+def test_photo_sees_a_dim_deep_image_and_floats_on_the_byte_scale():
+    cat = photograph()
+    assert np.array_equal(PHOTO(cat.astype(np.float32)), PHOTO(cat))
+    assert gap(PHOTO(cat.astype(np.uint16) * 16), PHOTO(cat)) < 0.05

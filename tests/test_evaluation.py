@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import KINDS, textures
+
+import spirula
+from spirula.evaluate.splits import make_splits
+from spirula.images.labels import Labelled
+
+
+def pixel(image):
+    return image[0, :1]
+
+
+def test_each_image_is_described_once_whatever_the_splits():
+    calls = []
+    images = [np.full((4, 4), level) for level in (1.0, 2, 3, 4, 11, 12, 13, 3.5)]
+    result = spirula.evaluate_classification(
+        images, ["a", "a", "a", "a", "b", "b", "b", "b"], lambda image: calls.append(1) or pixel(image), "mean", train=3, splits=7
+    )
+    assert len(calls) == 8
+    assert result.confusion.sum(axis=1).tolist() == [7, 7]
+    assert result.accuracy == pytest.approx(result.confusion.trace() / 14)
+    assert all(mistake.image is images[-1] for mistake in result.mistakes)
+
+
+def test_a_test_set_is_never_learnt():
+    images, labels = textures(KINDS[:2], 4)
+    tested, truth = textures(KINDS[:2], 3, first=9)
+    assert spirula.evaluate_classification(images, labels, test=tested, test_labels=truth).accuracies == [1]
+    assert spirula.evaluate_classification(images, labels, test=tested, test_labels=truth[::-1]).accuracies == [0]
+
+
+@given(seed=st.integers(0, 99), train=st.sampled_from([None, 1, 4, 9]), shared=st.booleans())
+def test_splits_keep_groups_apart_and_every_class_in_training(seed, train, shared):
+    classes = np.repeat([0, 1, 2], 15)
+    groups = np.tile(np.arange(15) % 4, 3) + (0 if shared else 4 * classes)
+    for split in make_splits(Labelled(classes, classes.tolist(), groups, classes), groups, train, 4, seed):
+        assert not set(groups[split.train]) & set(groups[split.test])
+        assert set(classes[split.train]) == set(classes[split.test]) == {0, 1, 2}
+        assert train is None or np.bincount(classes[split.train]).tolist() == [train] * 3
+
+
+def test_retrieval_figures_equal_a_count_by_hand():
+    images, labels = [np.full((4, 4), level) for level in (0.0, 1, 3, 10)], ["a", "b", "a", "b"]
+    result = spirula.evaluate_retrieval(images, labels, pixel, k=2)
+    assert (result.precision, result.recall) == (0.5, 0.5)
+    assert result.mean_average_precision == pytest.approx((3 * (1 + 2 / 3) / 2 + (1 + 2 / 4) / 2) / 4)
+    assert spirula.evaluate_retrieval(images, labels, pixel, k=2, count_query=False).recall == 0.75
+
+
+def test_retrieval_ranks_as_the_index_does(classes, tmp_path):
+    with spirula.Index(tmp_path / "index") as index:
+        index.update(classes)
+        own = [hit.path.parent == path.parent for path in classes.glob("*/*") for hit in index.search(path, 7)]
+    assert spirula.evaluate_retrieval(classes, k=7).precision == pytest.approx(np.mean(own))
+
+
+def test_the_papers_figures_hold(public_data):
+    assert spirula.evaluate_retrieval(public_data("wang"), descriptor="dbc-haar-hog").precision >= 0.62
+    assert (
+        spirula.evaluate_classification(public_data("kth_tips"), None, "s4lbp", "lrc:alpha=0", train=40).accuracy > 0.96
+    )

@@ -1,0 +1,199 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+import twins
+from samples import photograph, save, texture
+
+import spirula
+from spirula.errors import StoreError
+from spirula.search import diffusion, shortlist
+
+QUERY = texture("grain", 99)
+
+
+@pytest.fixture
+def photos(classes, tmp_path):
+    return shutil.copytree(classes, tmp_path / "photos")
+
+
+@pytest.fixture
+def index(photos, tmp_path):
+    with spirula.Index(tmp_path / "photos.index") as opened:
+        opened.update(photos)
+        yield opened
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(statement)
+
+
+@pytest.mark.parametrize("metric", ["l1", "l2", "canberra", "chi2"])
+def test_hits_carry_the_metrics_own_values(index, photos, metric):
+    paths = sorted(photos.glob("*/*"))
+    expected = twins.distances(spirula.describe([QUERY], "photo"), spirula.describe(paths, "photo"), metric)[0]
+    assert [hit.path for hit in index.search(QUERY, 9, metric, rerank=False)] == [
+        paths[n] for n in expected.argsort()[:9]
+    ]
+    assert dict(index.search(QUERY, 99, metric)) == pytest.approx(dict(zip(paths, expected, strict=True)), rel=1e-5)
+
+
+def test_exact_copies_come_first_in_the_order_of_their_paths(index, photos):
+    shutil.copy(photos / "grain/3.png", photos / "z.png")
+    save(photos / "a.bmp", texture("grain", 3))
+    index.update()
+    assert index.search(photos / "z.png", 3) == [(photos / name, 0) for name in ("a.bmp", "grain/3.png", "z.png")]
+
+
+def test_diffusion_follows_a_chain_of_neighbours():
+    chain, cluster = np.c_[np.arange(1, 41), np.zeros(40)], np.random.default_rng(0).normal((0, 14), 0.5, (40, 2))
+    points = np.vstack([chain, cluster]).astype(np.float32)
+    order = np.linalg.norm(points, axis=1).argsort()
+    places = diffusion.places(points[order], np.linalg.norm(points[order], axis=1), "l2")
+    assert (order[:20] >= 40).any()
+    assert (order[places.argsort()][:20] < 40).all()
+
+
+def test_an_update_gives_the_answers_of_a_fresh_index(index, photos, tmp_path):
+    save(photos / "new.png", texture("checks"))
+    save(photos / "grain/0.png", texture("checks", 1))
+    (photos / "grain/1.png").unlink()
+    (photos / "stripes").rename(photos / "lines")
+    shutil.rmtree(photos / "dots")
+    update = index.update(photos)
+    assert (update.described, update.reused, update.unchanged, update.removed) == (2, 8, 6, 17)
+    with spirula.Index(tmp_path / "fresh") as fresh:
+        fresh.update(photos)
+        assert index.search(QUERY, 99) == fresh.search(QUERY, 99)
+    assert vars(index.update(photos)) == {"described": 0, "reused": 0, "unchanged": 16, "removed": 0, "skipped": []}
+
+
+def test_an_edit_that_keeps_the_size_and_time_is_noticed(index, photos):
+    before = save(path := photos / "a.bmp", texture("dots", 70)).stat()
+    index.update()
+    os.utime(save(path, QUERY), ns=(before.st_atime_ns, before.st_mtime_ns))
+    index.update()
+    assert index.search(QUERY, 1) == [(path, 0)]
+
+
+def test_a_truncated_file_is_skipped_and_its_neighbours_keep_their_vectors(index, photos):
+    for seed, name in enumerate("abc"):
+        save(photos / f"{name}.png", texture("checks", seed))
+    (photos / "b.png").write_bytes((photos / "b.png").read_bytes()[:900])
+    [skipped] = index.update().skipped
+    assert "b.png: the file is damaged or cut short" in skipped
+    assert index.search(texture("checks", 2), 1) == [(photos / "c.png", 0)]
+
+
+@pytest.mark.parametrize("leaves_a_mount_point", [False, True])
+def test_an_unplugged_drive_loses_no_entries(index, photos, leaves_a_mount_point):
+    shutil.rmtree(photos)
+    if leaves_a_mount_point:
+        photos.mkdir()
+    with pytest.raises(spirula.SpirulaError, match=r"24 entries are kept.*spirula forget"):
+        index.update(photos)
+    assert (len(index), index.forget(photos), len(index), index.folders) == (24, 24, 0, [])
+
+
+def test_several_folders_move_with_their_index_or_stay_behind(photos, tmp_path):
+    with spirula.Index(photos / "index") as index:
+        index.update(photos / "grain")
+        index.update(photos / "dots")
+    moved = photos.rename(tmp_path / "moved")
+    for path in (moved / "index", shutil.copy(moved / "index", tmp_path / "elsewhere")):
+        with spirula.Index(path) as index:
+            assert index.search(texture("dots", 2), 1)[0].path == moved / "dots/2.png"
+            assert (index.update().described, len(index)) == (0, 16)
+        shutil.copy(path, tmp_path / "copy")
+        shutil.copy(tmp_path / "copy", tmp_path / "elsewhere")
+
+
+def test_nested_folders_are_indexed_once(photos, tmp_path):
+    with spirula.Index(tmp_path / "index") as index:
+        for folder in (photos / "dots", photos, photos / "grain"):
+            index.update(folder)
+        assert (len(index), index.folders) == (24, [photos])
+
+
+def test_another_descriptor_or_a_newer_format_is_refused(index):
+    with pytest.raises(StoreError, match="made with photo, not hog"):
+        spirula.Index(index.path, "hog")
+    execute(index.path, "PRAGMA user_version = 2")
+    with pytest.raises(StoreError, match="upgrade Spirula"):
+        spirula.Index(index.path)
+
+
+def test_a_file_that_is_no_index_is_left_alone(tmp_path):
+    execute(tmp_path / "other", "CREATE TABLE notes (text)")
+    (tmp_path / "text").write_text("my notes")
+    for path in list(tmp_path.iterdir()):
+        before = path.read_bytes()
+        with pytest.raises(StoreError, match="not a Spirula index"):
+            spirula.Index(path)
+        assert path.read_bytes() == before
+
+
+def test_damage_is_named(index, tmp_path):
+    (tmp_path / "cut").write_bytes(index.path.read_bytes()[:60_000])
+    with pytest.raises(StoreError, match="damaged"), spirula.Index(tmp_path / "cut") as cut:
+        cut.search(QUERY)
+    execute(index.path, "UPDATE vectors SET data = zeroblob(length(data)) WHERE id = 3")
+    with pytest.raises(StoreError, match="damaged"):
+        index.search(QUERY)
+
+
+def test_a_function_must_be_given_again(photos, tmp_path):
+    def mean(image):
+        return [image.mean()]
+
+    with spirula.Index(tmp_path / "index", mean) as index:
+        index.update(photos)
+    with pytest.raises(StoreError, match="descriptor="):
+        spirula.Index(tmp_path / "index")
+    with spirula.Index(tmp_path / "index", mean) as index:
+        assert index.search(photos / "dots/5.png", 1) == [(photos / "dots/5.png", 0)]
+
+
+def test_a_large_index_searches_a_shortlist_that_follows_changes(tmp_path, monkeypatch):
+    for seed in range(400):
+        save(tmp_path / "photos" / f"{seed}.png", texture("grain", seed, (16, 16)))
+    with spirula.Index(tmp_path / "index", "lbp:mapping=u2") as index:
+        index.update(tmp_path / "photos")
+        exact = {metric: index.search(QUERY, 10, metric) for metric in ("l2", "l1")}
+        monkeypatch.setattr(shortlist, "EXACT_VALUES", 0)
+        monkeypatch.setattr(shortlist, "EXACT_ROWS", 100)
+        index.update()
+        assert {metric: index.search(QUERY, 10, metric) for metric in exact} == exact
+        assert index._snapshot.shortlist.index.ntotal == 400
+        exact["l2"][0].path.unlink()
+        save(tmp_path / "photos/new.png", QUERY)
+        shutil.copy(tmp_path / "photos/new.png", tmp_path / "photos/twin.png")
+        index.update()
+        assert index.search(QUERY, 11, "l2")[2:] == exact["l2"][1:]
+        assert index.duplicates() == [[tmp_path / "photos/new.png", tmp_path / "photos/twin.png"]]
+        execute(index.path, "UPDATE shortlist_bytes SET data = x'00'")
+        assert index.search(QUERY, 11, "l2")[2:] == exact["l2"][1:]
+        index.update()
+        index.search(QUERY, 1, "l2")
+        assert index._snapshot.shortlist.index.ntotal == 400
+
+
+def test_duplicates_are_copies_and_not_other_views_of_a_material(index, photos):
+    cat = photograph()
+    group = [
+        save(photos / "cat-crop.png", cat[10:-8, 14:-12]),
+        save(photos / "cat-poor.jpg", cat, quality=30),
+        save(photos / "cat-small.png", cv2.resize(cat, None, fx=0.4, fy=0.4, interpolation=cv2.INTER_AREA)),
+        save(photos / "cat.png", cat),
+    ]
+    save(photos / "mirrored.png", cat[:, ::-1])
+    for name in ("brick", "grass"):
+        for number, half in enumerate(np.array_split(photograph(name), 2)):
+            save(photos / f"{name}{number}.png", half)
+    index.update()
+    assert index.duplicates() == [group]

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from samples import KINDS, texture
+
+import spirula
+from spirula.classify import mapping
+
+
+def mosaic(kinds, seed=50, side=192):
+    return np.hstack([texture(kind, seed, (side, side)) for kind in kinds])
+
+
+def truth(model, kinds, side=192):
+    return np.repeat([model.classes.index(kind) if kind in model.classes else -1 for kind in kinds], side)
+
+
+@pytest.mark.parametrize("window", [48, 96])
+def test_regions_get_their_classes_and_a_stranger_is_unknown(model, window):
+    found = model.map(mosaic(KINDS), window)
+    assert np.mean(found.labels == truth(model, KINDS)) > 0.88
+    assert [*found.shares.values(), found.unknown_share] == pytest.approx([0.25] * 4, abs=0.07)
+    assert np.array_equal(found.label_image(), found.labels + 1)
+    assert found.overlay().width > found.overlay(legend=False).width == 4 * 192
+
+
+def test_tiles_leave_no_seams(model, monkeypatch):
+    whole = model.map(mosaic(KINDS[:3])).labels
+    monkeypatch.setattr(mapping, "_TILE_VALUES", 20_000)
+    assert np.mean(model.map(mosaic(KINDS[:3])).labels == whole) > 0.98
+
+
+def test_training_takes_regions_marked_on_one_mixed_image():
+    image, columns = mosaic(KINDS[:3], seed=1), np.indices((192, 576))[1]
+    model = spirula.train([image] * 3, KINDS[:3], masks=[columns // 192 == n for n in range(3)])
+    assert np.mean(model.map(mosaic(KINDS[2::-1])).labels == truth(model, KINDS[2::-1])) > 0.9
+
+
+def test_any_descriptor_maps(classes):
+    model = spirula.train(classes, descriptor="lbp:mapping=ri", false_alarms=0)
+    assert np.mean(model.map(mosaic(KINDS[:3])).labels == truth(model, KINDS[:3])) > 0.85
+
+
+def test_an_image_smaller_than_the_window_is_one_region(model):
+    assert model.map(texture("stripes", 50, (50, 61))).shares["stripes"] == 1
+    with pytest.raises(spirula.SpirulaError, match="at least 16"):
+        model.map(texture("stripes"), window=3)

@@ -1,0 +1,105 @@
+"""Kills, full disks, other processes and Numba's cache."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from samples import save, texture
+
+import spirula
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits")
+
+
+def python(code, *arguments, **environment):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | environment, text=True, stdout=-1, stderr=-1)
+
+
+def finish(process, status=0):
+    out, err = process.communicate(timeout=200)
+    assert process.returncode == status, err
+    return out + err * bool(status)
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many")
+    for seed in range(300):
+        save(folder / f"{seed}.png", texture("grain", seed, (24, 24)))
+    return folder
+
+
+def slowly(image):
+    time.sleep(0.01)
+    return image[0, :8]
+
+
+UPDATE = f"""
+import sys, spirula
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+from test_processes import slowly
+with spirula.Index(sys.argv[1], slowly) as index:
+    index.update(sys.argv[2], jobs=2, progress=lambda _, done, total: print(done, flush=True))
+"""
+
+
+def test_a_killed_update_keeps_its_finished_work(many, tmp_path):
+    with python(UPDATE, tmp_path / "index", many) as process:
+        reported = int(process.stdout.readline())
+        process.kill()
+    with spirula.Index(tmp_path / "index", slowly) as index:
+        assert reported <= (kept := len(index)) < 300
+        assert (index.update(many).described, len(index)) == (300 - kept, 300)
+
+
+def test_two_updates_and_a_search_at_once(many, tmp_path):
+    updates = [python(UPDATE, tmp_path / "index", many) for _ in range(2)]
+    updates[0].stdout.readline()
+    with spirula.Index(tmp_path / "index", slowly) as index:
+        while any(update.poll() is None for update in updates):
+            assert index.search(many / "0.png", 1) == [(many / "0.png", 0)]
+        for update in updates:
+            finish(update)
+        assert (len(index), index.update().unchanged) == (300, 300)
+
+
+@posix
+def test_a_full_disk_leaves_a_valid_index(many, tmp_path):
+    spirula.describe(many / "0.png", "photo")
+    limited = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)); import spirula.cli as c; c.main()"
+    )
+    assert "space" in finish(python(limited, "index", many, "--index", tmp_path / "index"), status=1)
+    with spirula.Index(tmp_path / "index") as index:
+        index.update(many)
+        assert len(index) == 300
+
+
+CODES = "import sys, numpy as n, spirula as s; print(s.descriptor(sys.argv[1])(n.arange(400).reshape(20, 20) ** 2 % 251).tolist())"
+
+
+def test_processes_that_compile_at_once_get_their_own_kernels_even_from_a_damaged_cache(tmp_path):
+    specs = [f"lbp:points=4,radius={radius}" for radius in range(1, 7)]
+    expected = [f"{spirula.descriptor(spec)(np.arange(400).reshape(20, 20) ** 2 % 251).tolist()}\n" for spec in specs]
+    for _ in ("compiled", "cached"):
+        assert [*map(finish, [python(CODES, spec, NUMBA_CACHE_DIR=str(tmp_path)) for spec in specs])] == expected
+    for cached in tmp_path.rglob("*.nb?"):
+        cached.write_bytes(b"damaged")
+    assert finish(python(CODES, specs[0], NUMBA_CACHE_DIR=str(tmp_path))) == expected[0]
+
+
+def test_it_computes_where_no_cache_can_be_written():
+    read_only = "import tempfile\ndef refuse(*a, **k): raise PermissionError\ntempfile.TemporaryFile = refuse\n"
+    assert finish(python(read_only + CODES, "lbp:points=2")) == finish(python(CODES, "lbp:points=2"))
+
+
+def test_help_and_predict_import_only_what_they_need(model, classes, tmp_path):
+    code = "import atexit, sys, spirula.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
+    assert not {"numba", "sklearn", "numpy"} & set(finish(python(code, "--help")).split())
+    model.save(tmp_path / "model")
+    assert not {"sklearn", "faiss"} & set(finish(python(code, "predict", tmp_path / "model", classes)).split())

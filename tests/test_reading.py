@@ -1,0 +1,137 @@
+import os
+import struct
+import sys
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageCms
+from samples import photograph, save
+
+import spirula
+from spirula.errors import ImageError
+from spirula.images import reading
+from spirula.images.folders import find_images
+
+
+@pytest.fixture(scope="module")
+def cat():
+    return photograph()[60:124, 100:196]
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "bmp", "webp", "ppm"])
+def test_lossless_formats_give_the_pixels(suffix, cat, tmp_path):
+    assert np.array_equal(spirula.read_image(save(tmp_path / f"a.{suffix}", cat, lossless=True)), cat)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "mode"),
+    [("jpg", "RGB"), ("jpg", "CMYK"), ("tif", "CMYK"), ("gif", "RGB"), ("avif", "RGB"), ("heic", "RGB")],
+)
+def test_lossy_forms_give_nearly_the_pixels(suffix, mode, cat, tmp_path):
+    reading._heic_formats()
+    Image.fromarray(cat).convert(mode).save(
+        path := tmp_path / f"IMG_0001.{suffix.upper()}", **({} if suffix == "tif" else {"quality": 95})
+    )
+    assert np.abs(spirula.read_image(path) - cat.astype(int)).mean() < 3
+
+
+def test_lab_becomes_rgb(cat, tmp_path):
+    lab = ImageCms.profileToProfile(
+        Image.fromarray(cat), *map(ImageCms.createProfile, ("sRGB", "LAB")), outputMode="LAB"
+    )
+    lab.save(tmp_path / "a.tif")
+    assert np.abs(spirula.read_image(tmp_path / "a.tif") - cat.astype(int)).mean() < 2
+
+
+def test_heic_without_the_extra_names_it(tmp_path, monkeypatch):
+    (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    reading._heic_formats.cache_clear()
+    with pytest.raises(ImageError, match=r"spirula\[heic\]"):
+        spirula.read_image(tmp_path / "a.heic")
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "pnm"])
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_sixteen_bits_are_kept(suffix, channels, tmp_path, random):
+    pixels = random.integers(65536, size=(6, 5, *channels), dtype=np.uint16)
+    pixels.reshape(-1)[:5] = [0, 255, 256, 30000, 65535]
+    cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), pixels[..., ::-1] if channels else pixels)
+    np.testing.assert_array_equal(spirula.read_image(path), pixels, strict=True)
+
+
+@pytest.mark.parametrize("kind", ["float32", "float64", ">u2", "int16", "uint32"])
+def test_tiff_keeps_its_type_and_gives_its_first_page(kind, tmp_path, random):
+    pages = (random.random((2, 8, 9, 3)) * 3000).astype(kind)
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.moveaxis(pages, 3, 1), photometric="rgb", planarconfig="separate", compression="lzw"
+    )
+    assert np.array_equal(spirula.read_image(tmp_path / "a.tif"), pages[0])
+
+
+def test_one_bit_and_transparency(tmp_path):
+    assert spirula.read_image(save(tmp_path / "a.png", np.eye(2, dtype=bool))).tolist() == [[255, 0], [0, 255]]
+    hidden = np.array([[[9, 8, 7, 255], [1, 2, 3, 0]]], np.uint8)
+    assert spirula.read_image(save(tmp_path / "b.png", hidden)).tolist() == [[[9, 8, 7], [255, 255, 255]]]
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientations_come_out_upright(suffix, orientation, cat, tmp_path):
+    turn = [None, 0, 3, 1, 5, 2, 6, 4][orientation - 1]
+    stored, exif = Image.fromarray(cat), Image.Exif()
+    exif[274] = orientation
+    (stored if turn is None else stored.transpose(turn)).save(tmp_path / f"a.{suffix}", exif=exif, lossless=True)
+    assert np.abs(spirula.read_image(tmp_path / f"a.{suffix}") - cat.astype(int)).mean() < 5
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+def test_broken_exif_does_not_matter(cat, tmp_path):
+    assert (
+        spirula.read_image(save(tmp_path / "a.jpg", cat, exif=b"Exif\0\0II*\0\xff\xff\0\0rubbish")).shape == cat.shape
+    )
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "tif", "ppm", "webp", "gif"])
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+def test_a_truncated_file_is_an_error(suffix, cat, tmp_path):
+    path = save(tmp_path / f"a.{suffix}", cat)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(ImageError, match=f"a.{suffix}: "):
+        spirula.read_image(path)
+
+
+def test_a_huge_image_is_refused_from_its_header(tmp_path):
+    data = bytearray(save(tmp_path / "a.png", np.zeros((1, 1), np.uint8)).read_bytes())
+    data[16:24] = struct.pack(">II", 16_000, 16_000)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    (tmp_path / "a.png").write_bytes(data)
+    with pytest.raises(ImageError, match="250 megapixels"):
+        spirula.read_image(tmp_path / "a.png")
+
+
+def test_200_megapixels_load_without_a_warning(tmp_path):
+    Image.new("L", (16_000, 12_500), 7).save(tmp_path / "a.jpg")
+    assert spirula.read_image(tmp_path / "a.jpg").shape == (12_500, 16_000)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links and free names")
+def test_folders_as_people_keep_them(tmp_path):
+    wanted = ["A.JPG", "deep/er/b.Png", "odd \n[red]é\udcff*.tif"]
+    for name in [*wanted, ".hidden.png", "._A.JPG", "Thumbs.db", "@eaDir/t.jpg", ".git/x.png", "__MACOSX/y.jpg"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "deep" / "loop").symlink_to(tmp_path)
+    (tmp_path / "again").symlink_to(tmp_path / "deep")
+    assert find_images(tmp_path) == [str(tmp_path / name) for name in wanted]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+def test_every_public_sample_of_a_format_loads(public_data):
+    for path in find_images(public_data("formats")):
+        image = spirula.read_image(path)
+        assert image.shape[2:] in ((), (3,)), path
+        assert min(image.shape[:2]) < 5 or np.isfinite(spirula.descriptor("lbp")(image)).all()
