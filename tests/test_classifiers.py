@@ -72,7 +72,7 @@ def test_nearest_neighbour_and_mean_follow_the_metric(metric, random):
 @pytest.mark.parametrize("classifier", ["lrc", "lrc:alpha=0", "nn", "mean:metric=l1", "svm", "lda"])
 @pytest.mark.parametrize(("kinds", "count"), [(KINDS[:3], 6), (KINDS[:2], 1)])
 def test_every_classifier_learns_and_is_stored(classifier, kinds, count, tmp_path):
-    model = spirula.train(*textures(kinds, count), "lbp:mapping=riu2" if count == 1 else "lbp:mapping=ri", classifier)
+    model = spirula.train(*textures(kinds, count), "texture" if count == 1 else "lbp:mapping=ri", classifier)
     images, labels = textures(kinds, 4, first=50)
     model.save(tmp_path / "model")
     assert [each.label for each in model.predict(images)] == labels

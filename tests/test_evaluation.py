@@ -17,7 +17,7 @@ def test_each_image_is_described_once_whatever_the_splits():
     calls = []
     images = [np.full((4, 4), level) for level in (1.0, 2, 3, 4, 11, 12, 13, 3.5)]
     result = spirula.evaluate_classification(
-        images, ["a", "a", "a", "a", "b", "b", "b", "b"], lambda image: calls.append(1) or pixel(image), "mean", train=3, splits=7
+        images, list("aaaabbbb"), lambda image: calls.append(1) or pixel(image), "mean", train=3, splits=7
     )
     assert len(calls) == 8
     assert result.confusion.sum(axis=1).tolist() == [7, 7]

@@ -22,8 +22,10 @@ def test_a_prediction_ranks_every_class(model):
     assert model.predict([]) == []
 
 
-def test_an_image_unlike_every_class_is_unknown(model):
-    for found in model.predict([photograph(), np.zeros((80, 80), np.uint8), texture("checks")]):
+def test_an_image_unlike_every_class_is_unknown():
+    for found in spirula.train(*textures(KINDS[:3], 25)).predict(
+        [photograph(), np.zeros((80, 80), np.uint8), texture("checks")]
+    ):
         assert found.unknown
         assert found.confidence < 0.9
 
@@ -32,7 +34,7 @@ def test_an_image_unlike_every_class_is_unknown(model):
 def test_false_alarms_come_at_the_chosen_rate(rate):
     model = spirula.train(*textures(KINDS[:2], 40), false_alarms=rate)
     alarms = np.mean([each.unknown for each in model.predict(textures(KINDS[:2], 100, first=100)[0])])
-    assert rate - 0.12 < alarms < rate + 0.1
+    assert rate / 2 - 0.025 <= alarms < rate + 0.1
 
 
 def test_confidence_is_calibrated(random):

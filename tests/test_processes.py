@@ -61,8 +61,9 @@ def test_two_updates_and_a_search_at_once(many, tmp_path):
     updates = [python(UPDATE, tmp_path / "index", many) for _ in range(2)]
     updates[0].stdout.readline()
     with spirula.Index(tmp_path / "index", slowly) as index:
+        [first] = index.search(many / "0.png", 1)
         while any(update.poll() is None for update in updates):
-            assert index.search(many / "0.png", 1) == [(many / "0.png", 0)]
+            assert index.search(first.path, 1) == [(first.path, 0)]
         for update in updates:
             finish(update)
         assert (len(index), index.update().unchanged) == (300, 300)
@@ -80,7 +81,10 @@ def test_a_full_disk_leaves_a_valid_index(many, tmp_path):
         assert len(index) == 300
 
 
-CODES = "import sys, numpy as n, spirula as s; print(s.descriptor(sys.argv[1])(n.arange(400).reshape(20, 20) ** 2 % 251).tolist())"
+CODES = """
+import sys, numpy as np, spirula
+print(spirula.descriptor(sys.argv[1])(np.arange(400).reshape(20, 20) ** 2 % 251).tolist())
+"""
 
 
 def test_processes_that_compile_at_once_get_their_own_kernels_even_from_a_damaged_cache(tmp_path):

@@ -2,7 +2,8 @@
 
 The probabilities are a softmax of the costs, as sharp as fits those images best. An image's *strangeness* is its log
 distance from the winning class, less that class's usual one, less the winner's lead over the next three classes.
-The threshold on it is a conformal quantile: a new image of a known class passes it at the chosen rate.
+The threshold on it is a conformal quantile, raised by its own standard error: new images of the known classes pass it
+at the chosen rate or a little less.
 """
 
 import math
@@ -15,6 +16,7 @@ from spirula.aliases import Array
 from spirula.classify.classifier import Scores
 
 _RIVALS = 3
+_LEAD = 0.8
 _UNTESTED_SHARPNESS = 7.0
 _SHRINKAGE = 3  # images' worth of the common median in each class's own
 _LEAST_SPREAD = 0.05
@@ -42,7 +44,8 @@ class Calibration:
         known = np.sort(draft.strangeness(scores))
         rank = math.ceil((len(known) + 1) * (1 - false_alarms) - 1e-9)
         padded = known[-1] + max(known.std(), _LEAST_SPREAD) * (1 + 4 / len(known))
-        threshold = math.inf if not false_alarms else known[rank - 1] if rank <= len(known) else padded
+        safer = min(rank + int((len(known) * false_alarms * (1 - false_alarms)) ** 0.5), len(known))
+        threshold = math.inf if not false_alarms else known[safer - 1] if rank <= len(known) else padded
         return replace(draft, threshold=float(threshold), strangest=float(max(known[-1], threshold)))
 
     def strangeness(self, scores: Scores) -> Array:
@@ -50,10 +53,10 @@ class Calibration:
         ranked = np.sort(scores.costs, axis=1)
         leads = ranked[:, 1 : 1 + _RIVALS] - ranked[:, :1]
         there = np.isfinite(leads)
-        # In units of log distance, whatever those of the costs are.
         nearest = scores.distances[np.arange(len(winners)), winners]
         lead = np.where(there, leads, 0).sum(axis=1) / np.maximum(there.sum(axis=1), 1)
-        return np.asarray(nearest - self.usual[winners] - lead * min(1.0, self.sharpness / _UNTESTED_SHARPNESS))
+        lead *= min(_LEAD, self.sharpness / _UNTESTED_SHARPNESS)  # an SVM's or LDA's costs have larger units
+        return np.asarray(nearest - self.usual[winners] - lead)
 
     def probabilities(self, scores: Scores) -> Array:
         doubt = np.maximum(self.strangeness(scores) - self.strangest, 0)

@@ -27,6 +27,8 @@ _SPAN = 4  # cells along a window's side
 _TILE_VALUES = 1 << 21  # of windows' vectors at a time
 _CONTEXT = 32  # pixels round a tile, so that its codes are those of the whole image
 _SOFTNESS = 0.05
+_AGREEMENT = 0.8  # the cost that a cell saves by agreeing with all its neighbours
+_ROUNDS = 12
 _STRIP_ROWS = 256
 
 
@@ -63,7 +65,7 @@ def map_image(
         costs[np.ix_(*tile)] = found
         if progress:
             progress("Mapping", done, len(tiles))
-    return _pixel_labels(_cell_costs(costs), image.shape[:2])
+    return _pixel_labels(_tidy(_cell_costs(costs)), image.shape[:2])
 
 
 def _costs(judges: Sequence[Judge], views: list[Array], window: int) -> Array:
@@ -83,6 +85,23 @@ def _cell_costs(costs: Array) -> Array:
         runs = np.lib.stride_tricks.sliding_window_view(np.pad(pooled, padding, "edge"), _SPAN, axis)
         pooled = np.logaddexp.reduce(runs, axis=-1) - np.float32(np.log(_SPAN))
     return np.asarray(pooled * np.float32(-_SOFTNESS))
+
+
+def _tidy(cells: Array) -> Array:
+    """Windows astride two classes resemble a third, or none. Clear the slivers that they leave along borders."""
+    own, strangeness = cells[..., :-1].copy(), cells[..., -1]
+    chances, near = np.zeros_like(own), np.ones((3, 3), np.uint8)
+    for _ in range(_ROUNDS):  # mean-field steps of a Potts model
+        likelihoods = np.exp((cells[..., :-1].min(axis=2, keepdims=True) - cells[..., :-1]) / (3 * _SOFTNESS))
+        chances += (likelihoods / likelihoods.sum(axis=2, keepdims=True) - chances) / 2
+        padded = np.pad(chances, ((1, 1), (1, 1), (0, 0)), "edge")
+        rows = padded[:-2] + padded[1:-1] + padded[2:]
+        cells[..., :-1] = own - (rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]) * (_AGREEMENT / 9)
+    strange, labels = strangeness > 0, own.argmin(axis=2).astype(np.float32)
+    highest, lowest = (cv2.dilate(np.where(strange, -np.inf, each), near, iterations=2) for each in (labels, -labels))
+    wide = cv2.morphologyEx(strange.view(np.uint8), cv2.MORPH_OPEN, near).view(bool)
+    strangeness[strange & ~wide & (highest > -lowest)] = -_SOFTNESS
+    return cells
 
 
 def _pixel_labels(cells: Array, shape: tuple[int, ...]) -> Array:

@@ -43,7 +43,7 @@ def train(
     """Learn the classes of a folder of class folders, of a CSV file, or of paths or arrays with their `labels`.
 
     Images of one specimen share a value in `groups`. `masks` marks the region to learn in each image, which may be
-    listed once for each class that it shows. About `false_alarms` of new images of the known classes will be marked
+    listed once for each class that it shows. At most about `false_alarms` of new images of the known classes will be marked
     unknown. The model's `report` says how well it should do.
     """
     if not isinstance(false_alarms, Real) or not 0 <= false_alarms < 1:
