@@ -1,5 +1,6 @@
 """Describe many images, in input order. Only this module decides where that work runs."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypedDict
@@ -15,6 +16,8 @@ from spirula.errors import ImageError, OptionError, SpirulaError, unknown_choice
 from spirula.images.sources import Images, list_images, list_masks, load_image, named
 from spirula.memory import require_memory
 from spirula.threads import Result, in_order, thread_count
+
+log = logging.getLogger(__name__)
 
 _LEARNING_SAMPLE = 500
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
@@ -46,7 +49,8 @@ def describe(
     >>> describe([np.eye(8), np.ones((20, 30, 3))], "lbp:mapping=u2").shape
     (2, 59)
     """
-    chosen, sources = find_descriptor(descriptor), list_images(images)
+    sources = list_images(images)
+    chosen = taught(find_descriptor(descriptor), sources)
     matrix = np.empty((0, 0 if sources else chosen.size), np.float32)
     listed = list_masks(masks, images, len(sources))
     outcomes = describe_each(sources, chosen, listed, jobs=jobs, device=device, client=client, progress=progress)
@@ -72,19 +76,15 @@ def describe_each(
     if device != "cpu":
         raise unknown_choice("device", device, ["cpu"])
 
-    def describe_one(number: int) -> Array | SpirulaError:
-        try:
-            return descriptor.views(images[number], None if masks is None else masks[number])
-        except OptionError:
-            raise
-        except SpirulaError as problem:
-            return named(problem, images[number], number)
-
     threads = thread_count(jobs)
-    length = int(np.clip(len(images) // (16 * threads), 1, _LONGEST_RUN))
+    length = int(np.clip(len(images) // (4 * threads), 1, _LONGEST_RUN))
     runs = [range(len(images))[first : first + length] for first in range(0, len(images), length)]
+
+    def describe_here(run: range) -> list[Array | SpirulaError]:
+        return describe_run(descriptor, [(n, images[n], None if masks is None else masks[n]) for n in run])
+
     size = None
-    for run, outcomes in zip(runs, in_order(lambda run: [*map(describe_one, run)], runs, threads), strict=True):
+    for run, outcomes in zip(runs, in_order(describe_here, runs, threads), strict=True):
         for number, outcome in zip(run, outcomes, strict=True):
             if not isinstance(outcome, SpirulaError) and outcome.shape[1] != (size := size or outcome.shape[1]):
                 problem = ImageError(f"it gives {outcome.shape[1]} values, not {size}: keep one length for all")
@@ -92,6 +92,28 @@ def describe_each(
             yield outcome
         if progress:
             progress("Describing", run.stop, len(images))
+
+
+def describe_run(descriptor: Descriptor, run: Sequence[tuple[int, ImageSource, Any]]) -> list[Array | SpirulaError]:
+    """The outcomes of a few images, each given with its number and its mask."""
+    outcomes: list[Array | SpirulaError] = []
+    for number, image, mask in run:
+        try:
+            outcomes.append(descriptor.begin(image, mask))
+        except OptionError:
+            raise
+        except SpirulaError as problem:
+            outcomes.append(named(problem, image, number))
+    finished = iter(descriptor.finish([each for each in outcomes if not isinstance(each, SpirulaError)]))
+    return [each if isinstance(each, SpirulaError) else next(finished) for each in outcomes]
+
+
+def taught(descriptor: Descriptor, images: Sequence[ImageSource]) -> Descriptor:
+    """The descriptor, fitted on `images` if it cannot describe without that."""
+    if not descriptor.untaught or not images:
+        return descriptor
+    log.warning("%s learns from these images, so their vectors compare only with each other", descriptor.name)
+    return descriptor.fit(*learning_sample(images))
 
 
 def raising(outcomes: Iterable[Result | SpirulaError]) -> Iterator[Result]:

@@ -28,6 +28,10 @@ class StoreError(SpirulaError):
     """A model or index file cannot be used."""
 
 
+def missing_extra(purpose: str, extra: str) -> OptionError:
+    return OptionError(f"{purpose} needs the extra '{extra}'; install spirula[{extra}]")
+
+
 def newer_format(path: object, version: object, known: int) -> StoreError:
     return StoreError(f"{path}: its format is {version} and this release reads up to {known}; upgrade Spirula")
 

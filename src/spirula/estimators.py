@@ -51,7 +51,7 @@ class Describer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.descriptor_ if hasattr(self, "descriptor_") else find_descriptor(self.descriptor)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "descriptor_") or not find_descriptor(self.descriptor).learns
+        return hasattr(self, "descriptor_") or not find_descriptor(self.descriptor).untaught
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -45,19 +45,20 @@ def parse(spec: str, kinds: Mapping[str, type[Chosen]], noun: str, **overrides: 
     """Build the one of `kinds` that `spec` names."""
     if not isinstance(spec, str):
         raise OptionError(f"a {noun} is named by a string, such as {next(iter(kinds))!r}, not by {spec!r}")
-    name, _, tail = spec.lower().partition(":")
-    name = name.strip()
+    name, _, tail = spec.partition(":")
+    name = name.strip().lower()
     if name not in kinds:
         raise unknown_choice(noun, name, kinds)
     texts: dict[str, str] = {}
     for item in filter(str.strip, tail.split(",")):
         option, equals, text = (part.strip() for part in item.partition("="))
+        option = option.lower()
         if not equals:
             raise OptionError(f"{name}: {item.strip()!r} has no value: write options as {name}:option=value")
         if option in texts:
             raise OptionError(f"{name}: {option} is given twice: keep one")
         texts[option] = text
-    texts |= {option: str(value).lower() for option, value in overrides.items()}
+    texts |= {option: str(value) for option, value in overrides.items()}
     types = option_types(kinds[name])
     for option in texts:
         if option not in types:
@@ -66,6 +67,9 @@ def parse(spec: str, kinds: Mapping[str, type[Chosen]], noun: str, **overrides: 
 
 
 def _convert(name: str, option: str, text: str, kind: Any) -> object:
+    if kind is str:  # it may be a path
+        return text
+    text = text.lower()
     if get_origin(kind) is Literal:
         if text not in get_args(kind):
             raise unknown_choice(option, text, get_args(kind))

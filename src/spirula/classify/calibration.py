@@ -19,6 +19,7 @@ _RIVALS = 3
 _LEAD = 0.8
 _UNTESTED_SHARPNESS = 7.0
 _SHRINKAGE = 3  # images' worth of the common median in each class's own
+_DOUBT = 0.1  # of strangeness, over which the sharpness falls by a factor of e
 _LEAST_SPREAD = 0.05
 
 
@@ -60,7 +61,7 @@ class Calibration:
 
     def probabilities(self, scores: Scores) -> Array:
         doubt = np.maximum(self.strangeness(scores) - self.strangest, 0)
-        sharpness = self.sharpness * np.exp(-np.minimum(4 * doubt, 20))
+        sharpness = self.sharpness * np.exp(-np.minimum(doubt / _DOUBT, 20))
         return np.asarray(np.exp(_log_softmax(scores.costs * sharpness[:, np.newaxis])))
 
 

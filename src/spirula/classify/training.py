@@ -43,14 +43,14 @@ def train(
     """Learn the classes of a folder of class folders, of a CSV file, or of paths or arrays with their `labels`.
 
     Images of one specimen share a value in `groups`. `masks` marks the region to learn in each image, which may be
-    listed once for each class that it shows. At most about `false_alarms` of new images of the known classes will be marked
-    unknown. The model's `report` says how well it should do.
+    listed once for each class that it shows. At most about `false_alarms` of new images of the known classes will be
+    marked unknown. The model's `report` says how well it should do.
     """
     if not isinstance(false_alarms, Real) or not 0 <= false_alarms < 1:
         raise OptionError(f"the rate of false alarms is a share from 0 to below 1, such as 0.05, not {false_alarms!r}")
     chosen = find_descriptor(descriptor)
     rule, labelled = find_classifier(classifier, chosen.metric), gather(images, labels, groups, masks)
-    if chosen.learns:
+    if chosen.untaught:
         chosen = chosen.fit(*learning_sample(labelled.images, labelled.labels))
     labelled, views = describe_labelled(labelled, chosen, skip_unreadable, **running)
     examples, progress = Examples.of(labelled, views, chosen), running.get("progress") or (lambda *step: None)

@@ -32,7 +32,7 @@ def describe(
     import numpy as np
 
     import spirula
-    from spirula.batch import describe_each
+    from spirula.batch import describe_each, taught
     from spirula.descriptors.base import mean_view
     from spirula.errors import SpirulaError
     from spirula.memory import require_memory
@@ -41,11 +41,7 @@ def describe(
     files.check_output(output, (".npz", ".csv"), *paths)
     listed, complete = files.image_paths(paths)
     require_memory(len(listed), chosen.size)
-    if chosen.learns and listed:
-        from spirula.batch import learning_sample
-
-        console.say(f"{chosen.name} learns from these images, so its vectors compare only with each other")
-        chosen = chosen.fit(*learning_sample(listed))
+    chosen = taught(chosen, listed)
     outcomes = describe_each(listed, chosen, **options.running(jobs, device, scheduler))
     rows = files.successes(listed, (each if isinstance(each, SpirulaError) else mean_view(each) for each in outcomes))
     if output and rows:

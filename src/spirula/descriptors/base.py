@@ -40,6 +40,10 @@ class Descriptor(Configurable, ABC):
     def compute(self, image: Array, mask: Array | None) -> Array:
         """The views of an image and a mask that have been checked."""
 
+    def finish(self, computed: list[Array]) -> list[Array]:
+        """A last step for several results of `compute` at once, in a method that gains from batches."""
+        return computed
+
     @property
     def metric(self) -> Metric:
         """The distance that suits the vectors."""
@@ -54,6 +58,11 @@ class Descriptor(Configurable, ABC):
     def learns(self) -> bool:
         """Whether `fit` does anything."""
         return type(self).fit is not Descriptor.fit
+
+    @property
+    def untaught(self) -> bool:
+        """Whether it must be fitted before it can describe."""
+        return self.learns and not self.state
 
     @property
     def pools_windows(self) -> bool:
@@ -75,6 +84,10 @@ class Descriptor(Configurable, ABC):
 
     def views(self, image: ImageSource, mask: ArrayLike | ImageSource | None = None) -> Array:
         """One or more descriptions of the image, such as one for each scale, with shape (views, size)."""
+        return self.finish([self.begin(image, mask)])[0]
+
+    def begin(self, image: ImageSource, mask: ArrayLike | ImageSource | None = None) -> Array:
+        """`views`, short of `finish`."""
         pixels = load_image(image)
         return self.compute(pixels, load_mask(mask, pixels))
 
@@ -84,7 +97,8 @@ class Descriptor(Configurable, ABC):
 
     def window_views(self, image: Array, windows: Windows) -> Array:
         """The views of every window: (window rows, window columns, views, size). A subclass may share the work."""
-        views = np.stack([self.compute(np.ascontiguousarray(image[box]), None) for box in windows.boxes()])
+        rows = np.array_split(np.array(list(windows.boxes())), windows.shape[0])
+        views = np.concatenate([self.finish([self.begin(image[*box]) for box in row]) for row in rows])
         return views.reshape(*windows.shape, *views.shape[1:])
 
     def require_size(self, image: Array, rows: int, columns: int) -> None:
@@ -101,6 +115,15 @@ class Descriptor(Configurable, ABC):
                 f"{self.name} would have {self.size:,} values an image, and more than {MAX_SIZE:,} "
                 f"do not fit in memory: {remedy}"
             )
+
+
+@dataclass(frozen=True)
+class Histograms(Descriptor):
+    """A descriptor whose values are frequencies."""
+
+    @property
+    def metric(self) -> Metric:
+        return "chi2"
 
 
 def mean_view(views: Array) -> Array:

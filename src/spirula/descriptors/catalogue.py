@@ -1,28 +1,64 @@
 """Every descriptor by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
 from typing import Any, TypeAlias
 
 from spirula import specs
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.dbc import Dbc
-from spirula.descriptors.dbc_haar_hog import DbcHaarHog
 from spirula.descriptors.function import Function
-from spirula.descriptors.hog import Hog
-from spirula.descriptors.lbp import Circle, Ellipse, FourSpirals, OneSpiral, SamplePoints, TwoSpirals
-from spirula.descriptors.photo import Photo
-from spirula.descriptors.texture import Texture
 from spirula.errors import OptionError
 
 DescriptorLike: TypeAlias = str | Descriptor | Callable[..., Any]
 
-_KINDS: tuple[type[Descriptor], ...] = (
-    *(Texture, Photo),
-    *(Circle, Ellipse, OneSpiral, TwoSpirals, FourSpirals, SamplePoints),
-    *(Dbc, Hog, DbcHaarHog),
-)
-DESCRIPTORS = {kind.name: kind for kind in _KINDS}
-NAMES = tuple(DESCRIPTORS)
+# A module is imported when its descriptor is first named.
+_HOMES = {
+    "texture": "descriptors.texture.Texture",
+    "photo": "descriptors.photo.Photo",
+    "lbp": "descriptors.lbp.Circle",
+    "elbp": "descriptors.lbp.Ellipse",
+    "s1lbp": "descriptors.lbp.OneSpiral",
+    "s2lbp": "descriptors.lbp.TwoSpirals",
+    "s4lbp": "descriptors.lbp.FourSpirals",
+    "custom-lbp": "descriptors.lbp.SamplePoints",
+    "dbc": "descriptors.dbc.Dbc",
+    "hog": "descriptors.hog.Hog",
+    "dbc-haar-hog": "descriptors.dbc_haar_hog.DbcHaarHog",
+    "bsif": "baselines.bsif.Bsif",
+    "lep": "baselines.lep.Lep",
+    "nrlbp": "baselines.nrlbp.Nrlbp",
+    "msjlbp": "baselines.msjlbp.Msjlbp",
+    "pricolbp": "baselines.pricolbp.Pricolbp",
+    "elgs": "baselines.elgs.Elgs",
+    "drlbp": "baselines.drlbp.Drlbp",
+    "clbp": "baselines.clbp.Clbp",
+    "ltp": "baselines.ltp.Ltp",
+    "mrelbp": "baselines.mrelbp.Mrelbp",
+    "color-histogram": "baselines.color_histogram.ColorHistogram",
+    "color-emd": "baselines.color_emd.ColorEmd",
+    "tiles-gvf": "baselines.tiles_gvf.TilesGvf",
+    "sift-lbp-image": "baselines.sift_lbp.SiftLbpImage",
+    "sift-lbp-patch": "baselines.sift_lbp.SiftLbpPatch",
+    "h-descriptor": "baselines.h_descriptor.HDescriptor",
+    "h-fusion": "baselines.h_fusion.HFusion",
+    "phow-gray": "baselines.phow.PhowGray",
+    "phow-color": "baselines.phow.PhowColor",
+    "dinov2": "baselines.dinov2.Dinov2",
+}
+NAMES = tuple(_HOMES)
+
+
+class _Kinds(Mapping[str, type[Descriptor]]):
+    def __getitem__(self, name: str) -> type[Descriptor]:
+        module, _, attribute = _HOMES[name].rpartition(".")
+        kind: type[Descriptor] = getattr(import_module(f"spirula.{module}"), attribute)
+        return kind
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_HOMES)
+
+    def __len__(self) -> int:
+        return len(_HOMES)
 
 
 def descriptor(spec: DescriptorLike, **options: object) -> Descriptor:
@@ -34,7 +70,7 @@ def descriptor(spec: DescriptorLike, **options: object) -> Descriptor:
     'lbp:mapping=none,grid=1,points=8,radius=2'
     """
     if not callable(spec):
-        return specs.parse(spec, DESCRIPTORS, "descriptor", **options)
+        return specs.parse(spec, _Kinds(), "descriptor", **options)
     if options:
         raise OptionError("options go with a descriptor's name, not with a function or a finished descriptor")
     return spec if isinstance(spec, Descriptor) else Function(spec)

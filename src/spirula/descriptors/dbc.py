@@ -11,12 +11,11 @@ Prabhakar, 2015. Neither the bits' weights nor d are stated there.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from spirula.aliases import Array, ImageSource
-from spirula.descriptors.base import Descriptor
+from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
 from spirula.images.arrays import to_grey, to_planes
 from spirula.images.sources import load_image
@@ -27,7 +26,7 @@ _BINS = 512
 
 
 @dataclass(frozen=True)
-class Dbc(Descriptor):
+class Dbc(Histograms):
     """DBC histograms of the grey image or, with `color`, of R, G and B."""
 
     name = "dbc"
@@ -44,18 +43,17 @@ class Dbc(Descriptor):
     def size(self) -> int:
         return (3 if self.color else 1) * DIRECTIONS * self.grid**2 * _BINS
 
-    @property
-    def metric(self) -> str:
-        return "chi2"
-
     def compute(self, image: Array, mask: Array | None) -> Array:
         margin = 2 * self.distance
         self.require_size(image, 2 * margin + self.grid, 2 * margin + self.grid)
-        code = partial(padded_codes, distance=self.distance)
-        counts = [
-            count_in_cells(channel, mask, code, (margin,) * 4, (DIRECTIONS, self.grid, _BINS))
-            for channel in (to_planes(image) if self.color else image[np.newaxis])
-        ]
+
+        def count(channel: Array) -> Array:
+            def code(rows: slice) -> Array:
+                return padded_codes(to_grey(channel[rows]), self.distance)
+
+            return count_in_cells(channel, mask, code, (margin,) * 4, (DIRECTIONS, self.grid, _BINS))
+
+        counts = list(map(count, to_planes(image) if self.color else image[np.newaxis]))
         return as_frequencies(np.stack(counts * (3 if self.color and image.ndim == 2 else 1)))
 
 

@@ -45,19 +45,21 @@ class DbcHaarHog(Descriptor):
         side = 2 * (margin + self._hog.smallest_side)
         self.require_size(image, side, side)
         width = image.shape[1]
-        whole, inner = (None, None) if mask is None else (_halve(mask), _halve(mask[margin:-margin, margin:-margin]))
+        whole, inner = (None, None) if mask is None else (halve(mask), halve(mask[margin:-margin, margin:-margin]))
         if inner is not None and not inner.any():
             raise mask_misses()
         vectors = []
         for channel in to_planes(image):
-            vectors.append(self._of_maps(to_byte_scale(channel)[np.newaxis], width, whole))
-            vectors.append(self._of_maps(padded_codes(channel, self.distance), width - 2 * margin, inner))
+            vectors.append(band_hogs(self._hog, to_byte_scale(channel)[np.newaxis], width, whole))
+            vectors.append(band_hogs(self._hog, padded_codes(channel, self.distance), width - 2 * margin, inner))
         return np.concatenate(vectors * (3 if image.ndim == 2 else 1)).reshape(1, -1)
 
-    def _of_maps(self, maps: Array, width: int, mask: Array | None) -> Array:
-        return self._hog.of_each(haar_bands(maps, width)[:, np.newaxis], mask)
+
+def band_hogs(hog: Hog, maps: Array, width: int, mask: Array | None) -> Array:
+    """The HOG of each Haar band of the first `width` columns of each map. `mask` is one that `halve` made."""
+    return hog.of_each(haar_bands(maps, width)[:, np.newaxis], mask)
 
 
-def _halve(mask: Array) -> Array:
+def halve(mask: Array) -> Array:
     rows, columns = mask.shape[0] // 2, mask.shape[1] // 2
     return np.asarray(mask[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2).any(axis=(1, 3)))

@@ -7,7 +7,6 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors.base import mask_misses
-from spirula.images.arrays import to_grey
 from spirula.kernels.counting import count_codes, normalise_rows
 
 _STRIP_PIXELS = 1 << 17  # a strip's codes are counted while they are still in the cache
@@ -24,14 +23,14 @@ def cell_edges(length: int, cells: int) -> Array:
 def count_in_cells(
     image: Array,
     mask: Array | None,
-    code: Callable[[Array], Array],
+    code: Callable[[slice], Array],
     margin: tuple[int, int, int, int],
     shape: tuple[int, int, int],
 ) -> Array:
     """Counts of shape (planes, grid, grid, bins), for `shape` = (planes, grid, bins).
 
-    `code` takes a grey strip and returns (planes, rows, width) bins for the pixels inside `margin`, each row from
-    its first coded pixel on. The cells divide the coded region.
+    `code` takes a slice of the image's rows and returns (planes, rows, width) bins for the pixels inside `margin`,
+    each row from its first coded pixel on. The cells divide the coded region.
     """
     top, bottom, left, right = margin
     planes, grid, bins = shape
@@ -46,7 +45,7 @@ def count_in_cells(
             covered = np.ascontiguousarray(mask[top + first : top + last, left : left + width])
             if not covered.any():
                 continue
-        count_codes(code(to_grey(image[first : top + last + bottom])), covered, first, rows, columns, counts)
+        count_codes(code(slice(first, top + last + bottom)), covered, first, rows, columns, counts)
     return counts
 
 

@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 from spirula import specs
 from spirula.aliases import Array, ImageSource
 from spirula.descriptors import topology
-from spirula.descriptors.base import MAX_SIZE, Descriptor
+from spirula.descriptors.base import MAX_SIZE, Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
 from spirula.descriptors.mappings import MappingName, bin_count, to_bins
 from spirula.errors import OptionError
@@ -34,7 +34,7 @@ _SMALLEST_RADIUS = 0.001
 
 
 @dataclass(frozen=True)
-class BinaryPattern(Descriptor):
+class BinaryPattern(Histograms):
     """Histograms of the codes of any `topology`."""
 
     square_margin: ClassVar[bool] = False
@@ -63,10 +63,6 @@ class BinaryPattern(Descriptor):
     def size(self) -> int:
         arms, points, _ = self.topology.shape
         return int(arms * self.grid**2 * bin_count(self.mapping, points))
-
-    @property
-    def metric(self) -> str:
-        return "chi2"
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         return as_frequencies(self._count(image, mask))
@@ -104,7 +100,8 @@ class BinaryPattern(Descriptor):
         self.require_size(image, top + bottom + self.grid, left + right + self.grid)
         pool_later = coder.points <= 8 and self.mapping != "none" and self.grid <= 4
         shape = (len(coder.arms), self.grid, bin_count("none" if pool_later else self.mapping, coder.points))
-        counts = count_in_cells(image, mask, coder if pool_later else self._bins, coder.margin, shape)
+        code = coder if pool_later else self._bins
+        counts = count_in_cells(image, mask, lambda rows: code(to_grey(image[rows])), coder.margin, shape)
         return counts @ self._pooling if pool_later else counts
 
 

@@ -36,6 +36,12 @@ def to_bins(codes: Array, mapping: MappingName, points: int) -> Array:
     return codes if mapping == "none" else relabel(codes, _BINS[mapping], points)
 
 
+@cache
+def byte_table(mapping: MappingName) -> Array:
+    """The bin of each 8-bit code."""
+    return to_bins(_every_code(8), mapping, 8)
+
+
 def relabel(codes: Array, rule: Relabel, points: int) -> Array:
     """Apply `rule`, through a table where that is faster."""
     return _look_up(codes, _table(rule, points)) if points <= _TABLE_POINTS else rule(codes, points)

@@ -21,9 +21,9 @@ from spirula.descriptors.base import Descriptor
 from spirula.descriptors.dbc import Dbc
 from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.lbp import Circle
-from spirula.descriptors.mappings import MappingName, to_bins
+from spirula.descriptors.mappings import MappingName, byte_table
 from spirula.descriptors.orientations import orientation_cells
-from spirula.images.display import to_bytes
+from spirula.images.display import isolated
 from spirula.images.regions import cut_out
 
 # Each block's length and share of the squared distance, in the vector's order.
@@ -166,12 +166,7 @@ def _shape(value: Array, fine: _Level, middle: _Level, coarse: _Level) -> Iterat
 
 def _standardise(image: Array, mask: Array | None) -> tuple[Array, Array | None]:
     """The picture and its mask at the fine level, whose sides are multiples of 4."""
-    if mask is not None:
-        pixels = to_bytes(image[mask])
-        picture: Array = np.full(image.shape, np.rint(pixels.mean(axis=0)), np.uint8)
-        picture[mask] = pixels
-    else:
-        picture = to_bytes(image)
+    picture = isolated(image, mask)
     scale = (_AREA / picture.shape[0] / picture.shape[1]) ** 0.5
     height, width = (int(np.clip(4 * round(side * scale / 4), _NARROWEST, 1024)) for side in picture.shape[:2])
     # Whole boxes are quick to average, and leave less than a halving to interpolate.
@@ -208,18 +203,13 @@ def _bands(levels: Array, edges: tuple[int, ...]) -> tuple[Array, int]:
 
 
 def _mapped(codes: Array, mapping: MappingName) -> tuple[Array, int]:
-    table = _mapping_table(mapping)
+    table = byte_table(mapping)
     return cv2.LUT(codes, table), int(table.max()) + 1
 
 
 @cache
 def _band_table(edges: tuple[int, ...]) -> Array:
     return np.digitize(np.arange(256), edges).astype(np.uint8)
-
-
-@cache
-def _mapping_table(mapping: MappingName) -> Array:
-    return to_bins(np.arange(256, dtype=np.uint8), mapping, 8)
 
 
 @cache

@@ -21,10 +21,29 @@ def to_bytes(image: Array) -> Array:
     return np.asarray(np.rint(levels).clip(0, 255), np.uint8)
 
 
+def isolated(image: Array, mask: Array | None) -> Array:
+    """`to_bytes`, with the mean colour of the pixels that `mask` covers in the place of the others."""
+    if mask is None:
+        return to_bytes(image)
+    pixels = to_bytes(image[mask])
+    picture = np.full(image.shape, np.rint(pixels.mean(axis=0)), np.uint8)
+    picture[mask] = pixels
+    return picture
+
+
+def rgb_bytes(image: Array) -> Array:
+    return cv2.cvtColor(to_bytes(image), cv2.COLOR_GRAY2RGB) if image.ndim == 2 else to_bytes(image)
+
+
+def grey_bytes(image: Array) -> Array:
+    return to_bytes(image) if image.ndim == 2 else cv2.cvtColor(to_bytes(image), cv2.COLOR_RGB2GRAY)
+
+
+def shrunk(picture: Array, longest_side: int) -> Array:
+    scale = longest_side / max(picture.shape[:2])
+    size = max(round(picture.shape[1] * scale), 1), max(round(picture.shape[0] * scale), 1)
+    return picture if scale >= 1 else cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
 def for_display(image: Array, longest_side: int) -> Array:
-    """RGB, shrunk if need be."""
-    levels, scale = to_bytes(image), longest_side / max(image.shape[:2])
-    if scale < 1:
-        size = max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
-        levels = cv2.resize(levels, size, interpolation=cv2.INTER_AREA)
-    return cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB) if levels.ndim == 2 else levels
+    return rgb_bytes(shrunk(to_bytes(image), longest_side))

@@ -4,6 +4,8 @@ These serve methods that need more than the exact sign of a difference. Differen
 (rows, points, width).
 """
 
+from typing import Any
+
 import numpy as np
 
 from spirula.aliases import Array
@@ -87,3 +89,21 @@ def variances(differences: Array, out: Array) -> None:
         for x in range(width):
             spread = squares[x] - total[x] * total[x] / points
             out[i, x] = spread / points if spread > 1e-14 * squares[x] else np.nan
+
+
+@kernel
+def dominant_codes(differences: Array, slack: Any, out: Array) -> None:
+    """The sign code, turned so that the first difference of the largest magnitude, within `slack`, is bit 0."""
+    points, width = differences.shape[1:]
+    code, turn, largest = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, np.float32)
+    for i in range(len(differences)):
+        for x in range(width):
+            code[x], largest[x] = 0, -1
+        for p in range(points):
+            row, bit = differences[i, p], np.uint32(1 << p)
+            for x in range(width):
+                code[x] = add(code[x], bit if row[x] >= 0 else np.uint32(0))
+                larger = abs(row[x]) > largest[x] + slack
+                turn[x], largest[x] = (np.uint32(p) if larger else turn[x]), (abs(row[x]) if larger else largest[x])
+        for x in range(width):
+            out[i, x] = (code[x] | code[x] << points) >> turn[x] & (1 << points) - 1

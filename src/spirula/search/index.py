@@ -41,7 +41,7 @@ class Index:
         self._settled: Descriptor | None = None
         self._snapshot: Snapshot | None = None
         try:
-            if not self.descriptor.learns and self._settled is None:
+            if not self.descriptor.untaught and self._settled is None:
                 self._store.settle(DescriptorRecord.of(self.descriptor))
         except BaseException:
             self.close()
@@ -91,7 +91,7 @@ class Index:
                 updater.survey(folder[1])
             except SpirulaError as problem:
                 problems.append(problem)
-        if updater.pending and self.descriptor.learns and self._settled is None:
+        if updater.pending and self.descriptor.untaught:
             sample = learning_sample(sorted(file.path for file in updater.pending.values()))
             self._store.settle(DescriptorRecord.of(self.descriptor.fit(*sample)))
         updater.describe(self.descriptor, running)

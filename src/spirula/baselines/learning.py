@@ -1,0 +1,53 @@
+"""What the methods that learn have in common."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from spirula.aliases import Array, ImageSource
+from spirula.descriptors.base import Descriptor
+from spirula.errors import OptionError, SpirulaError, TooSmallError
+from spirula.images.sources import load_image
+from spirula.threads import in_order, thread_count
+
+
+@dataclass(frozen=True)
+class Learner(Descriptor):
+    """A subclass's `fit` returns ``self.with_state(...)``, and its `compute` reads ``self.learnt(...)``."""
+
+    arrays: Mapping[str, Array] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
+
+    @property
+    def state(self) -> dict[str, Array]:
+        return dict(self.arrays)
+
+    def with_state(self, state: Mapping[str, Array]) -> Self:
+        return replace(self, arrays={name: np.asarray(array, order="C") for name, array in state.items()})
+
+    def learnt(self, name: str) -> Array:
+        if name not in self.arrays:
+            raise OptionError(f"{self.name} learns from images: use the descriptor that its fit(images) returns")
+        return self.arrays[name]
+
+    def collect(
+        self, images: Sequence[ImageSource], extract: Callable[[Array], Array], rows: int | None = None
+    ) -> Array:
+        """The rows that `extract` finds in the images: all, or a seeded sample of about `rows`, shared evenly."""
+
+        def sample(number: int) -> Array | None:
+            try:
+                found = extract(load_image(images[number]))
+            except TooSmallError:  # it is reported when it is described
+                return None
+            share = len(found) if rows is None else min(-(-rows // len(images)), len(found))
+            return np.asarray(found[np.sort(np.random.default_rng(number).choice(len(found), share, replace=False))])
+
+        samples = [each for each in in_order(sample, range(len(images)), thread_count(None)) if each is not None]
+        if not sum(map(len, samples)):
+            raise self.nothing_to_learn()
+        return np.concatenate(samples)
+
+    def nothing_to_learn(self) -> SpirulaError:
+        return SpirulaError(f"{self.name} cannot learn from these images: give more, larger or less plain ones")

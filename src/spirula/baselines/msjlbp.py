@@ -1,0 +1,41 @@
+"""The multi-scale joint LBP (MSJLBP).
+
+Each pixel has an 8-bit code at every radius from 1 to `radii`. For each ordered pair of radii there is a histogram
+of the `pair_code` of the two, over the pixels that the largest radius can code.
+
+After Qi, Qiao, Li and Guo, BMVC 2013. Three radii and ordered pairs are our way to the length of 3,540 that Kazak
+and Koc list; the setting behind it is not known.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.baselines import rings
+from spirula.baselines.pair_code import PAIR_BINS, pair_table
+from spirula.descriptors.base import Histograms
+from spirula.descriptors.histograms import as_frequencies
+from spirula.images.arrays import to_grey
+
+
+@dataclass(frozen=True)
+class Msjlbp(Histograms):
+    name = "msjlbp"
+    radii: int = 3
+
+    def __post_init__(self) -> None:
+        self.require("radii", 2, 16)
+
+    @property
+    def size(self) -> int:
+        return self.radii * (self.radii - 1) * PAIR_BINS
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        def code(strip: Array) -> Array:
+            codes = [rings.ring(8, radius + 1, self.radii)(strip)[0].astype(np.uint16) for radius in range(self.radii)]
+            return np.stack([pair_table().take(a << 8 | b) for a, b in itertools.permutations(codes, 2)])
+
+        shape = self.size // PAIR_BINS, PAIR_BINS
+        return as_frequencies(rings.count(to_grey(image), mask, self.radii, shape, code, self))

@@ -1,0 +1,123 @@
+"""Bags of SIFT and LBP features, compared by histogram intersection.
+
+``sift-lbp-patch`` follows each keypoint's SIFT vector with the 64 ``u2`` labels of LBP(8, 1) in the 8 × 8 patch round
+it, both at unit length, and counts the nearest of `words` k-means centres.
+
+``sift-lbp-image`` has two vocabularies: a `share` of the words for SIFT vectors, and the rest for the ``u2`` histograms
+of 16 × 16 blocks, 8 pixels apart. Its two histograms sum to `share` and to the rest.
+
+After Yuan, Yu, Qin and Wan, ICIP 2011, and Yu, Qin, Wan and Zhang, Neurocomputing 120, 2013. The scaling, the blocks
+and the share are our choices. An image is brought to 8 bits and to at most 1,024 pixels a side. One without keypoints
+has zeros for them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array, ImageSource, Label, Metric
+from spirula.baselines.learning import Learner
+from spirula.baselines.words import SAMPLES, learn_words, unit_rows, word_frequencies
+from spirula.descriptors.lbp import Circle
+from spirula.descriptors.windows import Windows
+from spirula.images.display import grey_bytes, shrunk
+from spirula.kernels.counting import count_codes
+
+_LONGEST_SIDE = 1024
+_STEP = 8
+_LABELS = Circle(mapping="u2")
+
+
+def intersection(first: Array, second: Array) -> float:
+    """The share of the larger histogram that the two do not have in common."""
+    return float(np.abs(first - second).sum() + abs(first.sum() - second.sum())) / 2
+
+
+@dataclass(frozen=True)
+class _Bag(Learner):
+    drift = 0.5  # keypoints come and go with rounding
+    words: int = 200
+
+    def __post_init__(self) -> None:
+        self.require("words", 2, 100_000)
+
+    @property
+    def size(self) -> int:
+        return self.words
+
+    @property
+    def metric(self) -> Metric:
+        return intersection
+
+    def _prepare(self, image: Array, mask: Array | None) -> tuple[Array, Array | None]:
+        grey = shrunk(grey_bytes(image), _LONGEST_SIDE)
+        self.require_size(grey, 2 * _STEP + 2, 2 * _STEP + 2)
+        return grey, None if mask is None else shrunk(mask.view(np.uint8), _LONGEST_SIDE)
+
+
+@dataclass(frozen=True)
+class SiftLbpPatch(_Bag):
+    name = "sift-lbp-patch"
+
+    def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
+        points = self.collect(images, lambda image: patch_features(*self._prepare(image, None)), SAMPLES)
+        return self.with_state({"words": learn_words(points, self.words)})
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        points = patch_features(*self._prepare(image, mask))
+        return word_frequencies(points, self.learnt("words"), self.words)[np.newaxis]
+
+
+@dataclass(frozen=True)
+class SiftLbpImage(_Bag):
+    name = "sift-lbp-image"
+    share: float = 0.6
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("share", 1 / self.words, 1 - 1 / self.words)
+
+    @property
+    def _counts(self) -> tuple[int, int]:
+        return round(self.share * self.words), self.words - round(self.share * self.words)
+
+    def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
+        sift = self.collect(images, lambda image: _keypoints(*self._prepare(image, None))[1], SAMPLES)
+        lbp = self.collect(images, lambda image: block_histograms(*self._prepare(image, None)), SAMPLES)
+        return self.with_state({"sift": learn_words(sift, self._counts[0]), "lbp": learn_words(lbp, self._counts[1])})
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        grey, covered = self._prepare(image, mask)
+        sift = word_frequencies(_keypoints(grey, covered)[1], self.learnt("sift"), self._counts[0])
+        lbp = word_frequencies(block_histograms(grey, covered), self.learnt("lbp"), self._counts[1])
+        return np.concatenate([self.share * sift, (1 - self.share) * lbp])[np.newaxis]
+
+
+def patch_features(grey: Array, covered: Array | None) -> Array:
+    places, sift = _keypoints(grey, covered)
+    patches = np.lib.stride_tricks.sliding_window_view(_LABELS.codes(grey)[0], (8, 8))
+    corners = places - 5  # four pixels up and left, in codes that lack a margin of 1
+    inside = ((corners >= 0) & (corners < patches.shape[:2])).all(axis=1)
+    return np.hstack([sift[inside], unit_rows(patches[*corners[inside].T].reshape(-1, 64).astype(np.float32))])
+
+
+def block_histograms(grey: Array, covered: Array | None) -> Array:
+    """With a mask, those of the blocks whose centres it covers."""
+    labels = _LABELS.codes(grey)
+    blocks = Windows(np.arange(0, labels.shape[1] + 1, _STEP), np.arange(0, labels.shape[2] + 1, _STEP), (2, 2))
+    counts = np.zeros((1, len(blocks.rows) - 1, len(blocks.columns) - 1, _LABELS.size), np.uint32)
+    count_codes(labels, None, 0, blocks.rows, blocks.columns, counts)
+    histograms = (blocks.pool(counts[0]) / blocks.area).astype(np.float32)
+    if covered is not None:
+        histograms = histograms[covered[np.ix_(blocks.rows[1:-1], blocks.columns[1:-1])] > 0]
+    return histograms.reshape(-1, _LABELS.size)
+
+
+def _keypoints(grey: Array, covered: Array | None) -> tuple[Array, Array]:
+    """Their rows and columns, and their SIFT vectors at unit length."""
+    points, vectors = cv2.SIFT.create().detectAndCompute(grey, covered)
+    places = np.rint([point.pt[::-1] for point in points]).astype(np.int64).reshape(-1, 2)
+    return places, unit_rows(vectors) if points else np.empty((0, 128), np.float32)

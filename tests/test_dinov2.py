@@ -1,0 +1,43 @@
+import sys
+
+import numpy as np
+import pytest
+from samples import photograph, save
+
+import spirula
+from spirula.baselines import dinov2
+from spirula.errors import OptionError
+
+
+@pytest.fixture(scope="module")
+def network():
+    pytest.importorskip("transformers", reason="needs the extra 'neural'")
+    return spirula.descriptor("dinov2")
+
+
+def test_the_real_model_knows_what_is_alike(network):
+    cat, coffee = photograph("cat"), photograph("coffee")
+    images = [cat, cat[:, ::-1, 1], coffee, coffee[::2, ::2] / 255, cat[:40, :30]] * 4
+    vectors = spirula.describe(images, network, jobs=2)
+    assert (vectors.shape, vectors.dtype) == ((20, 384), np.float32)
+    assert spirula.nearest(vectors[:4], vectors[:4], 2)[1][:, 1].tolist() == [1, 0, 3, 2]
+    np.testing.assert_allclose(vectors[2], network(coffee), atol=1e-4)
+
+
+def test_a_folder_serves_as_the_model_of_an_index(network, tmp_path):
+    dinov2._network(network.model).save_pretrained(tmp_path / "My Model")
+    for name in ("cat", "coffee"):
+        save(tmp_path / "photos" / f"{name}.png", photograph(name))
+    (tmp_path / "photos/broken.png").touch()
+    with spirula.Index(tmp_path / "index", f"DINOv2:model={tmp_path / 'My Model'}") as index:
+        assert len(index.update(tmp_path / "photos").skipped) == 1
+    with spirula.Index(tmp_path / "index") as index:
+        assert index.search(photograph("coffee")[50:, ::-1], 1)[0].path.name == "coffee.png"
+
+
+def test_a_missing_extra_or_a_strangers_model_is_named(monkeypatch):
+    with pytest.raises(OptionError, match="neither a folder"):
+        spirula.descriptor("dinov2:model=someone/something")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(OptionError, match=r"spirula\[neural\]"):
+        spirula.descriptor("dinov2:model=facebook/dinov2-base")(np.eye(9))
