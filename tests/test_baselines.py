@@ -197,7 +197,7 @@ def test_tiles_are_matched_greedily_in_any_order(seed):
 def test_the_flow_points_at_an_edge_from_afar_and_a_circle_has_even_moments():
     edges = np.zeros((30, 41), np.float32)
     edges[:, 20] = 1
-    across = tiles_gvf.gradient_vector_flow(edges)[1][15]
+    across = tiles_gvf.gradient_vector_flow(edges)[0][15]
     assert across[14] > 1e-3 > -1e-3 > across[26]
     disc, bar = np.zeros((2, 256, 384), np.float32)
     cv2.circle(disc, (190, 128), 90, 1, -1)

@@ -106,7 +106,7 @@ def test_pooled_windows_are_near_their_crops():
     image = np.hstack([photograph(name)[:192, :192] for name in ("grass", "brick")])
     windows = Windows(np.array([0, 192]), np.array([0, 192, 384]), (1, 1))
     left, right = TEXTURE.window_views(image, windows)[0, :, 0]
-    assert gap(left, TEXTURE.views(image[:, :192])[0]) < gap(left, right) / 3
+    assert gap(left, TEXTURE.views(image[:, :192])[1]) < gap(left, right) / 3
 
 
 def test_texture_needs_a_few_bytes_a_pixel():

@@ -43,7 +43,7 @@ class Nrlbp(Histograms):
         grey = float_grey(image)
         self.require_size(grey, 2 * self.radii + 1, 2 * self.radii + 1)
         states = np.vstack([self._states(grey, mask, radius) for radius in range(1, self.radii + 1)])
-        return (as_frequencies(states).reshape(self.radii, -1) @ _votes(self.mapping)).reshape(1, -1)  # type: ignore[no-any-return]
+        return (as_frequencies(states).reshape(self.radii, -1) @ _votes(self.mapping)).reshape(1, -1)
 
     def _states(self, grey: Array, mask: Array | None, radius: int) -> Array:
         """Counts of the numbers whose ternary digits are 0 for undecided, 1 for a one and 2 for a zero."""

@@ -21,6 +21,7 @@ from spirula.aliases import Array, ImageSource, Label
 from spirula.baselines.learning import Learner
 from spirula.baselines.words import SAMPLES, learn_words, nearest_words, unit_rows
 from spirula.descriptors.base import Histograms, mask_misses
+from spirula.descriptors.orientations import gradient
 from spirula.images.display import grey_bytes, rgb_bytes, shrunk
 
 _CELLS = (4, 6, 8, 10)
@@ -78,7 +79,8 @@ class PhowGray(Learner, Histograms):
         self.require_size(picture, 2 * _MARGIN + 1, 2 * _MARGIN + 1)
         if not self.color:
             return [picture]
-        return cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV) / np.array([360, 1, 1], np.float32))
+        hue, saturation, value = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV))
+        return [hue / np.float32(360), saturation, value]
 
     def _vectors(self, planes: Sequence[Array], rows: Array, columns: Array) -> Iterator[Array]:
         for cell in _CELLS:
@@ -96,7 +98,7 @@ class PhowColor(PhowGray):
 def dense_sift(plane: Array, cell: int, rows: Array, columns: Array) -> Array:
     """For each point of the grid, the gradient's mass in 4 × 4 cells and 8 directions, shared linearly among them."""
     smooth = cv2.GaussianBlur(plane, (0, 0), cell / 6)
-    magnitude, angle = cv2.cartToPolar(*(cv2.Sobel(smooth, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0)))
+    magnitude, angle = cv2.cartToPolar(*gradient(smooth))
     away = np.abs(angle * np.float32(4 / np.pi) - np.arange(8, dtype=np.float32)[:, np.newaxis, np.newaxis])
     directions = magnitude * np.maximum(1 - np.minimum(away, 8 - away), 0)
     triangle = 1 - np.abs(np.arange(1 - cell, cell, dtype=np.float32)) / cell

@@ -22,6 +22,7 @@ import numpy as np
 
 from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.baselines.learning import Learner
+from spirula.descriptors.orientations import gradient
 from spirula.images.display import isolated, rgb_bytes
 from spirula.images.regions import cut_out
 from spirula.kernels.matching import match_tiles
@@ -63,7 +64,7 @@ def tile_distance(first: Array, second: Array) -> float:
 
 
 def edge_moments(channel: Array) -> Array:
-    edges = cv2.magnitude(*_gradient(cv2.GaussianBlur(channel, (0, 0), 1)))
+    edges = cv2.magnitude(*gradient(cv2.GaussianBlur(channel, (0, 0), 1)))
     if edges.max() < 1e-5:
         return np.zeros(4)
     strength = cv2.magnitude(*gradient_vector_flow(edges / edges.max()))
@@ -76,11 +77,11 @@ def edge_moments(channel: Array) -> Array:
 
 def gradient_vector_flow(edges: Array) -> list[Array]:
     """Steps of v += Δt · (μ ∇²v − |∇f|² (v − ∇f)) from v = ∇f, after Xu and Prince."""
-    gradient = _gradient(edges)
-    pull = _TIME_STEP * (gradient[0] ** 2 + gradient[1] ** 2)
+    slopes = gradient(edges)
+    pull = _TIME_STEP * (slopes[0] ** 2 + slopes[1] ** 2)
     spread = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]], np.float32) * np.float32(_TIME_STEP * _SMOOTHNESS)
     flows, kept = [], 1 - pull
-    for flow in gradient:
+    for flow in slopes:
         source = pull * flow + np.float32(1e-20)  # the constant keeps slow subnormal numbers out
         for _ in range(_FLOW_STEPS):
             stepped = cv2.filter2D(flow, -1, spread, borderType=cv2.BORDER_REPLICATE)
@@ -89,10 +90,6 @@ def gradient_vector_flow(edges: Array) -> list[Array]:
             flow = stepped
         flows.append(flow)
     return flows
-
-
-def _gradient(plane: Array) -> list[Array]:
-    return [cv2.Sobel(plane, -1, across, 1 - across, ksize=1, scale=0.5) for across in (0, 1)]
 
 
 def _standard(image: Array, mask: Array | None) -> Array:

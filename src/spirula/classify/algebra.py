@@ -1,5 +1,7 @@
 """Float64 products of float32 matrices, which may be too wide to convert whole."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from spirula.aliases import Array
@@ -19,6 +21,24 @@ def inner_products(left: Array, right: Array) -> Array:
             piece @ (piece if right is left else right[:, first : first + step].astype(np.float64, copy=False)).T
         )
     return products
+
+
+def gram(views: Sequence[Array]) -> Array:
+    """The inner products of all the rows of `views`, which are never stacked whole."""
+    columns, rows = used_columns(views), sum(map(len, views))
+    products = np.zeros((rows, rows))
+    for piece in np.array_split(columns, len(columns) * rows // _PIECE_VALUES + 1):
+        stacked = np.vstack([each.take(piece, 1) for each in views], dtype=np.float64)
+        products += stacked @ stacked.T
+    return products
+
+
+def used_columns(views: Sequence[Array]) -> Array:
+    """Most bins of a long histogram are empty in every image."""
+    used = np.zeros(views[0].shape[1], bool)
+    for each in views:
+        used |= each.any(axis=0)
+    return np.flatnonzero(used)
 
 
 def squared_norms(rows: Array) -> Array:

@@ -18,7 +18,7 @@ import numpy as np
 
 from spirula.aliases import Array, Metric
 from spirula.classify import joint
-from spirula.classify.algebra import inner_products, row_space, squared_norms
+from spirula.classify.algebra import inner_products, row_space, squared_norms, used_columns
 from spirula.classify.classifier import Classifier, Scores, State
 from spirula.classify.examples import Examples, members_of
 from spirula.classify.residuals import held_out_residuals, pool_views
@@ -44,7 +44,7 @@ class Lrc(Classifier):
         return replace(self, alpha=alpha, joint=vote if examples.class_count > 1 else 0.0), weights
 
     def fit(self, examples: Examples) -> State:
-        columns, ridge = _used_columns(examples), self._ridge(examples)
+        columns, ridge = used_columns(examples.views), self._ridge(examples)
         bases = []
         for members in members_of(examples.classes):
             axes, powers = row_space(np.vstack([examples.views[number].take(columns, 1) for number in members]))
@@ -64,7 +64,7 @@ class Lrc(Classifier):
     def held_out(self, examples: Examples, queries: Examples) -> Scores:
         if np.bincount(examples.classes, examples.view_counts).max() > _CLOSED_FORM_ROWS:
             return super().held_out(examples, queries)
-        columns, ridge, counts = _used_columns(examples), self._ridge(examples), queries.view_counts
+        columns, ridge, counts = used_columns(examples.views), self._ridge(examples), queries.view_counts
         norms = np.concatenate([squared_norms(each) for each in queries.views])
         rows, groups = np.vstack([each.take(columns, 1) for each in queries.views]), queries.groups.repeat(counts)
         residuals = np.empty((len(rows), examples.class_count))
@@ -86,11 +86,3 @@ class Lrc(Classifier):
 
     def _ridge(self, examples: Examples) -> float:
         return (self.alpha or 0.0) * float(np.concatenate([squared_norms(each) for each in examples.views]).mean())
-
-
-def _used_columns(examples: Examples) -> Array:
-    """Most bins of a long histogram are empty in every image."""
-    used = np.zeros(examples.size, bool)
-    for views in examples.views:
-        used |= views.any(axis=0)
-    return np.flatnonzero(used)

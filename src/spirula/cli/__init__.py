@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from spirula import __version__
-from spirula.cli import classify, console, demo, describe, evaluate, info, search
+from spirula.cli import classify, console, demo, describe, evaluate, info, reproduce, search, serve, show
 from spirula.errors import OptionError, SpirulaError
 
 _STYLE: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
@@ -28,12 +28,18 @@ def _group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
 app = _group(
     "Classify textures and find similar images. To see both at work: spirula demo",
     *(demo.demo, classify.train, classify.predict, classify.map_),
-    *(search.index, search.search, search.duplicates, search.forget, info.info, describe.describe),
+    *(search.index, search.search, search.duplicates, search.forget, info.info),
+    *(serve.serve, show.show, describe.describe),
 )
 app.add_typer(
     _group("Measure accuracy or precision on labelled images.", evaluate.classify, evaluate.retrieve),
     name="evaluate",
     epilog="Example: spirula evaluate classify samples/",
+)
+app.add_typer(
+    _group("Run a paper's experiments, and write a report.", reproduce.spiral, reproduce.dbc),
+    name="reproduce",
+    epilog="Example: spirula reproduce spiral uiuc/",
 )
 
 

@@ -14,7 +14,7 @@ import typer
 
 # Control characters, those that reorder text, and the bytes of a name that is not valid text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_NUMBER = re.compile(r"[-+\d.,%± e]*")
+_NUMBER = re.compile(r"[-+\d.,%± e()–]*")
 _PATIENCE = 0.5  # seconds of work before a bar shows
 
 

@@ -32,6 +32,7 @@ SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", "--skip", help="Leave out files that cannot be read, and go on.")
 ]
 
+HtmlReport = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page with pictures.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Threads. One for each processor.")]
 Device = Annotated[str, Option(metavar="cpu|cuda", help="Where to compute.")]

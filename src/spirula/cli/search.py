@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import spirula
 from spirula import defaults
-from spirula.cli import console, options
+from spirula.cli import console, files, options
 
 DEFAULT_INDEX = Path(defaults.INDEX_FILE)
 
@@ -58,16 +58,22 @@ def search(
         str | None, Option(metavar="NAME", help="l1, l2, canberra or chi2. The default is the descriptor's own.")
     ] = None,
     rerank: options.Rerank = None,
+    html: options.HtmlReport = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the indexed images that look most like one.
 
     Examples:
       spirula search query.jpg
-      spirula search query.jpg --index scans.index -k 5 --json
+      spirula search query.jpg --index scans.index -k 50 --html results.html
     """
+    files.check_output(html, (".html",), image, index_file)
     with spirula.Index(index_file, create=False) as opened:
         hits = opened.search(image, k, metric, rerank)
+    if html:
+        from spirula.reports.searches import write_contact_sheet
+
+        write_contact_sheet(html, image, hits)
     if as_json:
         console.print_json([hit._asdict() for hit in hits])
     else:

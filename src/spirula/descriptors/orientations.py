@@ -9,6 +9,14 @@ from spirula.kernels.blocks import NORMS, normalise_blocks
 from spirula.kernels.gradients import cell_histograms
 
 
+def gradient(plane: Array) -> tuple[Array, Array]:
+    """The float32 slopes across and down, by central differences."""
+    import cv2
+
+    across, down = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))
+    return across, down
+
+
 def orientation_cells(images: Array, mask: Array | None, rows: Array, columns: Array, bins: int, signed: bool) -> Array:
     """For `images` (n, channels, H, W), each cell's summed magnitudes: (n, cell rows, cell columns, bins)."""
     cells = np.empty((len(images), len(rows) - 1, len(columns) - 1, bins))

@@ -22,7 +22,7 @@ from spirula.descriptors.dbc import Dbc
 from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.lbp import Circle
 from spirula.descriptors.mappings import MappingName, byte_table
-from spirula.descriptors.orientations import orientation_cells
+from spirula.descriptors.orientations import gradient, orientation_cells
 from spirula.images.display import isolated
 from spirula.images.regions import cut_out
 
@@ -97,8 +97,7 @@ class _Level:
     @cached_property
     def edges(self) -> tuple[Array, Array]:
         """Each pixel's gradient: its magnitude, and its direction in 16ths of a half turn."""
-        across, down = (cv2.Sobel(self.grey, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
-        magnitude, degrees = cv2.cartToPolar(across, down, angleInDegrees=True)
+        magnitude, degrees = cv2.cartToPolar(*gradient(self.grey), angleInDegrees=True)
         sixteenths = (degrees * np.float32(16 / 180) + np.float32(0.01)).astype(np.uint8) & 15
         return magnitude if self.covered is None else magnitude * self.covered, sixteenths
 

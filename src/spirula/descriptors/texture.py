@@ -1,8 +1,8 @@
 """`texture`, the default for classifying: local patterns that tolerate rotation, scale and lighting.
 
-The grey image is taken at the scales 2^(−k/2). Each scale is a view: five where the image allows, and more for a large
-one. At each, four rings of 8 samples, with radii 1, 2, 4 and 6, are read after blurs of 0, 0.8, 1.5 and 2.2. A view
-holds the square roots of these frequencies:
+The grey image is taken at the scales 2^(−k/2). Each scale is a view: six where the image allows, more for a large one,
+and k = −1 for a small one. At each, four rings of 8 samples, with radii 1, 2, 4 and 6, are read after blurs of 0, 0.8,
+1.5 and 2.2. A view holds the square roots of these frequencies:
 
 - each ring's joint ``riu2`` sign, magnitude and centre codes (Guo, Zhang and Zhang, IEEE TIP 19(6), 2010), with
   thresholds from a 31×31 neighbourhood and not from the whole image;
@@ -34,9 +34,9 @@ from spirula.images.regions import cut_out, float_grey
 from spirula.kernels import texture as bins
 
 SMALLEST_SIDE = 16
-_VIEWS = 5
+_LEAST_SIDES = (0, 16, 16, 16, 16, 32, 160)  # that the view k = 0, 1, … must have; the last holds for all further ones
 _WINDOW_VIEWS = 3  # at coarser scales a window has too few pixels, and its neighbours blur into it
-_FURTHER_VIEWS_SIDE = 160  # past five views, scales are added while the shorter side has this many pixels
+_ENLARGED_AREA = 1 << 17  # a smaller image has few scales below it, so it is also enlarged once
 _SIZES = {
     "patterns": 4 * 200 + 3 * 100 + 256 + 4 * bins.ENERGY_BINS + 4 * 7 * 4,
     "contrast": 4 * bins.CONTRAST_BINS,
@@ -65,9 +65,10 @@ class Texture(Descriptor):
         image, mask = cut_out(image, mask)
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
         area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
+        steps = [-1] * (image.shape[0] * image.shape[1] <= _ENLARGED_AREA) + _steps(min(image.shape[:2]))
         levels = [
             codes.count_level(grey, covered, codes.WHOLE, area * scale**2)
-            for scale, grey, covered in self._levels(image, mask, min(image.shape[:2]))
+            for scale, grey, covered in self._levels(image, mask, steps)
         ]
         chroma = None if image.ndim == 2 else codes.count_chroma(image, mask, codes.WHOLE, area)[0, 0]
         rings, spirals = (np.concatenate([cells[0] for cells in counts]) for counts in zip(*levels, strict=True))
@@ -78,31 +79,28 @@ class Texture(Descriptor):
         cells = codes.Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
         levels = [
             [windows.pool(counts) for counts in codes.count_level(grey, None, cells, windows.area * scale**2)]
-            for scale, grey, _ in itertools.islice(self._levels(image, None, windows.shorter_side), _WINDOW_VIEWS)
+            for scale, grey, _ in self._levels(image, None, _steps(windows.shorter_side)[:_WINDOW_VIEWS])
         ]
         chroma = None if image.ndim == 2 else windows.pool(codes.count_chroma(image, None, cells, windows.area))
         rings, spirals = (np.stack(counts, axis=2) for counts in zip(*levels, strict=True))
         return self._join(rings, spirals, chroma)
 
-    def _levels(self, image: Array, mask: Array | None, side: int) -> Iterator[tuple[float, Array, Array | None]]:
-        """Each scale of the grey image, with the pixels to count there. `side` decides how many there are."""
-        recent: list[tuple[Array, Array | None]] = []
-        covered: Array | None
-        for step in range(0, 3, 2) if self.keep_scale else itertools.count():
+    def _levels(
+        self, image: Array, mask: Array | None, steps: list[int]
+    ) -> Iterator[tuple[float, Array, Array | None]]:
+        """Each scale of the grey image, with the pixels to count there."""
+        levels = {0: (float_grey(image, mask), None if mask is None else mask.view(np.uint8) * np.uint8(255))}
+        for step in [0, 2] if self.keep_scale else steps:
             scale = 2 ** (-step / 2)
-            if not self.keep_scale and round(side * scale) < (SMALLEST_SIDE if step < _VIEWS else _FURTHER_VIEWS_SIDE):
-                return
-            if step == 0:
-                grey, covered = float_grey(image, mask), None if mask is None else mask.view(np.uint8) * np.uint8(255)
-            else:  # halving is quick, and aliases less than two steps of √2
+            if step:  # halving is quick, and aliases less than two steps of √2
                 shape = round(image.shape[1] * scale), round(image.shape[0] * scale)
-                grey, covered = recent[0]
-                grey, covered = cv2.resize(grey, shape), None if covered is None else cv2.resize(covered, shape)
-            recent = [*recent[-1:], (grey, covered)]
+                grey, covered = levels.pop(step - 2) if step > 1 else levels[0]
+                grey = cv2.resize(grey, shape, interpolation=cv2.INTER_LINEAR if step > 0 else cv2.INTER_CUBIC)
+                levels[step] = grey, None if covered is None else cv2.resize(covered, shape)
+            grey, covered = levels[step]
             inner = None if covered is None else _interior(covered)
-            if step and inner is not None and not self.keep_scale and np.count_nonzero(inner) < 64:
-                return
-            yield scale, grey, inner
+            if step <= 0 or inner is None or self.keep_scale or np.count_nonzero(inner) >= 64:
+                yield scale, grey, inner
 
     def _join(self, rings: Array, spirals: Array, chroma: Array | None) -> Array:
         """From counts, with the scales along the last axis before the planes, to views."""
@@ -117,6 +115,12 @@ class Texture(Descriptor):
         if chroma is not None:
             views[..., parts["color"]] = _color(chroma)[..., np.newaxis, :]
         return views
+
+
+def _steps(side: int) -> list[int]:
+    """The values of k for an image, or a window, with this shorter side."""
+    least_sides = itertools.chain(_LEAST_SIDES, itertools.repeat(_LEAST_SIDES[-1]))
+    return list(itertools.takewhile(lambda k: round(side * 2 ** (-k / 2)) >= next(least_sides), itertools.count()))
 
 
 def _interior(covered: Array) -> Array:

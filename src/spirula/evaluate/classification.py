@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from spirula import defaults
 from spirula.aliases import Array, ImageSource, Label
 from spirula.batch import Running, learning_sample
+from spirula.classify.algebra import gram
 from spirula.classify.catalogue import find_classifier
 from spirula.classify.classifier import Classifier
 from spirula.classify.examples import Examples, describe_labelled, number_groups, readable
 from spirula.classify.heads import fit_heads, winners
+from spirula.classify.lrc import Lrc
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import OptionError, SpirulaError
@@ -116,8 +119,9 @@ class Trial:
         """A result for each classifier, all on the same splits."""
         chosen = [find_classifier(spec, self.descriptor.metric) for spec in classifiers]
         planned, outcomes = self._splits(train, splits, seed), []
+        quick = len(planned) > 2 and all(isinstance(each, Lrc) for each in chosen) and not self.descriptor.parts
         for done, split in enumerate(planned, 1):
-            examples = self._examples(split)
+            examples = self._examples(split, quick)
             learnt, asked = examples.take(split.train), examples.take(split.test)
             heads = ([head for head, _ in fit_heads(classifier, learnt)] for classifier in chosen)
             outcomes.append([np.c_[split.test, asked.classes, winners(each, asked.views)] for each in heads])
@@ -141,13 +145,22 @@ class Trial:
             raise OptionError("with test images, every other image is learnt: leave train out")
         return [Split(*np.split(np.arange(len(self.labelled)), [self._learnable]))]
 
-    def _examples(self, split: Split) -> Examples:
-        descriptor, views = self.descriptor, self._views
+    def _examples(self, split: Split, quick: bool) -> Examples:
+        descriptor, views = self.descriptor, self._coordinates if quick else self._views
         if descriptor.learns:
             learnt = self.labelled.take(split.train)
             descriptor = descriptor.fit(*learning_sample(learnt.images, learnt.labels))
             views = describe_labelled(self.labelled, descriptor, False, **self._running)[1]
         return Examples.of(self.labelled, views, descriptor, self._groups)
+
+    @cached_property
+    def _coordinates(self) -> list[Array]:
+        """Very long views, in axes of their own span. LRC sees only inner products, which are the same in these."""
+        counts = [len(each) for each in self._views]
+        if not counts or self._views[0].shape[1] < 4 * sum(counts):
+            return self._views
+        powers, axes = np.linalg.eigh(gram(self._views))
+        return np.split(axes * np.sqrt(powers.clip(0)), np.cumsum(counts)[:-1])
 
     def _result(self, classifier: Classifier, size: float, outcomes: list[Array]) -> ClassificationResult:
         """Each of `outcomes` has a row for each test of a split: the image, its class and the predicted class."""

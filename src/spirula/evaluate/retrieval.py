@@ -36,14 +36,16 @@ class RetrievalResult:
     mean_average_precision: float
     per_class: dict[Label, dict[str, float]]  # the same three figures
     curve: dict[str, list[float]]  # precision and recall at the ranks in "k"
+    class_curves: dict[Label, dict[str, list[float]]]
     confusion: Array  # for each class of query, the share of each class among the first k
-    worst: list[list[ImageSource]]  # queries of low precision, each followed by its first hits
+    worst: list[list[tuple[ImageSource, Label]]]  # queries of low precision, each followed by its first hits
     seconds: float  # to rank the collection for one query
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, for JSON."""
-        worst = [list(map(image_name, images)) for images in self.worst]
-        return vars(self) | {"confusion": self.confusion.tolist(), "worst": worst}
+        worst = [[{"image": image_name(image), "label": label} for image, label in row] for row in self.worst]
+        brief = {name: value for name, value in vars(self).items() if name != "class_curves"}
+        return brief | {"confusion": self.confusion.tolist(), "worst": worst}
 
 
 def evaluate_retrieval(
@@ -101,6 +103,10 @@ class Collection:
         confusion = np.zeros((len(names), len(names)))
         np.add.at(confusion, (own[:, np.newaxis], self._classes[tops[:, :k]]), 1)
         worst = np.argsort(figures["precision"], kind="stable")[:_WORST]
+
+        def curves(chosen: slice | Array) -> dict[str, list[float]]:
+            return {"precision": precisions[chosen].mean(0).tolist(), "recall": recalls[chosen].mean(0).tolist()}
+
         return RetrievalResult(
             self.descriptor.spec,
             metric_name(metric),
@@ -110,7 +116,8 @@ class Collection:
             float(figures["recall"].mean()),
             float(averages.mean()),
             {names[c]: {name: float(each[own == c].mean()) for name, each in figures.items()} for c in np.unique(own)},
-            {"k": ranks.tolist(), "precision": precisions.mean(0).tolist(), "recall": recalls.mean(0).tolist()},
+            {"k": ranks.tolist(), **curves(slice(None))},
+            {names[number]: curves(own == number) for number in np.unique(own)},
             confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1),
             [self._with_hits(queries[row], tops[row]) for row in worst if figures["precision"][row] < 1],
             seconds,
@@ -138,5 +145,6 @@ class Collection:
                 progress("Searching", len(found), len(queries))
         return np.array([top for top, _ in found]), np.array([average for _, average in found])
 
-    def _with_hits(self, query: int, hits: Array) -> list[ImageSource]:
-        return [self.labelled.images[number] for number in (query, *hits[hits != query][:_SHOWN_HITS])]
+    def _with_hits(self, query: int, hits: Array) -> list[tuple[ImageSource, Label]]:
+        shown = self.labelled.take([query, *hits[hits != query][:_SHOWN_HITS]])
+        return list(zip(shown.images, shown.labels, strict=True))

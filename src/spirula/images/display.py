@@ -47,3 +47,10 @@ def shrunk(picture: Array, longest_side: int) -> Array:
 
 def for_display(image: Array, longest_side: int) -> Array:
     return rgb_bytes(shrunk(to_bytes(image), longest_side))
+
+
+def thumbnail(image: Array, longest_side: int) -> bytes:
+    """A JPEG file that holds the pixels alone, and none of the original's metadata."""
+    return cv2.imencode(".jpg", for_display(image, longest_side)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[
+        1
+    ].tobytes()

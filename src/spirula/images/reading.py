@@ -7,8 +7,8 @@ files go to `deep`.
 import io
 import os
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import BinaryIO
 
@@ -47,11 +47,23 @@ def read_image(path: FilePath) -> Array:
 
     Palette, CMYK and Lab colours become RGB. Transparent pixels are laid over white.
     """
-    try:
+    with _explaining(path):
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise ImageError("it is not a file; give the path of one image")
         with open(path, "rb") as file:
             return _decode(file)
+
+
+def decode_image(data: bytes) -> Array:
+    """`read_image`, for the bytes of a file."""
+    with _explaining("the image"):
+        return _decode(io.BytesIO(data))
+
+
+@contextmanager
+def _explaining(path: FilePath) -> Iterator[None]:
+    try:
+        yield
     except (FileNotFoundError, NotADirectoryError):
         raise MissingFileError(f"{path}: no such file; check the path") from None
     except PermissionError:

@@ -16,7 +16,7 @@ from spirula.descriptors.record import DescriptorRecord, require_same
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.sources import is_path, naming
 from spirula.metrics import check_count, check_metric
-from spirula.search import diffusion, roots, shortlist, vectors
+from spirula.search import diffusion, entries, roots, shortlist, vectors
 from spirula.search.duplicates import find_duplicates
 from spirula.search.snapshot import Snapshot
 from spirula.search.store import Store
@@ -74,6 +74,11 @@ class Index:
     @property
     def folders(self) -> list[Path]:
         return sorted(map(Path, roots.locate(self._store).values()))
+
+    @property
+    def edition(self) -> object:
+        """A value that changes whenever any process changes the file."""
+        return self._store.edition()
 
     def update(self, *folders: Any, **running: Unpack[Running]) -> Update:
         """Add `folders`, or catch up with their changes; with none, those of every folder in the index.
@@ -158,6 +163,20 @@ class Index:
             places[rows] = diffusion.places(found.matrix[rows[: diffusion.SHORTLIST]], distances[rows], metric)
             ranked.sort(key=lambda hit: places[hit[2]])
         return [Hit(Path(path), distance) for distance, path, _ in ranked[:k]]
+
+    def paths(self, offset: int = 0, limit: int | None = None) -> list[Path]:
+        """The indexed files, folder by folder."""
+        with self._store.transaction():
+            return entries.page(self._current(), offset, -1 if limit is None else limit)
+
+    def id_of(self, path: FilePath) -> int | None:
+        """A number that stands for the contents of one of `paths`, and never for any others."""
+        with self._store.transaction():
+            return entries.id_of(self._current(), Path(path))
+
+    def path_of(self, number: int) -> Path | None:
+        with self._store.transaction():
+            return entries.path_of(self._current(), number)
 
     def duplicates(self, jobs: int | None = None, progress: Progress | None = None) -> list[list[Path]]:
         """Groups of copies of one picture: identical, resized, recompressed or slightly cropped."""

@@ -1,0 +1,90 @@
+"""`spirula reproduce spiral` and `dbc`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from spirula.atomic import replacing
+from spirula.cli import console, files, options
+
+if TYPE_CHECKING:
+    from spirula.reproduce.findings import Findings
+
+_Output = Annotated[
+    Path, Option("--output", "-o", metavar="FILE", help="The .html report. The .json file takes the same name.")
+]
+_Splits = Annotated[int, Option(min=1, metavar="N", help="Random splits behind each accuracy.")]
+_Learning = Annotated[bool, Option("--learning/--no-learning", help="Include the methods that learn, which are slow.")]
+
+
+def spiral(
+    folder: options.Labelled,
+    output: _Output = Path("spiral-report.html"),
+    splits: _Splits = 10,
+    learning: _Learning = True,
+    skip_unreadable: options.SkipUnreadable = False,
+    as_json: options.Json = False,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Run the texture paper's experiments.
+
+    On UIUC and CUReT, the printed figures stand beside the measured ones.
+
+    Examples:
+      spirula reproduce spiral uiuc/
+      spirula reproduce spiral samples/ --no-learning -o samples.html
+    """
+    from spirula.reproduce.spiral import reproduce
+
+    _check(output)
+    _write(
+        reproduce(folder, splits, learning, skip_unreadable, **options.running(jobs, "cpu", scheduler)), output, as_json
+    )
+
+
+def dbc(
+    folder: options.Labelled,
+    output: _Output = Path("dbc-report.html"),
+    splits: _Splits = 10,
+    learning: _Learning = True,
+    skip_unreadable: options.SkipUnreadable = False,
+    as_json: options.Json = False,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Run the retrieval paper's experiments.
+
+    On Wang and Caltech-256, the printed figures stand beside the measured ones.
+
+    Examples:
+      spirula reproduce dbc wang/
+      spirula reproduce dbc 256_ObjectCategories/ --splits 1
+    """
+    from spirula.reproduce.dbc import reproduce
+
+    _check(output)
+    _write(
+        reproduce(folder, splits, learning, skip_unreadable, **options.running(jobs, "cpu", scheduler)), output, as_json
+    )
+
+
+def _check(output: Path) -> None:
+    files.check_output(output, (".html",))
+    files.check_output(output.with_suffix(".json"), ())
+
+
+def _write(findings: "Findings", output: Path, as_json: bool) -> None:
+    with replacing(output.with_suffix(".json")) as file:
+        file.write(json.dumps(findings.as_dict(), indent=2).encode())
+    findings.write_page(output)
+    if as_json:
+        console.print_json(findings.as_dict())
+    else:
+        for table in findings.tables:
+            console.line(table.title, bold=True)
+            console.table(["", *table.columns], ([name, *map(table.text, row)] for name, row in table.rows.items()))
+            console.line()
+    console.say(f"Wrote {output} and {output.with_suffix('.json')}. The paper's own figures, if any, are in brackets.")

@@ -1,0 +1,37 @@
+"""`spirula show`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import spirula
+from spirula.atomic import replacing
+from spirula.cli import console, files, options
+
+
+def show(
+    image: Annotated[Path, Argument(metavar="IMAGE", help="The image to describe.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .png picture to write.")],
+    descriptor: options.Descriptor = "s4lbp",
+) -> None:
+    """Draw what a descriptor sees in an image.
+
+    An LBP shows its samples, codes and histograms; dbc-haar-hog its DBC maps, Haar bands and HOG glyphs.
+
+    Examples:
+      spirula show bark.jpg -d s4lbp -o spirals.png
+      spirula show bus.jpg -d dbc-haar-hog -o chain.png
+    """
+    files.check_output(output, (".png",), image)
+    from spirula.batch import taught
+    from spirula.images.sources import load_image, naming
+    from spirula.reports.anatomy import draw
+
+    chosen = spirula.descriptor(descriptor)
+    with naming(image):
+        pixels = load_image(image)
+        picture = draw(taught(chosen, [pixels]), pixels)
+    with replacing(output) as file:
+        file.write(picture)
+    console.say(f"Wrote {output}")

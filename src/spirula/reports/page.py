@@ -1,0 +1,66 @@
+"""Build one HTML file that needs nothing else. Every string is escaped unless it is already `Html`."""
+
+import base64
+import html
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from spirula.aliases import FilePath, ImageSource
+from spirula.atomic import replacing
+from spirula.errors import SpirulaError
+from spirula.images.display import thumbnail
+from spirula.images.sources import image_name, load_image
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_THUMBNAIL_SIDE = 240
+
+
+class Html(str):
+    """Markup that this module made."""
+
+
+def tag(name: str, /, *children: object, **attributes: object) -> Html:
+    """
+    >>> tag("p", "a < b", tag("b", 1), class_="x")
+    '<p class="x">a &lt; b<b>1</b></p>'
+    """
+    listed = "".join(f' {key.rstrip("_")}="{html.escape(str(value))}"' for key, value in attributes.items())
+    inner = "".join(child if isinstance(child, Html) else html.escape(str(child)) for child in children)
+    return Html(f"<{name}{listed}>" + ("" if name in ("img", "meta") else f"{inner}</{name}>"))
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
+    head = tag("tr", *(tag("th", cell, scope="col") for cell in header))
+    body = (tag("tr", tag("th", first, scope="row"), *(tag("td", cell) for cell in cells)) for first, *cells in rows)
+    return tag("div", tag("table", tag("thead", head), tag("tbody", *body)), class_="scroll")
+
+
+def embedded(data: bytes, kind: str, description: str, **attributes: object) -> Html:
+    return tag("img", src=f"data:image/{kind};base64,{base64.b64encode(data).decode()}", alt=description, **attributes)
+
+
+def card(image: ImageSource, caption: str, class_: str = "") -> Html:
+    name = image_name(image)
+    try:
+        picture = embedded(thumbnail(load_image(image), _THUMBNAIL_SIDE), "jpeg", "")
+    except SpirulaError:
+        picture = tag("div", "cannot be read", class_="missing")
+    return tag("figure", picture, tag("figcaption", tag("b", Path(name).name), caption), title=name, class_=class_)
+
+
+def sheet(cards: Iterable[Html]) -> Html:
+    return tag("div", *cards, class_="sheet")
+
+
+def write_page(path: FilePath, title: str, *blocks: Html) -> None:
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        Html(f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'),
+        tag("title", title),
+        tag("style", Html(Path(__file__).with_name("page.css").read_text("utf-8"))),
+    )
+    page = tag("html", head, tag("body", tag("main", tag("h1", title), *blocks)), lang="en")
+    with replacing(path) as file:
+        file.write(f"<!doctype html>\n{page}\n".encode(errors="backslashreplace"))

@@ -1,0 +1,55 @@
+"""Open a folder for a reproduction, and tell whether it is one of the papers' data sets."""
+
+import re
+from collections import Counter
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from spirula.batch import Running
+from spirula.classify.examples import members_of, number_classes, readable
+from spirula.errors import SpirulaError
+from spirula.images.labels import Labelled, gather
+from spirula.images.sources import load_image
+
+_CLUTTER = "257.clutter"  # Caltech-256's background, which is no class
+# The classes, the images in each, and their shorter and longer sides.
+_SHAPES = {(25, 40, 480, 640): "UIUC", (61, 92, 200, 200): "CUReT", (10, 100, 256, 384): "Wang"}
+
+
+class DataSet(NamedTuple):
+    labelled: Labelled
+    name: str | None
+    smallest_class: int
+
+    @property
+    def note(self) -> str:
+        counts = f"{len(self.labelled):,} images in {len(self.labelled.classes)} classes"
+        if self.name:
+            return f"{self.name}, known by its layout: {counts}. The paper's figures stand beside the measured ones."
+        return f"{counts}. This is none of the paper's data sets, so there are no printed figures to compare with."
+
+
+def open_data_set(folder: Any, skip_unreadable: bool, **running: Unpack[Running]) -> DataSet:
+    found = gather(folder)
+    found = readable(
+        found.take(n for n, label in enumerate(found.labels) if label != _CLUTTER), skip_unreadable, **running
+    )
+    sizes = Counter(found.labels)
+    smallest = min(sizes.values())
+    if len(sizes) < 2 or smallest < 2:
+        raise SpirulaError("a reproduction needs two classes or more, each with at least two images")
+    name = None
+    if len(sizes) == 256 and smallest >= 80 and all(re.match(r"\d{3}\.", str(label)) for label in sizes):
+        name = "Caltech-256"
+    elif smallest == max(sizes.values()):
+        sides = sorted(load_image(found.images[0]).shape[:2])
+        name = _SHAPES.get((len(sizes), smallest, sides[0], sides[1]))
+    return DataSet(found, name, smallest)
+
+
+def at_most(labelled: Labelled, count: int) -> Labelled:
+    """A seeded sample of up to `count` images of each class."""
+    random = np.random.default_rng(0)
+    kept = [random.permutation(members)[:count] for members in members_of(number_classes(labelled))]
+    return labelled.take(np.sort(np.concatenate(kept)))

@@ -1,0 +1,141 @@
+"""The experiments of Nagaraja and Prabhakar, "Low-level features for image retrieval…", 2015.
+
+The paper does not define its "retrieval rate". Its confusion matrix has 50 images a row and its text speaks of a
+minimum distance classifier, so the rate is read here as the accuracy of the nearest neighbour on half of each class.
+"""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from spirula.aliases import Label
+from spirula.batch import Running
+from spirula.descriptors.catalogue import descriptor
+from spirula.evaluate.classification import ClassificationResult, Trial
+from spirula.evaluate.retrieval import Collection, RetrievalResult
+from spirula.kernels.distances import METRICS
+from spirula.reports import plots
+from spirula.reproduce import printed
+from spirula.reproduce.data_sets import DataSet, at_most, open_data_set
+from spirula.reproduce.findings import Cell, Findings, Table, percent
+
+_CHAIN = "dbc-haar-hog"
+_RANKED = ("sift-lbp-image", "sift-lbp-patch", "color-histogram", "color-emd", "tiles-gvf", _CHAIN, "photo")
+_RATED = ("h-descriptor", "h-fusion", "phow-color", "phow-gray", _CHAIN, "photo")
+_CLASS_SIZE = 100
+_RANKED_IMAGES = 1000  # the earth mover's distance is solved for every pair of them
+_LARGEST_MATRIX = 30
+
+
+def reproduce(
+    folder: Any, splits: int = 10, learning: bool = True, skip_unreadable: bool = False, **running: Unpack[Running]
+) -> Findings:
+    data = open_data_set(folder, skip_unreadable, **running)
+    notes = [data.note, "Every image is a query, and counts as its own hit. At most 100 images of a class are used."]
+    data = data._replace(labelled=at_most(data.labelled, _CLASS_SIZE))
+    half = min(data.smallest_class, _CLASS_SIZE) // 2
+    few = at_most(data.labelled, max(_RANKED_IMAGES // len(data.labelled.classes), 2))
+    if len(few) < len(data.labelled):
+        notes.append(
+            f"Table 1 and its curves use a seeded sample of {len(few):,} images, because some distances are slow."
+        )
+    ranked = {
+        name: Collection(few, name, **running).run() for name in _RANKED if learning or not descriptor(name).learns
+    }
+    chain = Collection(data.labelled, _CHAIN, **running)
+    searches = {metric: chain.run(metric=metric) for metric in METRICS}
+    rates = Trial(data.labelled, _CHAIN, **running).run([f"nn:metric={metric}" for metric in METRICS], half, splits)
+    rivals = {
+        name: Trial(data.labelled, name, **running).run(["nn"], half, splits)[0]
+        for name in _RATED
+        if learning or not descriptor(name).learns
+    }
+    method = (
+        f"The accuracy of the nearest neighbour, in per cent, with {half} training images a class and {splits} splits."
+    )
+    tables = [
+        *_by_class(data, ranked),
+        _confusion(data, rates[METRICS.index("l2")], method),
+        _distances(data, searches, rates, method),
+        _rivals(data, rivals, method),
+    ]
+    curves = {name: result.curve for name, result in ranked.items()}
+    return Findings("DBC, Haar wavelets and HOG, after Nagaraja and Prabhakar", data.name, notes, tables, curves)
+
+
+def _by_class(data: DataSet, ranked: dict[str, RetrievalResult]) -> list[Table]:
+    places = _printed_places(data)
+
+    def table(title: str, method: str, figure: str, k: int, shown: tuple[str, ...] = ()) -> Table:
+        rows: dict[str, list[Cell]] = {name: [] for name in (*map(str, data.labelled.classes), "(average)")}
+        for name, result in ranked.items():
+            column, curve = printed.WANG_PRECISIONS.get(name) if name in shown else None, result.curve[figure]
+            for label, curves in result.class_curves.items():
+                paper = column[places[label]] if column and label in places else None
+                rows[str(label)].append(Cell(curves[figure][:k][-1], paper))
+            rows["(average)"].append(Cell(curve[:k][-1], column[-1] if column else None))
+        return Table(title, method, list(ranked), rows, digits=2, tolerance=0.05)
+
+    shown = _RANKED if data.name == "Wang" else ()
+    tables = [
+        table(
+            "Table 1: precision at 20",
+            "The paper's text counts 20 hits, and its equation 23 counts 100.",
+            "precision",
+            20,
+            shown,
+        ),
+        table(
+            "Table 1 again: precision at 100", "Several printed columns are nearer to these.", "precision", 100, shown
+        ),
+        table("Recall at 20", "The share of a query's class that is among its first 20 hits.", "recall", 20),
+    ]
+    for figure, each in (("precision", tables[0]), ("recall", tables[2])):
+        series = {name: (result.curve["k"][:100], result.curve[figure][:100]) for name, result in ranked.items()}
+        each.plots.append(plots.curves(series, "images returned", figure))
+    return tables
+
+
+def _confusion(data: DataSet, result: ClassificationResult, method: str) -> Table:
+    places, shares = (
+        _printed_places(data),
+        100 * result.confusion / np.maximum(result.confusion.sum(1, keepdims=True), 1),
+    )
+
+    def cell(row: int, column: int) -> Cell:
+        true, predicted = result.classes[row], result.classes[column]
+        return Cell(shares[row, column], printed.WANG_CONFUSION[places[true]][places[predicted]] if places else None)
+
+    names, whole = list(map(str, result.classes)), len(result.classes) <= _LARGEST_MATRIX
+    rows = {name: [cell(row, n) for n in (range(len(names)) if whole else [row])] for row, name in enumerate(names)}
+    plot = plots.confusion(result.confusion, result.classes)
+    return Table(f"Table 2: confusions of {_CHAIN}", method, names if whole else ["right"], rows, 0, 10, [plot])
+
+
+def _distances(
+    data: DataSet, searches: dict[str, RetrievalResult], rates: list[ClassificationResult], method: str
+) -> Table:
+    rows = {}
+    for (metric, search), rate in zip(searches.items(), rates, strict=True):
+        paper = printed.DISTANCES.get(data.name, {}).get(metric, (None, None, None))
+        rows[metric] = [Cell(search.precision, paper[0]), percent(rate, paper[1]), Cell(100 * search.seconds, paper[2])]
+    title = f"Table {5 if data.name == 'Caltech-256' else 3}: four distances"
+    method = f"Retrieval rate: {method.lower()} Times are for ranking alone; the printed ones are another machine's."
+    return Table(title, method, ["precision at 20", "retrieval rate", "seconds for 100 queries"], rows, digits=3)
+
+
+def _rivals(data: DataSet, rivals: dict[str, ClassificationResult], method: str) -> Table:
+    figures = printed.CALTECH_RATES if data.name == "Caltech-256" else {}
+    rows = {name: [percent(result, figures.get(name))] for name, result in rivals.items()}
+    return Table("Table 4: retrieval rates of other descriptors", method, ["retrieval rate"], rows, tolerance=3)
+
+
+def _printed_places(data: DataSet) -> dict[Label, int]:
+    """Each class's row in the paper's tables, if all ten can be told by name."""
+    places = {
+        label: place
+        for label in data.labelled.classes
+        for place, start in enumerate(printed.WANG_CLASSES)
+        if str(label).lower().startswith(start)
+    }
+    return places if data.name == "Wang" and len(set(places.values())) == len(printed.WANG_CLASSES) else {}

@@ -1,0 +1,72 @@
+"""Keep other sites and other machines out, and refuse uploads that are too large."""
+
+import ipaddress
+import secrets
+from collections.abc import Awaitable, Callable
+
+from fastapi import HTTPException, Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+
+MAX_UPLOAD = 64 << 20
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Guard:
+    """Without a token, only requests that name this machine are answered. With one, only those that carry it."""
+
+    def __init__(self, token: str | None) -> None:
+        self._token = token
+
+    async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+        response = self._refusal(request) or await proceed(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    def _refusal(self, request: Request) -> Response | None:
+        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        name, colon, port = host.rpartition(":")
+        name, port = (name, port) if colon and port.isdecimal() else (host, "")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            return _error(403, "requests from other sites are refused")
+        if self._token is None:  # another name that leads here is another site's
+            return None if is_loopback(name.strip("[]")) else _error(403, "this server answers only to localhost")
+        cookie = f"spirula-{port}"
+        if request.url.path == "/" and self._is_token(request.query_params.get("token")):
+            welcome = RedirectResponse("/")  # takes the token out of the address bar
+            welcome.set_cookie(cookie, self._token, httponly=True, samesite="lax")
+            return welcome
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if self._is_token(bearer) or self._is_token(request.cookies.get(cookie)):
+            return None
+        return _error(401, "the token is missing or wrong: open the address that `spirula serve` printed")
+
+    def _is_token(self, given: str | None) -> bool:
+        return secrets.compare_digest(ascii(given), ascii(self._token))
+
+
+async def read_upload(request: Request) -> bytes:
+    too_large = HTTPException(413, f"the upload is past the limit of {MAX_UPLOAD >> 20} MB: shrink the image")
+    if int(request.headers.get("content-length", 0)) > MAX_UPLOAD:
+        raise too_large
+    chunks, length = [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        if (length := length + len(chunk)) > MAX_UPLOAD:
+            raise too_large
+    return b"".join(chunks)
+
+
+def _error(status: int, message: str) -> Response:
+    return JSONResponse({"error": message}, status)

@@ -1,0 +1,120 @@
+"""What the API answers, from an open index and a loaded model."""
+
+import base64
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fastapi import HTTPException
+
+from spirula import __version__, defaults
+from spirula.aliases import Array
+from spirula.classify.model import Model
+from spirula.errors import OptionError
+from spirula.images.display import thumbnail
+from spirula.images.reading import decode_image
+from spirula.images.sources import load_image
+from spirula.search.index import Index
+
+_USUAL_WINDOWS, _MOST_WINDOWS = 3000, 100_000  # in a map
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An uploaded or an indexed image, or a region of one."""
+
+    upload: bytes
+    id: int | None
+    box: str | None
+
+
+class Service:
+    def __init__(self, index: Index | None, model: Model | None, demo: bool) -> None:
+        self._index, self._model, self._demo = index, model, demo
+        self._comparing = threading.Lock()
+        self._duplicates: tuple[object, list[list[Path]]] = (None, [])
+
+    @property
+    def index(self) -> Index:
+        if self._index is None:
+            raise HTTPException(404, "no index is open: start the server with --index FILE")
+        return self._index
+
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            raise HTTPException(404, "no model is open: start the server with --model FILE")
+        return self._model
+
+    def info(self) -> dict[str, Any]:
+        index = None if self._index is None else {"images": len(self.index), "descriptor": self.index.descriptor.spec}
+        return {"version": __version__, "demo": self._demo, "index": index, "model": self._model_summary}
+
+    def images(self, offset: int, limit: int) -> dict[str, Any]:
+        return {"total": len(self.index), "images": self._entries(self.index.paths(offset, limit))}
+
+    def duplicates(self) -> dict[str, Any]:
+        with self._comparing:
+            if self._duplicates[0] != (edition := self.index.edition):
+                self._duplicates = edition, self.index.duplicates()
+            return {"groups": list(map(self._entries, self._duplicates[1]))}
+
+    def picture(self, subject: Subject, side: int) -> bytes:
+        return thumbnail(self._pixels(subject), side)
+
+    def search(self, subject: Subject, k: int, metric: str | None, rerank: bool | None) -> dict[str, Any]:
+        hits = self.index.search(self._pixels(subject), k, metric, rerank)
+        entries = self._entries([hit.path for hit in hits])
+        return {"hits": [entry | {"distance": hit.distance} for entry, hit in zip(entries, hits, strict=True)]}
+
+    def classify(self, subject: Subject) -> dict[str, Any]:
+        [found] = self.model.predict([self._pixels(subject)], jobs=1)
+        scores = [{"label": label, "probability": chance} for label, chance in found.scores.items()]
+        return {"label": found.label, "confidence": found.confidence, "unknown": found.unknown, "scores": scores}
+
+    def map(self, subject: Subject, window: int | None) -> dict[str, Any]:
+        pixels = self._pixels(subject)
+        cover = 16 * pixels.shape[0] * pixels.shape[1]  # each pixel lies in 16 windows
+        window = window or max(defaults.WINDOW, round((cover / _USUAL_WINDOWS) ** 0.5))
+        if window < (least := (cover / _MOST_WINDOWS) ** 0.5):
+            raise OptionError(f"that is too many windows: use one of {least + 1:.0f} pixels or more, or `spirula map`")
+        found = self.model.map(pixels, window, jobs=1)
+        areas = [*found.shares.items(), (None, found.unknown_share)]
+        shares = [
+            {"label": label, "share": share, "color": f"#{color.tobytes().hex()}"}
+            for (label, share), color in zip(areas, found.colors, strict=True)
+            if share
+        ]
+        overlay = base64.b64encode(thumbnail(np.asarray(found.overlay(legend=False)), 1600)).decode()
+        shares.sort(key=lambda each: -each["share"])
+        return {"window": window, "shares": shares, "overlay": f"data:image/jpeg;base64,{overlay}"}
+
+    @cached_property
+    def _model_summary(self) -> dict[str, Any] | None:
+        return None if self._model is None else self._model.summary()
+
+    def _entries(self, paths: list[Path]) -> list[dict[str, Any]]:
+        return [{"id": self.index.id_of(path), "name": path.name, "path": str(path)} for path in paths]
+
+    def _pixels(self, subject: Subject) -> Array:
+        if subject.id is None:
+            pixels = load_image(decode_image(subject.upload))
+        elif (path := self.index.path_of(subject.id)) is None:
+            raise HTTPException(404, f"the index has no image {subject.id}")
+        else:
+            pixels = load_image(path)
+        return pixels if subject.box is None else _crop(pixels, subject.box)
+
+
+def _crop(pixels: Array, box: str) -> Array:
+    try:
+        left, top, right, bottom = map(float, box.split(","))
+    except ValueError:
+        left = top = right = bottom = 0
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise OptionError("box is left,top,right,bottom, as rising shares of the image from 0 to 1")
+    height, width = pixels.shape[:2]
+    return load_image(pixels[round(top * height) : round(bottom * height), round(left * width) : round(right * width)])
