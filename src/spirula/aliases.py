@@ -15,4 +15,5 @@ FilePath: TypeAlias = str | PathLike[str]
 ImageSource: TypeAlias = FilePath | Array
 Label: TypeAlias = Any  # text, a number or a truth value
 Metric: TypeAlias = str | Callable[[Array, Array], float]
+Run: TypeAlias = list[tuple[int, ImageSource, Any]]  # a few images, each with its number and its mask
 Progress: TypeAlias = Callable[[str, int, int], None]  # the activity, the steps done, the steps in all

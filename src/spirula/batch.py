@@ -1,21 +1,24 @@
 """Describe many images, in input order. Only this module decides where that work runs."""
 
+import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
 
 from spirula import defaults
-from spirula.aliases import Array, ImageSource, Label, Progress
+from spirula.aliases import Array, ImageSource, Label, Progress, Run
 from spirula.descriptors.base import Descriptor, mean_view
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
-from spirula.errors import ImageError, OptionError, SpirulaError, unknown_choice
+from spirula.errors import ImageError, OptionError, SpirulaError
+from spirula.gpu import check_device
 from spirula.images.sources import Images, list_images, list_masks, load_image, named
 from spirula.memory import require_memory
-from spirula.threads import Result, in_order, thread_count
+from spirula.threads import Result, allowing, in_order, thread_count
 
 log = logging.getLogger(__name__)
 
@@ -44,14 +47,15 @@ def describe(
 ) -> Array:
     """The float32 matrix with one row for each image. Images are paths, folders or arrays.
 
-    `jobs` is the number of threads: by default, one for each processor.
+    `jobs` is the number of threads: by default, one for each processor. ``device="cuda"`` computes on the GPU,
+    where arrays that are there already stay. `client` is a Dask client, or the address of its scheduler.
 
     >>> describe([np.eye(8), np.ones((20, 30, 3))], "lbp:mapping=u2").shape
     (2, 59)
     """
     sources = list_images(images)
     chosen = taught(find_descriptor(descriptor), sources)
-    matrix = np.empty((0, 0 if sources else chosen.size), np.float32)
+    matrix = np.empty((0, 0 if len(sources) else chosen.size), np.float32)
     listed = list_masks(masks, images, len(sources))
     outcomes = describe_each(sources, chosen, listed, jobs=jobs, device=device, client=client, progress=progress)
     for row, views in enumerate(raising(outcomes)):
@@ -73,33 +77,44 @@ def describe_each(
     progress: Progress | None = None,
 ) -> Iterator[Array | SpirulaError]:
     """Each image's views, or the error that names it. Only a few images are in memory at once."""
-    if device != "cpu":
-        raise unknown_choice("device", device, ["cpu"])
+    threads, size, done = thread_count(jobs), None, 0
+    if check_device(device) == "cuda":
+        if client is not None:
+            raise OptionError("a cluster's workers use their processors: give a device or a cluster, not both")
+        from spirula.gpu.batches import describe_on_card
 
-    threads = thread_count(jobs)
-    length = int(np.clip(len(images) // (4 * threads), 1, _LONGEST_RUN))
-    runs = [range(len(images))[first : first + length] for first in range(0, len(images), length)]
+        batches = describe_on_card(images, descriptor, masks, threads)
+    elif client is not None:
+        from spirula.cluster import on_cluster
 
-    def describe_here(run: range) -> list[Array | SpirulaError]:
-        return describe_run(descriptor, [(n, images[n], None if masks is None else masks[n]) for n in run])
-
-    size = None
-    for run, outcomes in zip(runs, in_order(describe_here, runs, threads), strict=True):
-        for number, outcome in zip(run, outcomes, strict=True):
+        batches = on_cluster(client, describe_run, descriptor, partial(_runs, images, masks))
+    else:
+        work = partial(describe_run, descriptor, threads=max(threads // max(len(images), 1), 1))
+        batches = in_order(work, _runs(images, masks, threads), threads)
+    for outcomes in batches:
+        for number, outcome in enumerate(outcomes, done):
             if not isinstance(outcome, SpirulaError) and outcome.shape[1] != (size := size or outcome.shape[1]):
                 problem = ImageError(f"it gives {outcome.shape[1]} values, not {size}: keep one length for all")
                 outcome = named(problem, images[number], number)
             yield outcome
+        done += len(outcomes)
         if progress:
-            progress("Describing", run.stop, len(images))
+            progress("Describing", done, len(images))
 
 
-def describe_run(descriptor: Descriptor, run: Sequence[tuple[int, ImageSource, Any]]) -> list[Array | SpirulaError]:
-    """The outcomes of a few images, each given with its number and its mask."""
+def _runs(images: Sequence[ImageSource], masks: Sequence[Any] | None, threads: int) -> list[Run]:
+    numbered = list(zip(itertools.count(), images, masks or itertools.repeat(None)))
+    length = int(np.clip(len(images) // (4 * threads), 1, _LONGEST_RUN))
+    return [numbered[first : first + length] for first in range(0, len(images), length)]
+
+
+def describe_run(descriptor: Descriptor, run: Run, threads: int = 1) -> list[Array | SpirulaError]:
+    """The outcomes of a few images, each of which may use `threads`."""
     outcomes: list[Array | SpirulaError] = []
     for number, image, mask in run:
         try:
-            outcomes.append(descriptor.begin(image, mask))
+            with allowing(threads):
+                outcomes.append(descriptor.begin(image, mask))
         except OptionError:
             raise
         except SpirulaError as problem:
@@ -110,7 +125,7 @@ def describe_run(descriptor: Descriptor, run: Sequence[tuple[int, ImageSource, A
 
 def taught(descriptor: Descriptor, images: Sequence[ImageSource]) -> Descriptor:
     """The descriptor, fitted on `images` if it cannot describe without that."""
-    if not descriptor.untaught or not images:
+    if not descriptor.untaught or not len(images):
         return descriptor
     log.warning("%s learns from these images, so their vectors compare only with each other", descriptor.name)
     return descriptor.fit(*learning_sample(images))

@@ -9,6 +9,7 @@ A metric may also be a function of two vectors.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,16 @@ from numpy.typing import ArrayLike
 
 from spirula.aliases import Array, Metric
 from spirula.errors import OptionError, SpirulaError, unknown_choice
+from spirula.gpu import check_device
 from spirula.kernels.distances import METRICS, distance_block
-from spirula.kernels.ranking import keep_nearest, sort_nearest
+from spirula.kernels.ranking import keep_nearest, keep_screened, sort_nearest
 from spirula.threads import in_order, thread_count
 
 _BLOCK_VALUES = 1 << 16  # of the database at a time: a block stays in the cache while the queries pass over it
 _BLOCK_ROWS = (16, 2048)
 _QUERY_BATCH = 256
+_LARGE_QUERY_BATCH = 1024
+_SCREENED_QUERIES, _SCREENED_ROWS_A_HIT, _SCREENED_VALUES = 24, 30, 1 << 20
 _SAFE_FLOAT32 = (1e-12, 1e15)  # beyond these, squares underflow or overflow
 
 
@@ -45,7 +49,12 @@ def check_count(count: int, name: str = "k") -> int:
 
 
 def nearest(
-    queries: ArrayLike, database: ArrayLike, k: int = 20, metric: Metric = "l2", jobs: int | None = None
+    queries: ArrayLike,
+    database: ArrayLike,
+    k: int = 20,
+    metric: Metric = "l2",
+    jobs: int | None = None,
+    device: str = "cpu",
 ) -> tuple[Array, Array]:
     """The distances and row numbers of each query's `k` nearest rows of `database`, nearest first.
 
@@ -56,60 +65,84 @@ def nearest(
     >>> distances.tolist(), rows.tolist()
     ([[1.0, 5.0]], [[1, 0]])
     """
-    asked, stored = _matrices(queries, database)
-    k, metric, threads = min(check_count(k), len(stored)), check_metric(metric), thread_count(jobs)
-    step = min(_QUERY_BATCH, 4 * max(4, -(-len(asked) // (4 * threads))))
+    metric, threads, on_card = check_metric(metric), thread_count(jobs), check_device(device) == "cuda"
+    if on_card:
+        from spirula.gpu import distances as card
+
+        asked, stored = _check_shapes(*card.matrices(queries, database))
+    else:
+        asked, stored = _matrices(queries, database)
+    k = min(check_count(k), len(stored))
+    _check_values(asked, metric, "queries")
     distances, rows = np.empty((len(asked), k)), np.empty((len(asked), k), np.int64)
+    screened = metric == "l2" and len(asked) >= _SCREENED_QUERIES and len(stored) > _SCREENED_ROWS_A_HIT * k
+    step = min(_QUERY_BATCH, 4 * max(4, -(-len(asked) // (4 * threads))))
+    if on_card or screened:  # the card, or BLAS, has threads of its own
+        step, threads = _LARGE_QUERY_BATCH, 1
 
     def search(first: int) -> None:
-        batch = slice(first, first + step)
-        distances[batch], rows[batch] = nearest_in_blocks(asked[batch], _blocks(stored), k, metric)
+        batch, heaps = asked[first : first + step], (distances[first : first + step], rows[first : first + step])
+        if on_card:
+            _keep_all(
+                card.distances_by_block(batch, stored, metric, _working_type(batch, stored), _check_values), *heaps
+            )
+        elif screened:
+            _keep_screened(batch, stored, *heaps)
+        else:
+            _keep_all(_distances_by_block(batch, stored, metric), *heaps)
+        sort_nearest(k, *heaps)
 
-    for _ in in_order(search, range(0, len(asked), step), threads):
-        pass
+    list(in_order(search, range(0, len(asked), step), threads))
     return distances, rows
-
-
-def nearest_in_blocks(queries: Array, blocks: Iterable[Array], k: int, metric: Metric) -> tuple[Array, Array]:
-    """`nearest` over a database that arrives in consecutive blocks of rows."""
-    distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
-    seen = 0
-    for found in _distances_by_block(queries, blocks, metric):
-        keep_nearest(found, seen, distances, rows)
-        seen += found.shape[1]
-    sort_nearest(min(k, seen), distances, rows)
-    return distances[:, :seen], rows[:, :seen]
 
 
 def pairwise(queries: ArrayLike, database: ArrayLike, metric: Metric) -> Array:
     """Every distance, with shape (queries, database rows)."""
     asked, stored = _matrices(queries, database)
-    return np.hstack(list(_distances_by_block(asked, _blocks(stored), check_metric(metric))))
+    _check_values(asked, metric := check_metric(metric), "queries")
+    return np.hstack(list(_distances_by_block(asked, stored, metric)))
 
 
-def _blocks(database: Array) -> Iterator[Array]:
-    step = int(np.clip(_BLOCK_VALUES // database.shape[1], *_BLOCK_ROWS))
-    return (database[first : first + step] for first in range(0, len(database), step))
+def _keep_all(blocks: Iterable[Array], distances: Array, rows: Array) -> None:
+    seen = 0
+    for found in blocks:
+        keep_nearest(found, seen, distances, rows)
+        seen += found.shape[1]
 
 
-def _distances_by_block(queries: Array, blocks: Iterable[Array], metric: Metric) -> Iterator[Array]:
-    _check_values(queries, metric, "queries")
-    peak = np.abs(queries).max(initial=0)
-    single = np.can_cast(queries.dtype, np.float32) and _SAFE_FLOAT32[0] < peak < _SAFE_FLOAT32[1]
-    converted: dict[Any, Array] = {}
+def _keep_screened(queries: Array, database: Array, distances: Array, rows: Array) -> None:
+    """Inner products from BLAS rule most rows out, with room for their rounding. The rest are measured directly."""
+    real, step = _working_type(queries, database), max(min(_SCREENED_VALUES // database.shape[1], _BLOCK_ROWS[1]), 64)
+    asked = np.ascontiguousarray(queries, real)
+    with np.errstate(all="ignore"):
+        for first in range(0, len(database), step):
+            block = np.ascontiguousarray(database[first : first + step], real)
+            if not keep_screened(asked, block, asked @ block.T, first, distances, rows):
+                return _keep_all(_distances_by_block(queries, database, "l2"), distances, rows)
+    return None
+
+
+def _working_type(queries: Array, database: Array) -> Any:
+    single = np.can_cast(queries.dtype, np.float32) and np.can_cast(database.dtype, np.float32)
+    peak = max(-float(queries.min(initial=0)), float(queries.max(initial=0)))
+    return np.float32 if single and _SAFE_FLOAT32[0] < peak < _SAFE_FLOAT32[1] else np.float64
+
+
+def _distances_by_block(queries: Array, database: Array, metric: Metric) -> Iterator[Array]:
+    values = _BLOCK_VALUES * (1 if len(queries) > 4 else 16)  # few queries read a block once, so it need not stay
+    step, usual = int(np.clip(values // database.shape[1], *_BLOCK_ROWS)), _working_type(queries, database)
+    converted = cache(lambda real: np.ascontiguousarray(queries, real))
 
     def measure(block: Array, real: Any) -> Array:
-        if real not in converted:
-            converted[real] = np.ascontiguousarray(queries, real)
         if callable(metric):
             return np.array([[metric(query, row) for row in block] for query in queries], np.float64, ndmin=2)
-        return distance_block(converted[real], np.ascontiguousarray(block, real), metric)
+        return distance_block(converted(real), np.ascontiguousarray(block, real), metric)
 
-    for block in blocks:
-        found = measure(block, np.float32 if single and np.can_cast(block.dtype, np.float32) else np.float64)
+    for block in (database[first : first + step] for first in range(0, len(database), step)):
+        found = measure(block, usual)
         # NaN and infinity show in the distances, which saves most searches a second pass over the database.
         suspect = not np.isfinite(found).all()
-        if suspect or metric == "chi2":
+        if suspect or (metric == "chi2" and block.min() < 0):
             _check_values(block, metric, "database")
         if suspect and not np.isfinite(found := measure(block, np.float64)).all():
             raise SpirulaError("some distances are not finite: scale the vectors down, or check the metric")
@@ -125,7 +158,10 @@ def _check_values(matrix: Array, metric: Metric, role: str) -> None:
 
 
 def _matrices(queries: ArrayLike, database: ArrayLike) -> tuple[Array, Array]:
-    asked, stored = np.atleast_2d(queries), np.asarray(database)
+    return _check_shapes(np.atleast_2d(queries), np.asarray(database))
+
+
+def _check_shapes(asked: Array, stored: Array) -> tuple[Array, Array]:
     if asked.dtype.kind not in "buif" or stored.dtype.kind not in "buif":
         raise SpirulaError(f"vectors must hold real numbers, not {asked.dtype} and {stored.dtype}")
     if asked.ndim != 2 or stored.ndim != 2 or asked.shape[1] != stored.shape[1]:

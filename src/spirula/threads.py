@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from typing import TypeVar
 
@@ -11,6 +13,9 @@ from spirula.errors import OptionError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_LARGE_PIXELS = 1 << 21
+_allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
 
 
 def thread_count(jobs: int | None) -> int:
@@ -22,12 +27,28 @@ def thread_count(jobs: int | None) -> int:
     return int(jobs)
 
 
+@contextmanager
+def allowing(threads: int) -> Iterator[None]:
+    """Limit the threads that one large image may use."""
+    before = _allowed.set(threads)
+    try:
+        yield
+    finally:
+        _allowed.reset(before)
+
+
+def in_shares(work: Callable[[Sequence[Item]], Result], strips: Sequence[Item], pixels: int) -> Iterator[Result]:
+    """`work` on all the strips of an image or, if it is large, on a share of them for each thread."""
+    threads = min(thread_count(_allowed.get()), len(strips)) if pixels >= _LARGE_PIXELS else 1
+    return in_order(work, [strips[first::threads] for first in range(threads)], threads)
+
+
 def in_order(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
     """`map` on threads, with only a few results ahead of the consumer."""
     if threads == 1 or len(items) < 2:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, initializer=_allowed.set, initargs=(1,))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

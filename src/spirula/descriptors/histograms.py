@@ -1,13 +1,14 @@
 """Histograms of local codes over a grid of cells, in one pass and in bounded memory."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors.base import mask_misses
 from spirula.kernels.counting import count_codes, normalise_rows
+from spirula.threads import in_shares
 
 _STRIP_PIXELS = 1 << 17  # a strip's codes are counted while they are still in the cache
 
@@ -36,17 +37,20 @@ def count_in_cells(
     planes, grid, bins = shape
     height, width = image.shape[0] - top - bottom, image.shape[1] - left - right
     rows, columns = cell_edges(height, grid), cell_edges(width, grid)
-    counts = np.zeros((planes, grid, grid, bins), np.uint32)
     step = max(_STRIP_PIXELS // width, top + bottom, 1)
-    for first in range(0, height, step):
-        last = min(first + step, height)
-        covered = None
-        if mask is not None:
-            covered = np.ascontiguousarray(mask[top + first : top + last, left : left + width])
-            if not covered.any():
-                continue
-        count_codes(code(slice(first, top + last + bottom)), covered, first, rows, columns, counts)
-    return counts
+
+    def count(firsts: Sequence[int]) -> Array:
+        counts = np.zeros((planes, grid, grid, bins), np.uint32)
+        for first in firsts:
+            last, covered = min(first + step, height), None
+            if mask is not None:
+                covered = np.ascontiguousarray(mask[top + first : top + last, left : left + width])
+                if not covered.any():
+                    continue
+            count_codes(code(slice(first, top + last + bottom)), covered, first, rows, columns, counts)
+        return counts
+
+    return reduce(np.add, in_shares(count, range(0, height, step), height * width))
 
 
 def as_frequencies(counts: Array) -> Array:

@@ -70,7 +70,7 @@ class BinaryPattern(Histograms):
     def codes(self, image: ImageSource) -> Array:
         """Each coded pixel's bin, with shape (arms, rows, columns): the image without its margin."""
         pixels = load_image(image)
-        top, bottom, left, right = self._coder.margin
+        top, bottom, left, right = self.coder.margin
         self.require_size(pixels, top + bottom + 1, left + right + 1)
         return self._bins(to_grey(pixels))[:, :, : pixels.shape[1] - left - right].copy()
 
@@ -80,22 +80,22 @@ class BinaryPattern(Histograms):
         return self._count(pixels, load_mask(mask, pixels))
 
     @cached_property
-    def _coder(self) -> Coder:
+    def coder(self) -> Coder:
         tight = topology.coder_for(self.topology)
         return topology.coder_for(self.topology, max(tight.margin)) if self.square_margin else tight
 
     @cached_property
     def _pooling(self) -> Array:
         """For codes of one byte, which are counted as they are: the 0-or-1 matrix that pools them into bins."""
-        points = self._coder.points
+        points = self.coder.points
         bins = to_bins(np.arange(1 << points, dtype=np.uint8), self.mapping, points)
         return np.eye(bin_count(self.mapping, points), dtype=np.uint32)[bins]
 
     def _bins(self, grey: Array) -> Array:
-        return to_bins(self._coder(grey), self.mapping, self._coder.points)
+        return to_bins(self.coder(grey), self.mapping, self.coder.points)
 
     def _count(self, image: Array, mask: Array | None) -> Array:
-        coder = self._coder
+        coder = self.coder
         top, bottom, left, right = coder.margin
         self.require_size(image, top + bottom + self.grid, left + right + self.grid)
         pool_later = coder.points <= 8 and self.mapping != "none" and self.grid <= 4

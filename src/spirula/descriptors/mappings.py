@@ -76,11 +76,15 @@ def _table(rule: Relabel, points: int) -> Array:
     return rule(_every_code(points), points)
 
 
-@cache
-def _rank_of_run(points: int) -> Array:
+def uniform_codes(points: int) -> Array:
     ring = (1 << points) - 1
     runs = [((1 << ones) - 1) << shift for ones in range(points + 1) for shift in range(points)]
-    uniform = np.array(sorted({(run | run >> points) & ring for run in runs}), np.min_scalar_type(ring))
+    return np.array(sorted({(run | run >> points) & ring for run in runs}), np.min_scalar_type(ring))
+
+
+@cache
+def _rank_of_run(points: int) -> Array:
+    uniform = uniform_codes(points)
     ranks = np.full(len(uniform) + 1, len(uniform), np.min_scalar_type(len(uniform)))
     ranks[run_if_uniform(uniform, points)] = np.arange(len(uniform))
     return ranks

@@ -65,32 +65,43 @@ class Texture(Descriptor):
         image, mask = cut_out(image, mask)
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
         area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
-        steps = [-1] * (image.shape[0] * image.shape[1] <= _ENLARGED_AREA) + _steps(min(image.shape[:2]))
         levels = [
             codes.count_level(grey, covered, codes.WHOLE, area * scale**2)
-            for scale, grey, covered in self._levels(image, mask, steps)
+            for scale, grey, covered in self.levels(image, mask, self.steps(image.shape))
         ]
         chroma = None if image.ndim == 2 else codes.count_chroma(image, mask, codes.WHOLE, area)[0, 0]
         rings, spirals = (np.concatenate([cells[0] for cells in counts]) for counts in zip(*levels, strict=True))
-        return self._join(rings, spirals, chroma)
+        return self.join(rings, spirals, chroma)
 
     def window_views(self, image: Array, windows: Windows) -> Array:
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
         cells = codes.Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
         levels = [
             [windows.pool(counts) for counts in codes.count_level(grey, None, cells, windows.area * scale**2)]
-            for scale, grey, _ in self._levels(image, None, _steps(windows.shorter_side)[:_WINDOW_VIEWS])
+            for scale, grey, _ in self.levels(image, None, self._steps(windows.shorter_side)[:_WINDOW_VIEWS])
         ]
         chroma = None if image.ndim == 2 else windows.pool(codes.count_chroma(image, None, cells, windows.area))
         rings, spirals = (np.stack(counts, axis=2) for counts in zip(*levels, strict=True))
-        return self._join(rings, spirals, chroma)
+        return self.join(rings, spirals, chroma)
 
-    def _levels(
-        self, image: Array, mask: Array | None, steps: list[int]
-    ) -> Iterator[tuple[float, Array, Array | None]]:
+    def steps(self, shape: tuple[int, ...]) -> list[int]:
+        """The values of k for a whole image."""
+        return [-1] * (shape[0] * shape[1] <= _ENLARGED_AREA and not self.keep_scale) + self._steps(min(shape[:2]))
+
+    def _steps(self, shorter_side: int) -> list[int]:
+        if self.keep_scale:
+            return [0, 2]
+        least = itertools.chain(_LEAST_SIDES, itertools.repeat(_LEAST_SIDES[-1]))
+        return list(
+            itertools.takewhile(lambda k: round(shorter_side * 2 ** (-k / 2)) >= next(least), itertools.count())
+        )
+
+    def levels(self, image: Array, mask: Array | None, steps: list[int]) -> Iterator[tuple[float, Array, Array | None]]:
         """Each scale of the grey image, with the pixels to count there."""
-        levels = {0: (float_grey(image, mask), None if mask is None else mask.view(np.uint8) * np.uint8(255))}
-        for step in [0, 2] if self.keep_scale else steps:
+        levels: dict[int, tuple[Array, Array | None]] = {
+            0: (float_grey(image, mask), None if mask is None else mask.view(np.uint8) * np.uint8(255))
+        }
+        for step in steps:
             scale = 2 ** (-step / 2)
             if step:  # halving is quick, and aliases less than two steps of √2
                 shape = round(image.shape[1] * scale), round(image.shape[0] * scale)
@@ -102,7 +113,7 @@ class Texture(Descriptor):
             if step <= 0 or inner is None or self.keep_scale or np.count_nonzero(inner) >= 64:
                 yield scale, grey, inner
 
-    def _join(self, rings: Array, spirals: Array, chroma: Array | None) -> Array:
+    def join(self, rings: Array, spirals: Array, chroma: Array | None) -> Array:
         """From counts, with the scales along the last axis before the planes, to views."""
         patterns, contrast, brightness = _frequencies(rings, spirals)
         if self.keep_scale:
@@ -115,12 +126,6 @@ class Texture(Descriptor):
         if chroma is not None:
             views[..., parts["color"]] = _color(chroma)[..., np.newaxis, :]
         return views
-
-
-def _steps(side: int) -> list[int]:
-    """The values of k for an image, or a window, with this shorter side."""
-    least_sides = itertools.chain(_LEAST_SIDES, itertools.repeat(_LEAST_SIDES[-1]))
-    return list(itertools.takewhile(lambda k: round(side * 2 ** (-k / 2)) >= next(least_sides), itertools.count()))
 
 
 def _interior(covered: Array) -> Array:

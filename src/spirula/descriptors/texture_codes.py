@@ -1,8 +1,10 @@
 """The local codes of `texture` at one scale, counted in cells. `texture` defines them."""
 
+import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 import cv2
@@ -13,17 +15,19 @@ from spirula.descriptors import topology
 from spirula.images.arrays import to_byte_scale
 from spirula.kernels import texture as bins
 from spirula.kernels.counting import count_codes
-from spirula.kernels.differences import TIE, magnitude_codes, sign_codes
+from spirula.kernels.differences import magnitude_codes, magnitude_threshold, sign_codes
 from spirula.kernels.lbp import Coder
+from spirula.threads import in_shares
 
 RINGS = ((1, 0.0), (2, 0.8), (4, 1.5), (6, 2.2))  # a radius, and the blur that goes with it
 SPIRAL_ARMS = 8
+DARK = 0.05  # of the mean level: darker pixels have little colour to speak of
 # The planes of bins, which have one byte a pixel.
 COMPLETED, SIGNS, ENERGIES, PAIRS, BRIGHTNESS = slice(0, 4), slice(4, 8), slice(8, 12), slice(12, 15), 15
-_PLANES = 16
+PLANES = 16
 
-_REACH = 6
-_BORDER = _REACH + 6  # the widest blur's radius too
+REACH = 6
+_BORDER = REACH + 6  # the widest blur's radius too
 _NEIGHBOURHOOD = 31  # pixels across, for local thresholds
 _CODED_PIXELS = 36_000  # of a larger image, only some rows are coded
 _SPARSEST = 8
@@ -58,43 +62,86 @@ WHOLE = Cells(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 def inset(shape: tuple[int, ...]) -> int:
     """The border that is left uncoded. A small image cannot spare the whole reach, and is mirrored instead."""
-    return _REACH if min(shape[:2]) >= 40 else _REACH // 2
+    return REACH if min(shape[:2]) >= 40 else REACH // 2
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which pixels of a scale are coded, when each histogram will pool about `area` of them."""
+
+    shape: tuple[int, ...]
+    area: float
+
+    @property
+    def cut(self) -> int:
+        return inset(self.shape)
+
+    @property
+    def width(self) -> int:
+        return self.shape[1] - 2 * self.cut
+
+    @property
+    def spacing(self) -> float:
+        return min(max(self.area / _CODED_PIXELS, 1), _SPARSEST)
+
+    @property
+    def strips(self) -> list[tuple[int, int]]:
+        height = self.shape[0] - 2 * self.cut
+        count = math.ceil(height / max(_STRIP_PIXELS // self.width, 256))
+        return list(itertools.pairwise(self.cut + strip * height // count for strip in range(count + 1)))
+
+    @property
+    def neighbourhood(self) -> tuple[int, int]:
+        """In columns and coded rows."""
+        return _NEIGHBOURHOOD, int(_NEIGHBOURHOOD / self.spacing) | 1
+
+    @property
+    def spiral_rows(self) -> slice:
+        """The arms share one histogram, so a quarter of the coded rows fills it."""
+        return slice(None, None, 4 if self.area > 4096 else 1)
+
+    def rows(self, strip: tuple[int, int]) -> Array:
+        return _spread_rows(*strip, self.spacing)
 
 
 def count_level(grey: Array, mask: Array | None, cells: Cells, area: float) -> Counts:
-    """Count the codes of a float32 image where `mask` is set. Each histogram will pool about `area` pixels."""
-    cut = inset(grey.shape)
-    height, width = grey.shape[0] - 2 * cut, grey.shape[1] - 2 * cut
-    spacing = min(max(area / _CODED_PIXELS, 1), _SPARSEST)
-    rings, spirals = cells.zeros(_PLANES), cells.zeros(SPIRAL_ARMS)
-    strips = math.ceil(height / max(_STRIP_PIXELS // width, 256))
-    for strip in range(strips):
-        first, last = cut + strip * height // strips, cut + (strip + 1) * height // strips
-        rows = _spread_rows(first, last, spacing)
-        covered = None if mask is None else np.ascontiguousarray(mask[rows, cut : cut + width])
-        if covered is not None and not covered.any():
-            continue
-        padded, top = _bordered(grey, first, last, cut)
-        planes = _ring_planes(padded, rows - top, _LocalMean(covered, width, spacing))
-        count_codes(planes, covered, 0, *cells.edges(grey.shape, rows, cut, width), rings)
-        # The arms share one histogram, so a quarter of the rows fills it.
-        some = slice(None, None, 4 if area > 4096 else 1)
-        covered = None if covered is None else np.ascontiguousarray(covered[some])
-        planes = _spiral_planes(padded, rows[some] - top, planes.shape[2])
-        count_codes(planes, covered, 0, *cells.edges(grey.shape, rows[some], cut, width), spirals)
-    return Counts(rings.transpose(1, 2, 0, 3), spirals.sum(axis=0, dtype=np.uint32))
+    """Count the codes of a float32 image where `mask` is set."""
+    plan = Plan(grey.shape, area)
+    cut, width, some = plan.cut, plan.width, plan.spiral_rows
+
+    def count(strips: Sequence[tuple[int, int]]) -> Array:
+        counts = cells.zeros(PLANES + SPIRAL_ARMS)
+        for strip in strips:
+            rows = plan.rows(strip)
+            covered = None if mask is None else np.ascontiguousarray(mask[rows, cut : cut + width])
+            if covered is not None and not covered.any():
+                continue
+            padded = _Strip(grey, *strip, cut)
+            planes = _ring_planes(padded, rows - padded.top, _LocalMean(covered, width, plan.neighbourhood))
+            count_codes(planes, covered, 0, *cells.edges(grey.shape, rows, cut, width), counts[:PLANES])
+            covered = None if covered is None else np.ascontiguousarray(covered[some])
+            planes = _spiral_planes(padded.sharp, rows[some] - padded.top, planes.shape[2])
+            count_codes(planes, covered, 0, *cells.edges(grey.shape, rows[some], cut, width), counts[PLANES:])
+        return counts
+
+    counts = reduce(np.add, in_shares(count, plan.strips, grey.size))
+    return Counts(counts[:PLANES].transpose(1, 2, 0, 3), counts[PLANES:].sum(axis=0, dtype=np.uint32))
+
+
+def chroma_rows(height: int, area: float) -> Array:
+    return _spread_rows(0, height, max(3 * area / _CODED_PIXELS, 1))
 
 
 def count_chroma(image: Array, mask: Array | None, cells: Cells, area: float) -> Array:
     """Counts of shape (cell rows, cell columns, 256)."""
-    rows = _spread_rows(0, len(image), max(3 * area / _CODED_PIXELS, 1))
+    rows = chroma_rows(len(image), area)
     covered = None if mask is None else mask[rows]
     if covered is not None and not covered.any():
         return count_chroma(image, mask, cells, 0)
     rgb = to_byte_scale(image[rows]).astype(np.float32, copy=False)
     level = np.abs(rgb if covered is None else rgb[covered]).mean()
     planes, counts = np.empty((1, *rgb.shape[:2]), np.uint8), cells.zeros(1)
-    bins.chroma_bins(rgb.reshape(-1), 0.05 * float(level), planes.reshape(-1))
+    bins.chroma_bins(rgb.reshape(-1), DARK * float(level), planes.reshape(-1))
     count_codes(planes, covered, 0, *cells.edges(image.shape, rows, 0, image.shape[1]), counts)
     chroma: Array = counts[0]
     return chroma
@@ -109,23 +156,36 @@ def _spread_rows(first: int, last: int, spacing: float) -> Array:
     return first + bands[:-1] + (np.arange(count) * 0.6180339887 % 1 * (bands[1:] - bands[:-1])).astype(np.int64)
 
 
-def _bordered(grey: Array, first: int, last: int, cut: int) -> tuple[Array, int]:
-    """Rows `first` to `last` with what their samples need, mirrored at the image's edges; and the top row's number.
+class _Strip:
+    """Some rows of an image, with what their samples need. The coded width is rounded up to whole vectors."""
 
-    The coded width is rounded up to whole vectors.
-    """
-    top, bottom = max(first - _BORDER, 0), min(last + _BORDER, len(grey))
-    above, below = max(_REACH - first, 0), max(last + _REACH - len(grey), 0)
-    side, spare = _REACH - cut, -(grey.shape[1] - 2 * cut) % 32
-    return cv2.copyMakeBorder(grey[top:bottom], above, below, side, side + spare, cv2.BORDER_REFLECT_101), top - above
+    def __init__(self, grey: Array, first: int, last: int, cut: int) -> None:
+        top, side = max(first - _BORDER, 0), REACH - cut
+        self._rows = grey[top : last + _BORDER]
+        self._border = (
+            max(REACH - first, 0),
+            max(last + REACH - len(grey), 0),
+            side,
+            side + -(grey.shape[1] - 2 * cut) % 32,
+        )
+        self.top = top - self._border[0]  # the number of the first row
+        self.sharp = self._mirrored(self._rows)
+
+    def blurred(self, sigma: float) -> Array:
+        return (
+            self._mirrored(cv2.sepFilter2D(self._rows, -1, gaussian(sigma), gaussian(sigma))) if sigma else self.sharp
+        )
+
+    def _mirrored(self, rows: Array) -> Array:
+        return cv2.copyMakeBorder(rows, *self._border, cv2.BORDER_REFLECT_101)
 
 
 class _LocalMean:
     """The mean of the coded pixels in each one's neighbourhood."""
 
-    def __init__(self, covered: Array | None, width: int, spacing: float) -> None:
+    def __init__(self, covered: Array | None, width: int, window: tuple[int, int]) -> None:
         self.width = width
-        self.window = (_NEIGHBOURHOOD, int(_NEIGHBOURHOOD / spacing) | 1)
+        self.window = window
         self.weights = None if covered is None else covered.astype(np.float32)
         self.shares = None if self.weights is None else np.maximum(self._blur(self.weights), 1e-6)
 
@@ -141,23 +201,22 @@ class _LocalMean:
         return cv2.blur(values, self.window, into, borderType=cv2.BORDER_REFLECT)
 
 
-def _ring_planes(padded: Array, rows: Array, local_mean: _LocalMean) -> Array:
-    shape = (len(rows), padded.shape[1] - 2 * _REACH)
-    planes, magnitudes = np.empty((_PLANES, *shape), np.uint8), np.empty(shape, np.uint8)
+def _ring_planes(strip: _Strip, rows: Array, local_mean: _LocalMean) -> Array:
+    shape = (len(rows), strip.sharp.shape[1] - 2 * REACH)
+    planes, magnitudes = np.empty((PLANES, *shape), np.uint8), np.empty(shape, np.uint8)
     energy, ones = np.empty(shape, np.float32), np.empty((len(RINGS), planes[0].size), np.uint8)
-    flat = planes.reshape(_PLANES, -1)
+    flat = planes.reshape(PLANES, -1)
     for ring, (radius, sigma) in enumerate(RINGS):
-        blurred = cv2.sepFilter2D(padded, -1, _gaussian(sigma), _gaussian(sigma)) if sigma else padded
-        centres = blurred[rows, _REACH:-_REACH]
+        blurred = strip.blurred(sigma)
+        centres = blurred[rows, REACH:-REACH]
         if ring == 0:
             means = local_mean(centres).reshape(-1)
         elif ring == 1:
             bins.brightness_bins(centres.reshape(-1), flat[BRIGHTNESS])
-        differences = _ring(radius).differences(blurred, rows)
+        differences = ring_coder(radius).differences(blurred, rows)
         sign_codes(differences, planes[SIGNS][ring], energy)
         usual = local_mean(energy)
-        # A little above the mean, so that flat areas and even slopes do not fall to rounding.
-        magnitude_codes(differences, usual * np.float32(1 + 64 * TIE) + np.float32(1e-9), magnitudes)
+        magnitude_codes(differences, magnitude_threshold(usual), magnitudes)
         codes = (flat[SIGNS][ring], magnitudes.reshape(-1), centres.reshape(-1))
         bins.completed_bins(*codes, means, flat[COMPLETED][ring], ones[ring])
         bins.energy_bins(energy.reshape(-1), usual.reshape(-1), means, flat[ENERGIES][ring])
@@ -166,22 +225,22 @@ def _ring_planes(padded: Array, rows: Array, local_mean: _LocalMean) -> Array:
 
 
 def _spiral_planes(padded: Array, rows: Array, width: int) -> Array:
-    differences = _spirals().differences(padded, rows).reshape(-1, 8, width)
+    differences = spiral_coder().differences(padded, rows).reshape(-1, 8, width)
     codes = np.empty((len(differences), width), np.uint8)
     sign_codes(differences, codes, np.empty(codes.shape, np.float32))
     return np.ascontiguousarray(codes.reshape(len(rows), SPIRAL_ARMS, width).swapaxes(0, 1))
 
 
 @cache
-def _gaussian(sigma: float) -> Array:
+def gaussian(sigma: float) -> Array:
     return cv2.getGaussianKernel(2 * math.ceil(2.5 * sigma) + 1, sigma, cv2.CV_32F)
 
 
 @cache
-def _ring(radius: int) -> Coder:
-    return topology.coder_for(topology.circle(8, radius), _REACH)
+def ring_coder(radius: int) -> Coder:
+    return topology.coder_for(topology.circle(8, radius), REACH)
 
 
 @cache
-def _spirals() -> Coder:
-    return topology.coder_for(topology.spirals(8, 0, 0.6, SPIRAL_ARMS), _REACH)
+def spiral_coder() -> Coder:
+    return topology.coder_for(topology.spirals(8, 0, 0.6, SPIRAL_ARMS), REACH)

@@ -13,7 +13,7 @@ _UNSIGNED = tuple(map(np.dtype, (np.uint8, np.uint16, np.uint32)))
 _FLOATS = tuple(map(np.dtype, (np.float32, np.float64)))
 _LARGEST_FLOAT32 = 1e15  # past this, squares and weighted sums overflow
 _LUMA = np.array([77, 150, 29])  # BT.601, in 256ths
-_LUMA_BY_TYPE = {
+LUMA_BY_TYPE = {
     np.dtype(np.uint8): _LUMA.astype(np.uint16),
     np.dtype(np.uint16): _LUMA.astype(np.uint32),
     np.dtype(np.uint32): _LUMA / 256 / (2**32 - 1),
@@ -97,7 +97,7 @@ def to_grey(image: Array) -> Array:
     """Luma, in a wider integer type where needed, so that no form of a picture is rounded."""
     if image.ndim == 2:
         return image
-    weights = _LUMA_BY_TYPE[image.dtype]
+    weights = LUMA_BY_TYPE[image.dtype]
     grey = np.empty(image.shape[:2], weights.dtype)
     mix_colours(image.reshape(-1), weights, grey.reshape(-1))
     return grey

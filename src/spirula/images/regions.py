@@ -1,9 +1,12 @@
 """Prepare the region that a mask covers, so that nothing outside it shows in a descriptor."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from spirula.aliases import Array
 from spirula.images.arrays import to_byte_scale, to_grey
+from spirula.threads import in_shares
 
 _STRIP_PIXELS = 1 << 18
 
@@ -23,11 +26,15 @@ def float_grey(image: Array, mask: Array | None = None) -> Array:
         image = to_byte_scale(image)  # as a whole: its scale may depend on its peak
     grey = np.empty(image.shape[:2], np.float32)
     step = _STRIP_PIXELS // image.shape[1] + 1
-    for first in range(0, len(image), step):
-        strip = image[first : first + step]
-        strip = strip if strip.dtype.kind == "f" else to_byte_scale(strip)
-        scale = np.float32(1 / 256 if strip.ndim == 3 and strip.dtype == np.uint8 else 1)
-        np.multiply(to_grey(strip), scale, out=grey[first : first + step])
+
+    def convert(firsts: Sequence[int]) -> None:
+        for first in firsts:
+            strip = image[first : first + step]
+            strip = strip if strip.dtype.kind == "f" else to_byte_scale(strip)
+            scale = np.float32(1 / 256 if strip.ndim == 3 and strip.dtype == np.uint8 else 1)
+            np.multiply(to_grey(strip), scale, out=grey[first : first + step])
+
+    list(in_shares(convert, range(0, len(image), step), grey.size))
     if mask is not None:
         np.copyto(grey, np.float32(grey.mean(where=mask, dtype=np.float64)), where=~mask)
     return grey

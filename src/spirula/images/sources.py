@@ -1,9 +1,9 @@
 """Accept an image wherever users would pass one: as a path, an array or a Pillow image."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
@@ -52,13 +52,22 @@ def naming(image: ImageSource) -> Iterator[None]:
 
 def is_single(images: Any) -> bool:
     """Whether `images` is one image and not several. A stack of images three pixels wide is not worth a guess."""
-    if isinstance(images, np.ndarray) and images.dtype.kind in "buif":
+    if is_on_card(images) or (isinstance(images, np.ndarray) and images.dtype.kind in "buif"):
         return images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (1, 3, 4))
     return is_path(images) or _is_pillow(images)
 
 
-def list_images(images: Any) -> list[ImageSource]:
+def is_on_card(array: Any) -> bool:
+    """Whether it is an array of CuPy, PyTorch or Numba in a GPU's memory."""
+    return hasattr(array, "__cuda_array_interface__") or (
+        type(array) is not np.ndarray and hasattr(array, "copy_to_host")
+    )
+
+
+def list_images(images: Any) -> Sequence[ImageSource]:
     """One entry an image. A folder stands for the images below it, in sorted order."""
+    if is_on_card(images) and not is_single(images):
+        return cast(Sequence[ImageSource], images)  # whole, for one launch
     if not is_single(images) and not isinstance(images, Iterable):
         raise OptionError(f"expected a path, an array or a list of them, not {images!r}")
     listed: list[ImageSource] = []
@@ -84,6 +93,8 @@ def _is_pillow(source: object) -> bool:
 def _pixels(source: Any) -> Array:
     if type(source) is np.ndarray:
         return source
+    if is_on_card(source):
+        raise OptionError('the array is on the GPU: use describe(..., device="cuda"), or copy it to the host')
     if not is_path(source) and not _is_pillow(source):
         return np.asarray(source)
     from spirula.images.reading import from_pillow, read_image  # arrays need not wait for Pillow

@@ -32,7 +32,7 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., Any], source: str = "", fastmath: tuple[str, ...] = ()) -> None:
-        self._function = function
+        self.function = function
         self._source = source
         self._options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": set(fastmath)}
         self._variants: dict[tuple[object, ...], Callable[..., Any]] = {}
@@ -48,7 +48,7 @@ class Kernel:
         return variant(*arguments)
 
     def _compile(self, arguments: tuple[Any, ...]) -> Any:
-        original = self._function
+        original = self.function
         signature = tuple(map(_numba_type, original.__code__.co_varnames, arguments))
         identity = f"{_sources_digest()} {self._source} {signature}"
         function = FunctionType(original.__code__, original.__globals__)

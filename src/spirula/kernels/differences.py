@@ -10,9 +10,20 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.kernels.arithmetic import add
-from spirula.kernels.compiler import fused_kernel, kernel
+from spirula.kernels.compiler import fused_kernel, helper, kernel
 
 TIE = 2.0**-18  # of a float32 pixel's value: room for the rounding of blurs and resizing
+
+
+@helper
+def unless_tied(difference: Any, centre: Any, tolerance: Any) -> Any:
+    return difference if abs(difference) > tolerance * abs(centre) else type(difference)(0)
+
+
+@helper
+def magnitude_threshold(usual: Any) -> Any:
+    """A little above the usual magnitude, so that flat areas and even slopes do not fall to rounding."""
+    return usual * np.float32(1 + 64 * TIE) + np.float32(1e-9)
 
 
 @fused_kernel
@@ -21,7 +32,7 @@ def sample_differences(image: Array, centres: Array, taps: Array, weights: Array
 
     Sample p reads four flat offsets `taps[p]` with `weights[p]`. A difference within `tie` × the centre is 0.
     """
-    zero, tolerance = out.dtype.type(0), out.dtype.type(tie)
+    tolerance = out.dtype.type(tie)
     for i in range(len(centres)):
         centre = image[centres[i] :]
         for p in range(len(taps)):
@@ -31,13 +42,12 @@ def sample_differences(image: Array, centres: Array, taps: Array, weights: Array
             row = out[i, p]
             if wb == 0:
                 for x in range(len(row)):
-                    value = a[x] - centre[x]
-                    row[x] = value if abs(value) > tolerance * abs(centre[x]) else zero
+                    row[x] = unless_tied(a[x] - centre[x], centre[x], tolerance)
             else:
                 for x in range(len(row)):
                     z = centre[x]
                     value = wa * (a[x] - z) + wb * (b[x] - z) + wc * (c[x] - z) + wd * (d[x] - z)
-                    row[x] = value if abs(value) > tolerance * abs(z) else zero
+                    row[x] = unless_tied(value, z, tolerance)
 
 
 @kernel

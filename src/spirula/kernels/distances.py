@@ -12,7 +12,7 @@ _L1, _L2, _CANBERRA, _CHI2 = range(4)
 
 
 @helper
-def _term(metric: int, a: Any, b: Any) -> Any:
+def term(metric: int, a: Any, b: Any) -> Any:
     if metric == _L1:
         return abs(a - b)
     if metric == _L2:
@@ -38,10 +38,10 @@ def _fill(metric: int, queries: Array, database: Array, out: Array) -> None:
                 row = database[r, first:]
                 sum_a = sum_b = sum_c = sum_d = zero
                 for k in range(count):
-                    sum_a += _term(metric, a[k], row[k])
-                    sum_b += _term(metric, b[k], row[k])
-                    sum_c += _term(metric, c[k], row[k])
-                    sum_d += _term(metric, d[k], row[k])
+                    sum_a += term(metric, a[k], row[k])
+                    sum_b += term(metric, b[k], row[k])
+                    sum_c += term(metric, c[k], row[k])
+                    sum_d += term(metric, d[k], row[k])
                 out[q, r] += sum_a
                 out[q + 1, r] += sum_b
                 out[q + 2, r] += sum_c
@@ -52,7 +52,7 @@ def _fill(metric: int, queries: Array, database: Array, out: Array) -> None:
                 row = database[r, first:]
                 sum_a = zero
                 for k in range(count):
-                    sum_a += _term(metric, a[k], row[k])
+                    sum_a += term(metric, a[k], row[k])
                 out[q, r] += sum_a
 
 

@@ -21,7 +21,7 @@ Arms = tuple[tuple[Offset, ...], ...]
 
 MAX_POINTS = 64
 _TYPES = ("uint8", "uint16", "uint32", "uint64", "int16", "int32", "int64", "float32", "float64")
-_NAMESPACE = {name: getattr(np, name) for name in _TYPES} | {
+NAMESPACE = {name: getattr(np, name) for name in _TYPES} | {
     name: getattr(arithmetic, name) for name in ("add", "subtract", "multiply", "not_negative")
 }
 _DIFFERENCE_TYPE = {"uint8": "int16", "uint16": "int32", "uint32": "int64"}
@@ -53,14 +53,15 @@ class Coder:
         """Each sample minus its centre on some `rows` of a float image: (rows, arms × points, coded width)."""
         _, _, left, right = self.margin
         width = image.shape[1]
-        pixels, weights = self._taps
+        pixels, weights = self.taps
         found = np.empty((len(rows), len(weights), width - left - right), image.dtype)
         taps = pixels[0] * width + pixels[1]
         sample_differences(image.reshape(-1), rows * width + left, taps, weights.astype(image.dtype), tie, found)
         return found
 
     @cached_property
-    def _taps(self) -> tuple[Array, Array]:
+    def taps(self) -> tuple[Array, Array]:
+        """The rows and columns of the four pixels of each sample, (2, samples, 4), and their weights."""
         offsets = [offset for arm in self.arms for offset in arm]
         pixels, weights = np.zeros((len(offsets), 4, 2), np.int64), np.zeros((len(offsets), 4))
         for point, taps in enumerate(map(bilinear_weights, offsets)):
@@ -68,25 +69,30 @@ class Coder:
         return np.ascontiguousarray(pixels.transpose(2, 0, 1)), weights
 
     def _write(self, pixel_type: np.dtype[Any]) -> Kernel:
-        return generated_kernel(self.loop_source(pixel_type.name), "lbp_codes", _NAMESPACE)
+        return generated_kernel(self.loop_source(pixel_type.name), "lbp_codes", NAMESPACE)
 
     def loop_source(self, pixel_type: str) -> str:
-        samples = [[sample_at(offset) for offset in arm] for arm in self.arms]
-        top, _, left, _ = self.margin
-        rows = sorted({0} | {row for arm in samples for sample in arm for row, _ in sample.pixels})
         lines = ["def lbp_codes(image, width, count, out):"]
-        lines += [f"    row{top + row} = image[{top + row} * width:]" for row in rows]
-        for number, arm in enumerate(samples):
-            lines.append(f"    codes = out[{number}]")
-            lines.append("    codes[count:] = 0")
-            for first in range(0, len(arm), 8):  # more than a byte at a time runs out of registers
-                byte = _ByteWriter(pixel_type, (top, left), arm[first : first + 8])
-                code = self.code_type.name
-                value = f"multiply({code}(byte), {code}({1 << first}))"
-                lines.append("    for x in range(count):")
-                lines += [f"        {line}" for line in byte.statements()]
-                lines.append(f"        codes[x] = {f'add(codes[x], {value})' if first else value}")
+        lines += [f"    row{row} = image[{row} * width:]" for row in self.rows_read]
+        for arm in range(len(self.arms)):
+            lines += [f"    codes = out[{arm}]", "    codes[count:] = 0"]
+            for statements in self.statements(pixel_type, arm, "codes[x]"):
+                lines += ["    for x in range(count):", *(f"        {line}" for line in statements)]
         return "\n".join(lines)
+
+    @property
+    def rows_read(self) -> list[int]:
+        """From the top of the margin."""
+        rows = {row for arm in self.arms for offset in arm for row, _ in sample_at(offset).pixels}
+        return sorted(self.margin[0] + row for row in rows | {0})
+
+    def statements(self, pixel_type: str, arm: int, target: str) -> Iterator[list[str]]:
+        """For each byte of an arm's code, what adds it to `target` from ``row0[x]`` and so on, on any processor."""
+        samples, code = [sample_at(offset) for offset in self.arms[arm]], self.code_type.name
+        for first in range(0, self.points, 8):  # more than a byte at a time runs out of registers
+            byte = _ByteWriter(pixel_type, (self.margin[0], self.margin[2]), samples[first : first + 8])
+            value = f"multiply({code}(byte), {code}({1 << first}))"
+            yield [*byte.statements(), f"{target} = {f'add({target}, {value})' if first else value}"]
 
 
 @lru_cache(maxsize=256)

@@ -34,17 +34,22 @@ def label_by_ones(codes: Array, points: int, out: Array) -> None:
         out[i] = ones_label(codes[i], points)
 
 
+@helper
+def run_label(code: Any, points: int) -> Any:
+    """A label for each uniform code, by the length of its run and then its turn; one more for the others."""
+    starts = _run_starts(code, points)
+    ones = np.int32(count_ones(code))
+    if starts == 0:
+        return points * (points - 1) + 1 if ones else 0
+    start = np.int32(count_ones(type(starts)(starts - type(starts)(1))))
+    label = 1 + (ones - 1) * points + (points - start if start else 0)
+    return label if count_ones(starts) <= 1 else points * (points - 1) + 2
+
+
 @kernel
 def label_by_run(codes: Array, points: int, out: Array) -> None:
-    """A label for each uniform code, by the length of its run and then its turn; one more for the others."""
     for i in range(len(codes)):
-        starts = _run_starts(codes[i], points)
-        ones = np.int32(count_ones(codes[i]))
-        start = np.int32(count_ones(type(starts)(starts - type(starts)(1))))
-        label: Any = 1 + (ones - 1) * points + (points - start if start else 0)
-        if starts == 0:
-            label = points * (points - 1) + 1 if ones else 0
-        out[i] = label if count_ones(starts) <= 1 else points * (points - 1) + 2
+        out[i] = run_label(codes[i], points)
 
 
 @kernel

@@ -1,7 +1,11 @@
 """Keep each query's k nearest rows in a heap whose root is the farthest. Ties go to the lower row."""
 
+import math
+
+import numpy as np
+
 from spirula.aliases import Array
-from spirula.kernels.compiler import helper, kernel
+from spirula.kernels.compiler import helper, kernel, summing_kernel
 
 
 @kernel
@@ -11,16 +15,31 @@ def keep_nearest(found: Array, seen: int, out_distances: Array, out_rows: Array)
     for query in range(len(found)):
         distances, rows = out_distances[query], out_rows[query]
         for column in range(found.shape[1]):
-            distance, row = found[query, column], seen + column
-            if row < k:
-                place = row
-                while place and distances[(place - 1) // 2] <= distance:
-                    parent = (place - 1) // 2
-                    distances[place], rows[place] = distances[parent], rows[parent]
-                    place = parent
-                distances[place], rows[place] = distance, row
-            elif distance < distances[0]:
-                _replace_root(distances, rows, k, distance, row)
+            if seen + column < k or found[query, column] < distances[0]:
+                _offer(distances, rows, found[query, column], seen + column)
+
+
+@summing_kernel
+def keep_screened(
+    queries: Array, block: Array, products: Array, seen: int, out_distances: Array, out_rows: Array
+) -> bool:
+    """`keep_nearest` under L2, for the rows that their inner `products` cannot rule out. False if one is not finite."""
+    length, k, norms = block.shape[1], out_distances.shape[1], np.empty(len(block))
+    trusted = 1 - 2 * (length + 2) * np.float64(np.finfo(block.dtype).eps)  # whatever the order of the sums
+    origin = np.zeros(length, block.dtype)
+    for column in range(len(block)):
+        norms[column] = trusted * _squared_distance(block[column], origin)
+        if not norms[column] < np.finfo(block.dtype).max / 8:
+            return False
+    for query in range(len(queries)):
+        distances, rows, inner = out_distances[query], out_rows[query], products[query]
+        own = trusted * _squared_distance(queries[query], origin)
+        limit = np.inf if seen < k else distances[0] ** 2 - own
+        for column in range(len(block)):
+            if norms[column] - 2 * inner[column] <= limit:
+                _offer(distances, rows, math.sqrt(_squared_distance(queries[query], block[column])), seen + column)
+                limit = np.inf if seen + column + 1 < k else distances[0] ** 2 - own
+    return True
 
 
 @kernel
@@ -32,6 +51,31 @@ def sort_nearest(count: int, out_distances: Array, out_rows: Array) -> None:
             distance, row = distances[last], rows[last]
             distances[last], rows[last] = distances[0], rows[0]
             _replace_root(distances, rows, last, distance, row)
+
+
+@helper
+def _squared_distance(a: Array, b: Array) -> float:
+    total = 0.0
+    for first in range(0, len(a), 4096):  # float32 sums stay accurate
+        left, right, piece = a[first : first + 4096], b[first:], a.dtype.type(0)
+        for k in range(len(left)):
+            piece += (left[k] - right[k]) * (left[k] - right[k])
+        total += piece
+    return total
+
+
+@helper
+def _offer(distances: Array, rows: Array, distance: float, row: int) -> None:
+    """Rows come in order, and the first k fill the heap."""
+    if row < len(distances):
+        place = row
+        while place and distances[(place - 1) // 2] <= distance:
+            parent = (place - 1) // 2
+            distances[place], rows[place] = distances[parent], rows[parent]
+            place = parent
+        distances[place], rows[place] = distance, row
+    elif distance < distances[0]:
+        _replace_root(distances, rows, len(distances), distance, row)
 
 
 @helper

@@ -13,6 +13,7 @@ from spirula.images.reading import read_image
 _SIDE = 192
 _ROUGH_SIDES = (24, 64)  # for aligning
 _LEAST_CORRELATION = 0.85
+_LEAST_OVERLAP = 0.65  # of either picture
 _COLOR_TOLERANCE = 12  # levels, on average
 _FLAT = 0.3  # levels of detail, below which only colour is left to compare
 
@@ -44,7 +45,7 @@ def are_copies(first: Miniature | None, second: Miniature | None) -> bool:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     moved = cv2.warpAffine(second.rgb, warp, (_SIDE, _SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     shared = cv2.warpAffine(np.ones((_SIDE, _SIDE), np.uint8), warp, (_SIDE, _SIDE), flags=flags)
-    if shared.mean() < 0.6:
+    if shared.mean() * min(1, abs(np.linalg.det(warp[:, :2]))) < _LEAST_OVERLAP:
         return False
     inside = cv2.erode(shared, np.ones((9, 9), np.uint8), borderValue=[0]).view(bool)
     colors = cv2.absdiff(cv2.blur(first.rgb, (9, 9)), cv2.blur(moved, (9, 9)))[inside].mean()

@@ -83,7 +83,7 @@ class Service:
             raise OptionError(f"that is too many windows: use one of {least + 1:.0f} pixels or more, or `spirula map`")
         found = self.model.map(pixels, window, jobs=1)
         areas = [*found.shares.items(), (None, found.unknown_share)]
-        shares = [
+        shares: list[dict[str, Any]] = [
             {"label": label, "share": share, "color": f"#{color.tobytes().hex()}"}
             for (label, share), color in zip(areas, found.colors, strict=True)
             if share

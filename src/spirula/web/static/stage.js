@@ -56,7 +56,7 @@ export function stage(view, subject, ...extras) {
 
   const whole = given && element("button", { onclick: () => use(null) }, "Whole image");
   const caption = element("div.caption", {}, element("span", {}, subject.name), element("small", {}, "Drag a box to use a region"));
-  return element("aside", {}, area, caption, element("div.actions", {}, pickButton("Another image"), whole, ...extras));
+  return element("aside", {}, area, caption, element("div.actions", {}, pickButton("Change"), whole, ...extras));
 }
 
 function moved([left, top, right, bottom], [dx, dy], resizing) {

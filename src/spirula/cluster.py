@@ -1,0 +1,71 @@
+"""Run work on a Dask cluster. The workers read the files themselves, so they must see them under the same paths."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from spirula.aliases import Run
+from spirula.errors import OptionError, SpirulaError, missing_extra
+from spirula.images.sources import is_path
+from spirula.threads import Result
+
+_RUNS_A_THREAD = 4  # in flight: enough to hide the round trip, and few enough to bound the memory
+_PATIENCE = 15  # seconds, for the scheduler and for its first worker
+
+
+def on_cluster(
+    client: Any, work: Callable[..., Result], shared: object, split: Callable[[int], list[Run]]
+) -> Iterator[Result]:
+    """``work(shared, run=run)`` in order, for the runs that `split` makes for so many threads."""
+    try:
+        import distributed
+    except ImportError:
+        raise missing_extra("a cluster", "dask") from None
+    pending: deque[Any] = deque()
+    with ExitStack() as stack:
+        client = stack.enter_context(_connect(client)) if isinstance(client, str) else client
+        threads = _threads(client)
+        # A task, not scattered data: the scheduler can make it again if its worker dies.
+        sent = client.submit(partial(_itself, shared), pure=False)
+        try:
+            for run in split(threads):
+                absolute = [(number, _absolute(image), _absolute(mask)) for number, image, mask in run]
+                pending.append(client.submit(partial(work, run=absolute), sent, pure=False))
+                if len(pending) > _RUNS_A_THREAD * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except distributed.KilledWorker:
+            raise SpirulaError("workers keep dying on the same images: give each worker more memory") from None
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=_PATIENCE, set_as_default=False)
+    except ValueError:
+        raise OptionError(f"{address} is no scheduler's address: write it as tcp://HOST:PORT") from None
+    except OSError:
+        raise SpirulaError(f"no Dask scheduler answers at {address}: start one with `dask scheduler`") from None
+
+
+def _threads(client: Any) -> int:
+    if not hasattr(client, "wait_for_workers"):
+        raise OptionError(f"client must be a Dask client or its scheduler's address, not {client!r}")
+    try:
+        client.wait_for_workers(1, _PATIENCE)
+    except TimeoutError:
+        raise SpirulaError("the cluster has no workers: start some with `dask worker ADDRESS`") from None
+    return max(int(sum(client.nthreads().values())), 1)
+
+
+def _absolute(source: Any) -> Any:
+    return os.path.abspath(source) if is_path(source) else source
+
+
+def _itself(value: object) -> object:
+    return value

@@ -1,0 +1,113 @@
+"""A stream of work on the card, and the small kernels that every method needs."""
+
+import math
+import warnings
+from typing import Any, TypeAlias
+
+import numpy as np
+from numba import config, cuda
+
+from spirula.aliases import Array
+from spirula.errors import OptionError
+from spirula.gpu.translation import card_kernel
+from spirula.images.arrays import LUMA_BY_TYPE
+from spirula.kernels.pixels import mix_colours
+
+CardArray: TypeAlias = Any
+
+# Numba's simulator runs every thread as one of Python's.
+THREADS, BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 4096)
+
+
+class Card:
+    """Its calls return at once. Arrays live until `wait`, so that none is freed under a kernel."""
+
+    def __init__(self) -> None:
+        self.stream = cuda.stream()
+        self._arrays: list[Any] = []
+        self._pinned: Array = np.empty(0, np.uint8)
+
+    def empty(self, shape: tuple[int, ...], kind: Any) -> CardArray:
+        self._arrays.append(cuda.device_array(shape, kind, stream=self.stream))
+        return self._arrays[-1]
+
+    def zeros(self, shape: tuple[int, ...], kind: Any) -> CardArray:
+        self.spread(_clear, math.prod(shape), flat(array := self.empty(shape, kind)))
+        return array
+
+    def put(self, array: Array) -> CardArray:
+        self._arrays.append(cuda.to_device(np.ascontiguousarray(array), self.stream))
+        return self._arrays[-1]
+
+    def put_stack(self, images: list[Array]) -> CardArray:
+        """Through pinned memory, from which the copy overlaps other streams' kernels. Once between waits."""
+        size = len(images) * images[0].nbytes
+        if len(self._pinned) < size:
+            self._pinned = cuda.pinned_array(size, np.uint8)
+        return self.put(np.stack(images, out=self._pinned[:size].view(images[0].dtype).reshape(-1, *images[0].shape)))
+
+    def get(self, array: CardArray) -> Array:
+        result: Array = array.copy_to_host(stream=self.stream)
+        self.stream.synchronize()
+        return result
+
+    def wait(self) -> None:
+        self.stream.synchronize()
+        self._arrays.clear()
+
+    def launch(self, kernel: Any, blocks: Any, threads: Any, *arguments: Any) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Grid size")  # a small image cannot fill the card
+            kernel[blocks, threads, self.stream](*arguments)
+
+    def spread(self, kernel: Any, count: int, *arguments: Any) -> None:
+        """Launch a kernel whose threads stride over `count` items."""
+        self.launch(kernel, min(-(-count // THREADS), BLOCKS), THREADS, *arguments)
+
+    def grey(self, stack: CardArray) -> CardArray:
+        """`to_grey` for each image of a stack."""
+        if stack.ndim == 3:
+            return stack
+        weights = LUMA_BY_TYPE[stack.dtype]
+        grey = self.empty(stack.shape[:3], weights.dtype)
+        self.spread(_mix, grey.size, flat(stack), self.put(weights), flat(grey))
+        return grey
+
+    def oddities(self, array: CardArray) -> Array:
+        """A value that is not finite and one that is negative, or 0 where the array has none."""
+        self.spread(_find_oddities, array.size, flat(array), found := self.zeros((2,), np.float64))
+        return self.get(found)
+
+
+def adopt(array: Any) -> CardArray:
+    """Numba's view of an array of CuPy or PyTorch. Nothing is copied."""
+    view = array if hasattr(array, "copy_to_host") else cuda.as_cuda_array(array)
+    if view.dtype not in LUMA_BY_TYPE or not view.flags["C_CONTIGUOUS"]:
+        raise OptionError("an array on the GPU must be contiguous, and uint8, uint16, uint32, float32 or float64")
+    return view
+
+
+def flat(array: CardArray) -> CardArray:
+    return array.reshape(array.size)
+
+
+@card_kernel
+def _clear(out: CardArray) -> None:
+    for x in range(cuda.grid(1), len(out), cuda.gridsize(1)):
+        out[x] = 0
+
+
+@card_kernel
+def _mix(rgb: CardArray, weights: CardArray, out: CardArray) -> None:
+    for x in range(cuda.grid(1), len(out), cuda.gridsize(1)):
+        mix_colours(rgb[3 * x : 3 * x + 3], weights, out[x : x + 1])
+
+
+@card_kernel
+def _find_oddities(values: CardArray, out: CardArray) -> None:
+    for x in range(cuda.grid(1), len(values), cuda.gridsize(1)):
+        value = np.float64(values[x])
+        if not math.isfinite(value):
+            out[0] = value
+        elif value < 0:
+            out[1] = value

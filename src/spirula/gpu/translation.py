@@ -1,0 +1,62 @@
+"""Compile the processor's own per-pixel functions for the card, so that their logic is written once."""
+
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any, cast
+
+import numpy as np
+from numba import cuda
+
+from spirula.kernels import arithmetic
+from spirula.kernels.compiler import Function, Kernel
+
+
+def _add(left: Any, right: Any) -> Any:
+    return type(left)(left + type(left)(right))
+
+
+def _subtract(left: Any, right: Any) -> Any:
+    return type(left)(left - type(left)(right))
+
+
+def _multiply(left: Any, right: Any) -> Any:
+    return type(left)(left * type(left)(right))
+
+
+def _not_negative(value: Any) -> Any:
+    return value >= type(value)(0)
+
+
+def _count_ones(value: Any) -> Any:
+    return cuda.popc(np.uint64(value))
+
+
+_ARITHMETIC: dict[int, Callable[..., Any]] = {
+    id(arithmetic.add): _add,
+    id(arithmetic.subtract): _subtract,
+    id(arithmetic.multiply): _multiply,
+    id(arithmetic.not_negative): _not_negative,
+    id(arithmetic.count_ones): _count_ones,
+}
+
+
+def card_kernel(function: Function) -> Any:
+    """Decorate a CUDA kernel. It may call plain functions, the processor's helpers, and its kernels on short slices."""
+    return cuda.jit(_translated(function))
+
+
+@cache
+def _device_function(function: Callable[..., Any]) -> Any:
+    return cuda.jit(device=True)(_translated(function))
+
+
+def _translated(function: Function) -> Function:
+    """A copy whose calls go to functions for the card."""
+    scope = {**function.__globals__, "cuda": cuda}
+    for name in function.__code__.co_names:
+        called = _ARITHMETIC.get(id(scope.get(name)), scope.get(name))
+        called = called.function if isinstance(called, Kernel) else called
+        if isinstance(called, FunctionType) and called.__module__.startswith("spirula."):
+            scope[name] = _device_function(called)
+    return cast(Function, FunctionType(function.__code__, scope, function.__name__))

@@ -1,0 +1,54 @@
+import json
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from samples import texture
+
+import spirula
+from spirula.batch import describe_each
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as connected:
+        yield connected
+
+
+def test_results_equal_the_local_ones_in_order(client, classes, tmp_path, monkeypatch):
+    monkeypatch.chdir(classes)
+    assert np.array_equal(spirula.describe(".", "texture", client=client), spirula.describe(".", "texture"))
+    model = spirula.train(".", descriptor="drlbp", client=client)
+    assert model.predict(".", client=client) == spirula.train(".", descriptor="drlbp").predict(".")
+    there, here = (spirula.evaluate_retrieval(".", k=5, client=each) for each in (client, None))
+    assert there.per_class == here.per_class
+    fault, _ = describe_each([tmp_path / "gone.png", np.eye(9)], spirula.descriptor("lbp"), client=client)
+    assert "gone.png: no such file" in str(fault)
+
+
+def test_commands_take_the_schedulers_address(client, classes, run):
+    address = ("--scheduler", client.scheduler.address)
+    assert json.loads(run("index", classes, "--json", *address)[1])["described"] == 24
+    evaluation = ("evaluate", "classify", classes, "-d", "lbp", "--json")
+    assert run(*evaluation, *address)[1] == run(*evaluation)[1]
+
+
+def test_killing_a_worker_loses_nothing_and_little_is_in_flight(client):
+    def slow_mean(image):
+        time.sleep(0.005)
+        return [image.mean()]
+
+    images, held = [texture("grain", seed, (8, 8)) for seed in range(600)], []
+
+    def progress(activity, done, total):
+        held.append(len(client.futures))
+        if len(held) == 3:
+            os.kill(next(iter(client.run(os.getpid).values())), signal.SIGTERM)
+
+    found = spirula.describe(images, slow_mean, client=client, progress=progress)
+    np.testing.assert_allclose(found[:, 0], np.mean(images, axis=(1, 2)))
+    assert max(held) < 15 < len(held)
