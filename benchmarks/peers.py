@@ -1,0 +1,35 @@
+"""The same work, done with other packages."""
+
+import cv2
+import numpy as np
+import pywt
+from skimage import feature
+
+
+def lbp_histogram(image, points=8, radius=1):
+    method = "default" if points == 8 else "uniform"
+    return np.bincount(feature.local_binary_pattern(image, points, radius, method).astype(np.intp).ravel())
+
+
+def opencv_hog(shape):
+    return cv2.HOGDescriptor((shape[1] // 8 * 8, shape[0] // 8 * 8), (24, 24), (8, 8), (8, 8), 9).compute
+
+
+def directional_codes(plane):
+    for row, column in ((0, -1), (-1, 1), (-1, 0), (-1, -1)):
+        signs = plane[1:-1, 1:-1] >= np.roll(plane, (-row, -column), (0, 1))[1:-1, 1:-1]
+        code = np.zeros(np.array(signs.shape) - 2, np.uint16)
+        for y, x in ((1, 1), (1, 0), (0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0)):
+            code = 2 * code + signs[y:, x:][: code.shape[0], : code.shape[1]]
+        yield code
+
+
+def dbc_haar_hog(image):
+    """scikit-image has no window HOG: its 4 × 4 cells in blocks of 2 × 2 cover the same windows."""
+    vectors = []
+    for channel in np.moveaxis(image, 2, 0):
+        for plane in (channel, *directional_codes(channel)):
+            approximation, details = pywt.dwt2(plane, "haar")
+            for band in (approximation, *details):
+                vectors.append(feature.hog(band, 9, (band.shape[0] // 4, band.shape[1] // 4), (2, 2), "L2"))
+    return np.concatenate(vectors)

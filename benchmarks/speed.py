@@ -1,0 +1,211 @@
+"""Time every descriptor, classifier and metric, beside each peer. One core, unless a section says otherwise.
+
+python benchmarks/speed.py [SECTION...]
+"""
+
+from measuring import peak_megabytes, picture, process, row, run, seconds, variants, write_files
+
+# isort: split
+import tempfile
+import warnings
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import faiss
+import mahotas
+import numpy as np
+import peers
+from PIL import Image
+from skimage import feature
+from sklearn.metrics import pairwise
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.pipeline import make_pipeline
+
+import spirula
+from spirula.descriptors.catalogue import NAMES
+from spirula.estimators import LRC, Describer
+
+warnings.filterwarnings("ignore", "Applying `local_binary_pattern`")
+GREY, COLOR, SMALL, LARGE = picture(480, 640), picture(256, 384, True), picture(332, 32)[300:], picture(3000, 4000)
+FORMS = {
+    "8-bit": GREY,
+    "16-bit": GREY.astype(np.uint16) * 257,
+    "float32": GREY / np.float32(255),
+    "float64": GREY / 255,
+}
+FORMS |= {"32 × 32": SMALL, "12 megapixels": LARGE}
+
+
+def compare(work, ours, peer, theirs):
+    ours()
+    mine, other = seconds(ours, theirs)
+    row(work, 1000 * mine, peer, 1000 * other, f"{other / mine:.3g}×")
+
+
+def of(spec, image, mask=None):
+    return partial(spirula.descriptor(spec), image, mask)
+
+
+def headline():
+    """work, ms, peer, ms, ratio"""
+    histogram, codes = partial(peers.lbp_histogram, GREY), partial(feature.local_binary_pattern, P=8, R=1)
+    compare("`lbp` histogram", of("lbp", GREY), "scikit-image LBP and `bincount`", histogram)
+    compare("`lbp` histogram", of("lbp", GREY), "mahotas", partial(mahotas.features.lbp, GREY, 1, 8))
+    compare("`s4lbp`", of("s4lbp", GREY), "scikit-image LBP and `bincount`", histogram)
+    compare("`hog()`", partial(spirula.hog, GREY), "scikit-image", partial(feature.hog, GREY))
+    compare("`hog()`", partial(spirula.hog, GREY), "OpenCV", partial(peers.opencv_hog(GREY.shape), GREY))
+    compare(
+        "`dbc-haar-hog`",
+        of("dbc-haar-hog", COLOR),
+        "NumPy, PyWavelets, scikit-image",
+        partial(peers.dbc_haar_hog, COLOR),
+    )
+    compare("`texture`", of("texture", GREY), "one scikit-image LBP", partial(codes, GREY))
+    compare("`photo`", of("photo", COLOR), "one scikit-image LBP, one channel", partial(codes, COLOR[..., 1].copy()))
+    if find_spec("transformers"):
+        compare("`texture`", of("texture", GREY), "`dinov2`", of("dinov2", GREY))
+
+
+def drop_ins():
+    """work, ms, peer, ms, ratio"""
+    cases = [(name, (8, 1, "default")) for name in FORMS]
+    cases += [(name, (8 * radius, radius, "uniform")) for name in ("8-bit", "16-bit", "float64") for radius in (2, 3)]
+    cases += [("8-bit", each) for each in ((8, 1, "uniform"), (8, 2.7, "nri_uniform"), (12, 1.5, "ror"), (8, 1, "var"))]
+    for name, arguments in cases:
+        ours, theirs = (partial(module.local_binary_pattern, FORMS[name], *arguments) for module in (spirula, feature))
+        compare(f"`local_binary_pattern{arguments}`, {name}", ours, "scikit-image", theirs)
+    for name, image in (*list(FORMS.items())[1:], ("colour", COLOR)):
+        ours, theirs = (
+            partial(each.hog, image, channel_axis=-1 if image.ndim == 3 else None) for each in (spirula, feature)
+        )
+        compare(f"`hog()`, {name}", ours, "scikit-image", theirs)
+    for name in ("32 × 32", "12 megapixels"):
+        compare(
+            f"`hog()`, {name}",
+            partial(spirula.hog, FORMS[name]),
+            "OpenCV",
+            partial(peers.opencv_hog(FORMS[name].shape), FORMS[name]),
+        )
+
+
+def descriptors():
+    """ms for 32 × 32; 640 × 480 as 8-bit, 16-bit, float, colour and masked; 50 megapixels, with its peak MB"""
+    huge, disc = picture(6000, 8400), np.hypot(*(np.indices(GREY.shape) - 240)) < 200
+    cases = [(SMALL,), (GREY,), (FORMS["16-bit"],), (FORMS["float32"],), (picture(480, 640, True),), (GREY, disc)]
+    unusual = ("lbp:grid=8", "lbp:radius=3.3,points=12,mapping=u2", "s4lbp:points=16,mapping=u2")
+    for spec in (*(name for name in NAMES if name not in ("custom-lbp", "dinov2")), *unusual):
+        descriptor = spirula.descriptor(spec).fit(list(variants(8, (160, 120))))
+        with spirula.threads.allowing(1):
+            times = [1000 * seconds(partial(descriptor, *case), budget=0.1)[0] for case in cases]
+            row(
+                f"`{spec}`",
+                *times,
+                1000 * seconds(partial(descriptor, huge))[0],
+                round(peak_megabytes(partial(descriptor, huge))),
+            )
+
+
+def metrics():
+    """work, ms, peer, ms, ratio"""
+    database = np.random.default_rng(0).dirichlet(np.ones(1024), 20_000).astype(np.float32)
+    codes = {"l1": faiss.METRIC_L1, "l2": faiss.METRIC_L2, "canberra": faiss.METRIC_Canberra}
+    for metric, count in (("chi2", 100), *((name, 100) for name in codes), ("l2", 1000), ("l2", 1), ("l1", 1)):
+        queries = (database[:count] + database[-count:]) / 2
+        ours, work = (
+            partial(spirula.nearest, queries, database, 20, metric, 1),
+            f"`nearest`, {metric}, {count:,} queries",
+        )
+        if metric == "chi2":
+            compare(work, ours, "scikit-learn", partial(pairwise.additive_chi2_kernel, queries, database))
+        else:
+            (flat := faiss.IndexFlat(1024, codes[metric])).add(database)
+            compare(work, ours, "FAISS", partial(flat.search, queries, 20))
+
+
+def classifiers():
+    """ms to train on 500 images of 64 × 64 and label 500, with s4lbp"""
+    images, labels = list(variants(1000, (64, 64))), np.arange(500) % 25
+
+    def ours(spec):
+        return spirula.train(images[:500], labels, "s4lbp", spec, jobs=1).predict(images[500:], jobs=1)
+
+    def pipeline(estimator):
+        return make_pipeline(Describer("s4lbp", jobs=1), estimator).fit(images[:500], labels).predict(images[500:])
+
+    for spec in ("lrc", "lrc:alpha=0", "nn", "mean", "svm", "lda"):
+        row(f"`train` and `predict`, `{spec}`, with calibration", 1000 * seconds(partial(ours, spec))[0])
+    for estimator in (LRC(), LRC(alpha=0), KNeighborsClassifier(1), NearestCentroid()):
+        with warnings.catch_warnings(action="ignore"):
+            row(f"`Describer` and `{estimator}`", 1000 * seconds(partial(pipeline, estimator))[0])
+
+
+def threads():
+    """work, ms, peer, ms, ratio"""
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = sorted(write_files(Path(scratch), 400, (640, 480)).glob("*/*"))
+        describe = partial(spirula.describe, paths)
+        compare(
+            "`s4lbp`, 400 JPEG files",
+            partial(describe, "s4lbp", 1),
+            "decoding them with Pillow",
+            lambda: [np.asarray(Image.open(path)).shape for path in paths],
+        )
+        for spec in ("s4lbp", "texture", "photo"):
+            compare(
+                f"`{spec}`, those files, two threads",
+                partial(describe, spec, 2),
+                "one thread",
+                partial(describe, spec, 1),
+            )
+    for spec in ("s4lbp", "texture"):
+        describe = partial(spirula.describe, [picture(6000, 8400)], spec)
+        compare(f"`{spec}`, 50 megapixels, two threads", partial(describe, 2), "one thread", partial(describe, 1))
+
+
+def cluster():
+    """work, ms, peer, ms, ratio"""
+    from distributed import Client
+
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "set_as_default": False}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Client(n_workers=1, **options) as one,
+        Client(n_workers=2, **options) as two,
+    ):
+        describe = partial(spirula.describe, write_files(Path(scratch), 1000, (640, 480)), "texture")
+        compare(
+            "`texture`, 1,000 files, two workers",
+            partial(describe, client=two),
+            "one worker",
+            partial(describe, client=one),
+        )
+
+
+def commands():
+    """seconds and peak MB of whole processes, on every core"""
+    with tempfile.TemporaryDirectory() as scratch:
+        model, folder = Path(scratch, "model"), Path(scratch)
+        row("`--help`", *process("spirula", "--help"))
+        row("`demo`, with compiling", *process("spirula", "demo", NUMBA_CACHE_DIR=scratch))
+        row("`demo`", *process("spirula", "demo", NUMBA_CACHE_DIR=scratch))
+        for count, side in ((10, (640, 480)), (1000, (640, 480)), (100_000, (64, 64))):
+            files, index = write_files(folder / str(count), count, side, 5), folder / f"{count}.index"
+            cases = {"describe -d s4lbp": (files, "-o", folder / "a.npz"), "index": (files, "--index", index)}
+            cases["search"] = (files / "0/0.jpg", "--index", index)
+            if count <= 1000:
+                cases |= {"train": (files, "-o", model), "predict": (model, files), "map": (model, files / "0/0.jpg")}
+                cases |= {
+                    "duplicates": ("--index", index),
+                    "evaluate retrieve": (files,),
+                    "evaluate classify": (files,),
+                }
+            for command, arguments in cases.items():
+                row(f"`{command}`, {count:,} files", *process("spirula", *command.split(), *arguments))
+        for name in ("texture", "photo"):
+            cold = {"NUMBA_CACHE_DIR": str(folder / name)}
+            row(f"first use of `{name}`", *process("spirula", "describe", folder / "10", "-d", name, **cold))
+
+
+if __name__ == "__main__":
+    run(headline, drop_ins, descriptors, metrics, classifiers, threads, cluster, commands)
