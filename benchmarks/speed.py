@@ -167,7 +167,12 @@ def cluster():
     """work, ms, peer, ms, ratio"""
     from distributed import Client
 
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "set_as_default": False}
+    options = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "set_as_default": False,
+    }
     with (
         tempfile.TemporaryDirectory() as scratch,
         Client(n_workers=1, **options) as one,

@@ -1,18 +1,27 @@
 """Get along with the system's memory."""
 
+import ctypes
 import os
+import platform
 
 import numpy as np
 
 from spirula.errors import OptionError
 
+_KEPT_BLOCK = 30 << 20
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
 
 def keep_freed_blocks() -> None:
-    """Free one large block, untouched. glibc then reuses smaller ones instead of handing each back to the system.
+    """Make glibc reuse freed blocks. Otherwise every temporary image faults in fresh pages, which doubles some times.
 
-    Otherwise every temporary image faults in fresh pages, which doubles the time of `texture`. See mallopt(3).
+    It does so for blocks up to the largest yet freed, unless a variable fixes its limits, as Dask does for its
+    workers. See mallopt(3).
     """
-    np.empty(30 << 20, np.uint8)
+    np.empty(_KEPT_BLOCK, np.uint8)
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, _KEPT_BLOCK)
+        ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2 * _KEPT_BLOCK)
 
 
 def require_memory(rows: int, size: int) -> None:

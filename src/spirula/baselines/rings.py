@@ -10,7 +10,7 @@ from spirula.aliases import Array
 from spirula.descriptors import topology
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.histograms import count_in_cells
-from spirula.kernels.differences import sign_codes
+from spirula.kernels.differences import threshold_codes
 from spirula.kernels.lbp import Coder
 
 SLACK = np.float32(1e-3)  # of a level out of 255: what interpolation may lose of a value that equals its threshold
@@ -29,7 +29,9 @@ def differences(coder: Coder, strip: Array) -> Array:
 def at_least(values: Array, threshold: Array | float) -> Array:
     """From (rows, points, width) to codes whose bit p says that value p reaches the threshold."""
     codes = np.empty((len(values), values.shape[2]), np.min_scalar_type((1 << values.shape[1]) - 1))
-    sign_codes(np.subtract(values, threshold - SLACK, dtype=np.float32), codes, np.empty(codes.shape, np.float32))
+    if np.ndim(threshold) == 3 and np.shape(threshold)[1] > 1:  # one for each point
+        values, threshold = values - threshold, 0
+    threshold_codes(values, np.full((len(values), 1, values.shape[2]), threshold - SLACK, np.float32)[:, 0], codes)
     return codes
 
 

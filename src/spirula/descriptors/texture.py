@@ -144,14 +144,17 @@ def _frequencies(rings: Array, spirals: Array) -> tuple[Array, Array, Array]:
     shares /= np.maximum(shares[..., :1, :].sum(axis=-1, keepdims=True), 1)
     arms = spirals.astype(np.float32)
     arms /= np.maximum(2 * arms.sum(axis=-1, keepdims=True), 1)
-    joint = shares[..., codes.ENERGIES, : bins.CONTRAST_BINS * bins.ENERGY_BINS].reshape(*lead, 4, -1, bins.ENERGY_BINS)
-    histograms = [shares[..., codes.COMPLETED, :200], shares[..., codes.PAIRS, :100], arms, joint.sum(axis=-2)]
-    turns = np.sqrt(shares[..., codes.SIGNS, :].take(_turned_runs(), axis=-1))
+    completed, signs, energies, pairs, levels = np.split(
+        shares, [bins.SIGNS, bins.ENERGIES, bins.PAIRS, bins.BRIGHTNESS], -2
+    )
+    joint = energies[..., : bins.CONTRAST_BINS * bins.ENERGY_BINS].reshape(*lead, 4, -1, bins.ENERGY_BINS)
+    histograms = [completed[..., :200], pairs[..., :100], arms, joint.sum(axis=-2)]
+    turns = np.sqrt(signs.take(_turned_runs(), axis=-1))
     waves = (turns.reshape(-1, 8) @ _waves()) ** 2
     patterns = [np.sqrt(each).reshape(*lead, -1) for each in histograms]
     patterns.append((waves[:, :4] + waves[:, 4:]).reshape(*lead, -1))
     contrast = np.sqrt(joint.sum(axis=-1)).reshape(*lead, -1) * np.float32(_PART_NORM / 2)
-    brightness = np.sqrt(shares[..., codes.BRIGHTNESS, : bins.BRIGHTNESS_BINS] @ _smoothing(bins.BRIGHTNESS_BINS))
+    brightness = np.sqrt(levels[..., 0, : bins.BRIGHTNESS_BINS] @ _smoothing(bins.BRIGHTNESS_BINS))
     return np.concatenate(patterns, axis=-1) * np.float32(0.3), contrast, brightness * np.float32(_PART_NORM)
 
 

@@ -15,16 +15,14 @@ from spirula.descriptors import topology
 from spirula.images.arrays import to_byte_scale
 from spirula.kernels import texture as bins
 from spirula.kernels.counting import count_codes
-from spirula.kernels.differences import magnitude_codes, magnitude_threshold, sign_codes
+from spirula.kernels.differences import sample_ring, sample_signs
 from spirula.kernels.lbp import Coder
+from spirula.kernels.texture import PLANES
 from spirula.threads import in_shares
 
 RINGS = ((1, 0.0), (2, 0.8), (4, 1.5), (6, 2.2))  # a radius, and the blur that goes with it
 SPIRAL_ARMS = 8
 DARK = 0.05  # of the mean level: darker pixels have little colour to speak of
-# The planes of bins, which have one byte a pixel.
-COMPLETED, SIGNS, ENERGIES, PAIRS, BRIGHTNESS = slice(0, 4), slice(4, 8), slice(8, 12), slice(12, 15), 15
-PLANES = 16
 
 REACH = 6
 _BORDER = REACH + 6  # the widest blur's radius too
@@ -157,17 +155,12 @@ def _spread_rows(first: int, last: int, spacing: float) -> Array:
 
 
 class _Strip:
-    """Some rows of an image, with what their samples need. The coded width is rounded up to whole vectors."""
+    """Some rows of an image, with what their samples need. A narrow one is widened to whole vectors."""
 
     def __init__(self, grey: Array, first: int, last: int, cut: int) -> None:
-        top, side = max(first - _BORDER, 0), REACH - cut
+        top, side, width = max(first - _BORDER, 0), REACH - cut, grey.shape[1] - 2 * cut
         self._rows = grey[top : last + _BORDER]
-        self._border = (
-            max(REACH - first, 0),
-            max(last + REACH - len(grey), 0),
-            side,
-            side + -(grey.shape[1] - 2 * cut) % 32,
-        )
+        self._border = max(REACH - first, 0), max(last + REACH - len(grey), 0), side, side + -width % 32 * (width < 256)
         self.top = top - self._border[0]  # the number of the first row
         self.sharp = self._mirrored(self._rows)
 
@@ -177,7 +170,7 @@ class _Strip:
         )
 
     def _mirrored(self, rows: Array) -> Array:
-        return cv2.copyMakeBorder(rows, *self._border, cv2.BORDER_REFLECT_101)
+        return cv2.copyMakeBorder(rows, *self._border, cv2.BORDER_REFLECT_101) if any(self._border) else rows
 
 
 class _LocalMean:
@@ -189,13 +182,12 @@ class _LocalMean:
         self.weights = None if covered is None else covered.astype(np.float32)
         self.shares = None if self.weights is None else np.maximum(self._blur(self.weights), 1e-6)
 
-    def __call__(self, values: Array) -> Array:
-        means, coded = np.zeros_like(values), values[:, : self.width]
+    def __call__(self, values: Array, out: Array) -> None:
+        coded = values[:, : self.width]
         if self.weights is None:
-            self._blur(coded, means[:, : self.width])
+            self._blur(coded, out[:, : self.width])
         else:
-            means[:, : self.width] = self._blur(coded * self.weights) / self.shares
-        return means
+            out[:, : self.width] = self._blur(coded * self.weights) / self.shares
 
     def _blur(self, values: Array, into: Array | None = None) -> Array:
         return cv2.blur(values, self.window, into, borderType=cv2.BORDER_REFLECT)
@@ -203,32 +195,21 @@ class _LocalMean:
 
 def _ring_planes(strip: _Strip, rows: Array, local_mean: _LocalMean) -> Array:
     shape = (len(rows), strip.sharp.shape[1] - 2 * REACH)
-    planes, magnitudes = np.empty((PLANES, *shape), np.uint8), np.empty(shape, np.uint8)
-    energy, ones = np.empty(shape, np.float32), np.empty((len(RINGS), planes[0].size), np.uint8)
-    flat = planes.reshape(PLANES, -1)
+    planes, differences = np.empty((PLANES, *shape), np.uint8), np.empty((shape[0], 8, shape[1]), np.float32)
+    means, (energy, usual) = np.zeros(shape, np.float32), np.zeros((2, *shape), np.float32)
+    local_mean(strip.sharp[rows, REACH:-REACH], means)
     for ring, (radius, sigma) in enumerate(RINGS):
-        blurred = strip.blurred(sigma)
-        centres = blurred[rows, REACH:-REACH]
-        if ring == 0:
-            means = local_mean(centres).reshape(-1)
-        elif ring == 1:
-            bins.brightness_bins(centres.reshape(-1), flat[BRIGHTNESS])
-        differences = ring_coder(radius).differences(blurred, rows)
-        sign_codes(differences, planes[SIGNS][ring], energy)
-        usual = local_mean(energy)
-        magnitude_codes(differences, magnitude_threshold(usual), magnitudes)
-        codes = (flat[SIGNS][ring], magnitudes.reshape(-1), centres.reshape(-1))
-        bins.completed_bins(*codes, means, flat[COMPLETED][ring], ones[ring])
-        bins.energy_bins(energy.reshape(-1), usual.reshape(-1), means, flat[ENERGIES][ring])
-    np.add(ones[:-1], ones[1:] * np.uint8(10), out=flat[PAIRS])
+        image, centres, taps, weights = ring_coder(radius).sampling(strip.blurred(sigma), rows)
+        sample_ring(image, centres, taps, weights, differences, planes[bins.SIGNS + ring], energy)
+        local_mean(energy, usual)
+        bins.ring_bins(differences, image, centres, means, energy, usual, ring, planes)
     return planes
 
 
 def _spiral_planes(padded: Array, rows: Array, width: int) -> Array:
-    differences = spiral_coder().differences(padded, rows).reshape(-1, 8, width)
-    codes = np.empty((len(differences), width), np.uint8)
-    sign_codes(differences, codes, np.empty(codes.shape, np.float32))
-    return np.ascontiguousarray(codes.reshape(len(rows), SPIRAL_ARMS, width).swapaxes(0, 1))
+    codes = np.empty((SPIRAL_ARMS, len(rows), width), np.uint8)
+    sample_signs(*spiral_coder().sampling(padded, rows), codes)
+    return codes
 
 
 @cache

@@ -13,6 +13,7 @@ from spirula.gpu.card import BLOCKS, THREADS, Card, CardArray
 from spirula.images.arrays import white_level
 from spirula.images.regions import cut_out
 from spirula.kernels.lbp import Coder
+from spirula.kernels.texture import PLANES
 
 
 def count(card: Card, descriptor: Texture, stack: CardArray, mask: Array | None) -> Callable[[], Array]:
@@ -68,7 +69,7 @@ def _count_level(card: Card, grey: CardArray, mask: Array | None, area: float) -
         card.spread(kernels.divide, values.size, shares, means := filters.apply(card, weighted, *window))
         return means
 
-    planes, places = card.empty((shape[0], codes.PLANES, *shape[1:]), np.uint8), card.put(rows + padding)
+    planes, places = card.empty((shape[0], PLANES, *shape[1:]), np.uint8), card.put(rows + padding)
     for ring, (radius, sigma) in enumerate(codes.RINGS):
         blur = codes.gaussian(sigma) if sigma else np.ones(1)
         padded = filters.apply(card, grey, *(filters.smoothing(side, blur, padding) for side in grey.shape[1:]))

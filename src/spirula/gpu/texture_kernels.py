@@ -5,17 +5,23 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from spirula.descriptors import texture_codes
-from spirula.descriptors.texture_codes import BRIGHTNESS, REACH
+from spirula.descriptors.texture_codes import REACH
 from spirula.gpu.card import CardArray
 from spirula.gpu.filters import locate
 from spirula.gpu.translation import card_kernel
-from spirula.kernels.differences import TIE, magnitude_threshold, unless_tied
-from spirula.kernels.patterns import ones_label
-from spirula.kernels.texture import brightness_bins, chroma_bins, completed_bins, energy_bins
-
-_COMPLETED, _SIGNS, _ENERGIES, _PAIRS = (
-    getattr(texture_codes, name).start for name in ("COMPLETED", "SIGNS", "ENERGIES", "PAIRS")
+from spirula.kernels.differences import TIE, unless_tied
+from spirula.kernels.texture import (
+    BRIGHTNESS,
+    COMPLETED,
+    ENERGIES,
+    PAIRS,
+    SIGNS,
+    brightness_bins,
+    chroma_bins,
+    completed_bins,
+    energy_bins,
+    magnitude_threshold,
+    pair_bins,
 )
 
 
@@ -60,11 +66,11 @@ def code_ring(
             own[0] |= int(difference >= 0) << point
             own[1] |= int(abs(difference) >= magnitude_threshold(usual[n, i, x])) << point
         centre, mean, bins = centres[n, i, x:], means[n, i, x:], planes[n, :, i, x : x + 1]
-        bins[_SIGNS + ring, 0] = own[0]
-        completed_bins(own, own[1:], centre, mean, bins[_COMPLETED + ring], own[2:])
-        energy_bins(energies[n, i, x:], usual[n, i, x:], mean, bins[_ENERGIES + ring])
+        bins[SIGNS + ring, 0] = own[0]
+        completed_bins(own, own[1:], centre, mean, bins[COMPLETED + ring], own[2:])
+        energy_bins(energies[n, i, x:], usual[n, i, x:], mean, bins[ENERGIES + ring])
         if ring:
-            bins[_PAIRS + ring - 1, 0] = ones_label(bins[_SIGNS + ring - 1, 0], 8) + 10 * own[2]
+            pair_bins(bins[SIGNS + ring - 1], own[2:], bins[PAIRS + ring - 1])
         if ring == 1:
             brightness_bins(centre, bins[BRIGHTNESS])
 

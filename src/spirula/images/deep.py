@@ -1,12 +1,13 @@
 """Decode PNG, PNM and TIFF files of more than 8 bits without losing any.
 
 Depths between 8 and 16 bits are multiplied by a whole number to fill uint16, which keeps every tie.
-The libraries are imported on first use: most collections have no such file.
+OpenCV and tifffile are imported on first use: most collections have no such file.
 """
 
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
+import imagecodecs
 import numpy as np
 from PIL import ImageFile
 
@@ -19,8 +20,6 @@ _PREMULTIPLIED, _STRAIGHT_ALPHA = 1, 2
 
 
 def read_png(file: BinaryIO) -> Array:
-    import imagecodecs
-
     file.seek(0)
     pixels: Array = imagecodecs.png_decode(file.read())
     return over_white(pixels) if pixels.ndim == 3 and pixels.shape[2] != 3 else pixels

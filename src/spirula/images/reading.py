@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import BinaryIO
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -105,12 +106,21 @@ def _decode(file: BinaryIO) -> Array:
     is_heic = header[4:8] == b"ftyp" and header[8:12] in _HEIC_BRANDS and b"avif" not in header
     with Image.open(file, formats=_heic_formats() if is_heic else _FORMATS) as picture:
         _check_size(*picture.size)
+        if picture.format == "JPEG" and picture.mode != "CMYK" and (pixels := _whole_jpeg(file)) is not None:
+            return _upright(pixels, _orientation(picture))
         if picture.format == "PNG" and header[24] == 16:
             orientation = _orientation(picture)
             return _upright(deep.read_png(file), orientation)
         if picture.format == "PPM" and (maximum := deep.pnm_maximum(picture)) > 255:
             return deep.read_pnm(file, maximum)
         return from_pillow(picture)
+
+
+def _whole_jpeg(file: BinaryIO) -> Array | None:
+    """Pillow's pixels, without its two copies under the GIL. Only Pillow notices a file that is cut short."""
+    file.seek(0)
+    data = file.read()
+    return imagecodecs.jpeg8_decode(data) if data.endswith(b"\xff\xd9") else None
 
 
 def _check_size(width: int, height: int) -> None:

@@ -21,9 +21,25 @@ def unless_tied(difference: Any, centre: Any, tolerance: Any) -> Any:
 
 
 @helper
-def magnitude_threshold(usual: Any) -> Any:
-    """A little above the usual magnitude, so that flat areas and even slopes do not fall to rounding."""
-    return usual * np.float32(1 + 64 * TIE) + np.float32(1e-9)
+def _sampler(first: int, taps: Array, weights: Array, p: int) -> tuple[Any, ...]:
+    """Unsigned places and plain numbers: slicing the arrays for each row and sample costs more than the sums."""
+    places = (
+        np.uintp(first + taps[p, 0]),
+        np.uintp(first + taps[p, 1]),
+        np.uintp(first + taps[p, 2]),
+        np.uintp(first + taps[p, 3]),
+    )
+    return np.uintp(first), places, (weights[p, 0], weights[p, 1], weights[p, 2], weights[p, 3])
+
+
+@helper
+def _difference(image: Array, sampler: tuple[Any, ...], x: Any, tolerance: Any) -> Any:
+    first, (a, b, c, d), (wa, wb, wc, wd) = sampler
+    z = image[first + x]
+    if wb == 0:
+        return unless_tied(image[a + x] - z, z, tolerance)
+    value = wa * (image[a + x] - z) + wb * (image[b + x] - z) + wc * (image[c + x] - z) + wd * (image[d + x] - z)
+    return unless_tied(value, z, tolerance)
 
 
 @fused_kernel
@@ -32,55 +48,57 @@ def sample_differences(image: Array, centres: Array, taps: Array, weights: Array
 
     Sample p reads four flat offsets `taps[p]` with `weights[p]`. A difference within `tie` × the centre is 0.
     """
-    tolerance = out.dtype.type(tie)
     for i in range(len(centres)):
-        centre = image[centres[i] :]
         for p in range(len(taps)):
-            a, b = image[centres[i] + taps[p, 0] :], image[centres[i] + taps[p, 1] :]
-            c, d = image[centres[i] + taps[p, 2] :], image[centres[i] + taps[p, 3] :]
-            wa, wb, wc, wd = weights[p, 0], weights[p, 1], weights[p, 2], weights[p, 3]
-            row = out[i, p]
-            if wb == 0:
-                for x in range(len(row)):
-                    row[x] = unless_tied(a[x] - centre[x], centre[x], tolerance)
-            else:
-                for x in range(len(row)):
-                    z = centre[x]
-                    value = wa * (a[x] - z) + wb * (b[x] - z) + wc * (c[x] - z) + wd * (d[x] - z)
-                    row[x] = unless_tied(value, z, tolerance)
+            sampler = _sampler(centres[i], taps, weights, p)
+            for x in range(np.uintp(out.shape[2])):
+                out[i, p, x] = _difference(image, sampler, x, out.dtype.type(tie))
+
+
+@fused_kernel
+def sample_signs(image: Array, centres: Array, taps: Array, weights: Array, out: Array) -> None:
+    """The sign codes of `sample_differences`, which are never stored: a byte for each arm of eight samples."""
+    for i in range(len(centres)):
+        for p in range(len(taps)):
+            sampler, arm = _sampler(centres[i], taps, weights, p), np.uintp(p // 8)
+            for x in range(np.uintp(out.shape[2])):  # after eight shifts, the first sample is the lowest bit
+                out[arm, i, x] = out[arm, i, x] >> 1 | (
+                    128 if _difference(image, sampler, x, np.float32(TIE)) >= 0 else 0
+                )
+
+
+@fused_kernel
+def sample_ring(
+    image: Array, centres: Array, taps: Array, weights: Array, out: Array, out_signs: Array, out_energy: Array
+) -> None:
+    """For eight samples: `sample_differences`, their sign code and their mean magnitude."""
+    for i in range(len(centres)):
+        for p in range(8):
+            sampler = _sampler(centres[i], taps, weights, p)
+            for x in range(np.uintp(out.shape[2])):
+                out[i, p, x] = _difference(image, sampler, x, np.float32(TIE))
+        found, signs, energy = out[i], out_signs[i], out_energy[i]
+        for x in range(len(signs)):
+            code, total = np.int32(0), np.float32(0)
+            for p in range(8):
+                code = add(code, np.int32(1 << p if found[p, x] >= 0 else 0))
+                total += abs(found[p, x])
+            signs[x], energy[x] = code, total * np.float32(0.125)
 
 
 @kernel
-def sign_codes(differences: Array, out: Array, out_energy: Array) -> None:
-    """Bit p of `out` says that difference p is not negative. The energy is the mean magnitude."""
-    points, width = differences.shape[1:]
-    code, share = np.empty(width, np.uint32), np.float32(1 / points)
-    for i in range(len(differences)):
-        energy = out_energy[i]
-        for x in range(width):
-            code[x], energy[x] = 0, 0
-        for p in range(points):
-            row, bit = differences[i, p], np.uint32(1 << p)
-            for x in range(width):
-                code[x] = add(code[x], bit if row[x] >= 0 else np.uint32(0))
-                energy[x] += share * abs(row[x])
-        for x in range(width):
-            out[i, x] = code[x]
-
-
-@kernel
-def magnitude_codes(differences: Array, thresholds: Array, out: Array) -> None:
-    """Bit p of `out` says that the magnitude of difference p is at least the pixel's threshold."""
-    points, width = differences.shape[1:]
+def threshold_codes(values: Array, thresholds: Array, out: Array) -> None:
+    """Bit p of `out` says that value p is at least the pixel's threshold."""
+    points, width = values.shape[1:]
     code = np.empty(width, np.uint32)
-    for i in range(len(differences)):
+    for i in range(len(values)):
         threshold = thresholds[i]
         for x in range(width):
             code[x] = 0
         for p in range(points):
-            row, bit = differences[i, p], np.uint32(1 << p)
+            row, bit = values[i, p], np.uint32(1 << p)
             for x in range(width):
-                code[x] = add(code[x], bit if abs(row[x]) >= threshold[x] else np.uint32(0))
+                code[x] = add(code[x], bit if row[x] >= threshold[x] else np.uint32(0))
         for x in range(width):
             out[i, x] = code[x]
 

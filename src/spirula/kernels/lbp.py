@@ -51,13 +51,19 @@ class Coder:
 
     def differences(self, image: Array, rows: Array, tie: float = TIE) -> Array:
         """Each sample minus its centre on some `rows` of a float image: (rows, arms × points, coded width)."""
-        _, _, left, right = self.margin
-        width = image.shape[1]
-        pixels, weights = self.taps
-        found = np.empty((len(rows), len(weights), width - left - right), image.dtype)
-        taps = pixels[0] * width + pixels[1]
-        sample_differences(image.reshape(-1), rows * width + left, taps, weights.astype(image.dtype), tie, found)
+        found = np.empty((len(rows), len(self.arms) * self.points, image.shape[1] - sum(self.margin[2:])), image.dtype)
+        sample_differences(*self.sampling(image, rows), tie, found)
         return found
+
+    def sampling(self, image: Array, rows: Array) -> tuple[Array, Array, Array, Array]:
+        """The first arguments of the kernels in `differences`."""
+        (pixels, weights), width = self.taps, image.shape[1]
+        return (
+            image.reshape(-1),
+            rows * width + self.margin[2],
+            pixels[0] * width + pixels[1],
+            weights.astype(image.dtype),
+        )
 
     @cached_property
     def taps(self) -> tuple[Array, Array]:

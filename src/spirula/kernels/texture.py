@@ -1,4 +1,4 @@
-"""Join each pixel's codes and levels into the one-byte bins that `texture` counts. Arrays are flat."""
+"""Join each pixel's codes and levels into the one-byte bins that `texture` counts."""
 
 import math
 from typing import Any
@@ -10,6 +10,9 @@ from spirula.kernels.arithmetic import add, multiply
 from spirula.kernels.compiler import helper, kernel
 from spirula.kernels.differences import TIE
 from spirula.kernels.patterns import ones_label
+
+# Where the planes of each kind start: one for each ring, or for each pair of neighbouring rings.
+COMPLETED, SIGNS, ENERGIES, PAIRS, BRIGHTNESS, PLANES = 0, 4, 8, 12, 15, 16
 
 ENERGY_BINS = 10
 CONTRAST_BINS = 20
@@ -28,7 +31,7 @@ def _log_bin(value: Any, fraction_bits: int, bin_of_one: int, bins: int) -> Any:
     return np.uint8(min(max(found, np.int32(0)), np.int32(bins - 1)))
 
 
-@kernel
+@helper
 def completed_bins(signs: Array, magnitudes: Array, centres: Array, means: Array, out: Array, out_ones: Array) -> None:
     """CLBP's joint bin of sign, magnitude and centre; and the sign's own ``riu2`` label."""
     for x in range(len(out)):
@@ -37,7 +40,7 @@ def completed_bins(signs: Array, magnitudes: Array, centres: Array, means: Array
         out[x] = add(add(ones, multiply(ones_label(magnitudes[x], 8), 10)), multiply(bright, 100))
 
 
-@kernel
+@helper
 def energy_bins(energies: Array, usual: Array, means: Array, out: Array) -> None:
     """A joint bin of the energy over its local mean, and of the energy over the local brightness."""
     tiny = np.float32(_TINY)
@@ -47,11 +50,44 @@ def energy_bins(energies: Array, usual: Array, means: Array, out: Array) -> None
         out[x] = add(relative, multiply(contrast, ENERGY_BINS))
 
 
-@kernel
+@helper
 def brightness_bins(levels: Array, out: Array) -> None:
     """Four bins to the octave, up to 256."""
     for x in range(len(out)):
         out[x] = _log_bin(levels[x], 2, BRIGHTNESS_BINS - 32, BRIGHTNESS_BINS)
+
+
+@helper
+def magnitude_threshold(usual: Any) -> Any:
+    """A little above the usual magnitude, so that flat areas and even slopes do not fall to rounding."""
+    return usual * np.float32(1 + 64 * TIE) + np.float32(1e-9)
+
+
+@helper
+def pair_bins(inner_signs: Array, ones: Array, out: Array) -> None:
+    for x in range(len(out)):
+        out[x] = add(ones_label(inner_signs[x], 8), multiply(ones[x], 10))
+
+
+@kernel
+def ring_bins(
+    differences: Array, image: Array, centres: Array, means: Array, energies: Array, usual: Array, ring: int, out: Array
+) -> None:
+    """Fill a ring's planes of `out`, which has its signs. Row i's pixels lie in the flat `image` from `centres[i]`."""
+    magnitudes, ones = np.empty(out.shape[2], np.uint8), np.empty(out.shape[2], np.uint8)
+    for i in range(len(differences)):
+        found, levels, around = differences[i], image[centres[i] :], usual[i]
+        for x in range(len(magnitudes)):
+            code, threshold = np.int32(0), magnitude_threshold(around[x])
+            for p in range(8):
+                code = add(code, np.int32(1 << p if abs(found[p, x]) >= threshold else 0))
+            magnitudes[x] = code
+        completed_bins(out[SIGNS + ring, i], magnitudes, levels, means[i], out[COMPLETED + ring, i], ones)
+        energy_bins(energies[i], around, means[i], out[ENERGIES + ring, i])
+        if ring:
+            pair_bins(out[SIGNS + ring - 1, i], ones, out[PAIRS + ring - 1, i])
+        if ring == 1:
+            brightness_bins(levels, out[BRIGHTNESS, i])
 
 
 @helper
