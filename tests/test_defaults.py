@@ -13,6 +13,7 @@ from samples import photograph, texture
 import spirula
 from spirula.descriptors import topology
 from spirula.descriptors.windows import Windows
+from spirula.kernels import photo
 from spirula.kernels import texture as bins
 from spirula.kernels.differences import sample_ring, sample_signs, threshold_codes
 
@@ -123,6 +124,55 @@ def test_texture_needs_a_few_bytes_a_pixel():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10 * image.size
+
+
+@given(st.integers(0, 999))
+def test_photos_joint_histograms_equal_their_twins(seed):
+    random = np.random.default_rng(seed)
+    hsv, finer = (
+        random.integers(256, size=(8, 12, 3), dtype=np.uint8),
+        random.integers(70, size=(16, 24), dtype=np.uint8),
+    )
+    covered, (y, x) = random.integers(2, size=(8, 12), dtype=np.uint8), np.indices((8, 12))
+    (hue, saturation, value), halved = (
+        np.moveaxis(hsv, 2, 0).astype(int),
+        (finer.reshape(8, 2, 12, 2).sum(axis=(1, 3)) + 2) // 4,
+    )
+
+    def check(found, *planes, weights=covered):
+        np.add.at(expected := np.zeros(found.shape), planes, weights)
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+    photo.measure_strength(hsv.reshape(8, -1) // 9, 3, (changes := np.empty_like(hsv)).reshape(8, -1))
+    padded = np.pad(hsv.astype(int) // 9, ((1, 1), (1, 1), (0, 0)), "reflect")
+    assert np.array_equal(
+        changes, abs(padded[2:, 1:-1] - padded[:-2, 1:-1]) + abs(padded[1:-1, 2:] - padded[1:-1, :-2])
+    )
+    strength, (near, far) = changes[..., 0].copy(), random.integers(256, size=(2, 4, 8), dtype=np.uint8)
+    bands = np.digitize([halved, strength], (3, 8, 16, 32, 64))
+    photo.count_strengths(finer, strength, covered, counts := np.zeros((6, 6), np.uint32))
+    check(counts, *bands)
+    photo.count_patterns(
+        near, far, strength, covered, codes := np.zeros((256, 6), np.uint32), pairs := np.zeros(100, np.uint32)
+    )
+    check(codes, near, bands[1, 2:-2, 2:-2], weights=covered[2:-2, 2:-2])
+    check(pairs.reshape(10, 10), RIU2[near], RIU2[far], weights=covered[2:-2, 2:-2])
+    counts = [np.zeros(shape, np.uint32) for shape in ((16, 4, 4), (5, 5, 4), (4, 4, 4))]
+    photo.count_colors(hsv, changes, finer, covered, *counts)
+    check(counts[0], hue // 16, saturation // 64, value // 64)
+    check(counts[1], *np.digitize(np.moveaxis(changes, 2, 0)[1:], (2, 4, 8, 16)), np.digitize(halved, (5, 14, 36)))
+    check(counts[2], y // 2, x // 3, value // 64)
+    magnitudes, degrees = random.uniform(0, 360, (2, 8, 12)).astype(np.float32)
+    photo.weigh_edges(hsv, magnitudes, degrees, covered, edges := np.zeros((36, 4)), pairs := np.zeros((2, 8, 8)))
+    chroma, eighths, weights = (
+        (saturation * value + 128) // 256,
+        np.rint(degrees / 22.5).astype(int) % 8,
+        magnitudes * covered,
+    )
+    named = np.where(chroma < 16, value // 64, 4 + 16 * (chroma > 56) + 2 * ((hue + 16) // 32 % 8) + value // 128)
+    check(edges, named, np.rint(degrees / 45).astype(int) % 4, weights=weights)
+    check(pairs[0], eighths[3:], eighths[:-3], weights=np.minimum(weights[3:], weights[:-3]))
+    check(pairs[1], eighths[:, 3:], eighths[:, :-3], weights=np.minimum(weights[:, 3:], weights[:, :-3]))
 
 
 def test_photo_is_short_and_barely_moves_under_resizing():

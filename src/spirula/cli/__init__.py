@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import inspect
 import os
 import sys
@@ -54,6 +56,9 @@ def _start(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 when done, 1 on failure and 2 on wrong usage."""
+    if arguments is None:  # the process is ours, and collecting Numba's many objects is a fifth of a short run
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with console.session():
             status = app(arguments, prog_name="spirula", standalone_mode=False)
