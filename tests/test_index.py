@@ -50,6 +50,12 @@ def test_exact_copies_come_first_in_the_order_of_their_paths(index, photos):
     assert index.search(photos / "z.png", 3) == [(photos / name, 0) for name in ("a.bmp", "grain/3.png", "z.png")]
 
 
+def test_equal_distances_stay_in_the_order_of_their_paths_when_re_ranked(index, photos):
+    copies = [save(photos / f"{n}.png", texture("grain", 50), compress_level=n % 3) for n in range(7)]
+    index.update()
+    assert [hit.path for hit in index.search(QUERY, 99) if hit.path in copies] == copies
+
+
 def test_diffusion_follows_a_chain_of_neighbours():
     chain, cluster = np.c_[np.arange(1, 41), np.zeros(40)], np.random.default_rng(0).normal((0, 14), 0.5, (40, 2))
     points = np.vstack([chain, cluster]).astype(np.float32)

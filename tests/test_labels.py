@@ -26,7 +26,7 @@ def table(tmp_path):
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r"),
         "path\tlabel\tgroup\npics\\é 1.png\toak, old\tx\npics\\2.png\t007\n".encode("utf-16"),
-        "sep=;\nGroup; Label ;Note;Filename;\nx;oak, old;hm;pics/e\u0301 1.png;\n;;;;\n\n; 007 ;;./pics/2.png;",
+        "sep=;\nGroup; Label ;Note;Filename;\nx;oak,\u00a0old;hm;pics/e\u0301 1.png;\n;;;;\n\n; 007 ;;./pics/2.png;",
         "Samples of May,,\n\n" + CLEAN + "pics/2.png,007,\n",
     ],
 )

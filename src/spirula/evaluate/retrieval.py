@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from spirula import defaults
 from spirula.aliases import Array, ImageSource, Label, Metric
@@ -133,16 +134,17 @@ class Collection:
                 order = order if count_query else order[order != query]
                 if rerank:
                     places = diffusion.places(self.vectors[order[: diffusion.SHORTLIST]], distances[order], metric)
-                    order = order[np.argsort(places)]
+                    order = order[np.argsort(places, kind="stable")]
                 ranks = np.flatnonzero(self._classes[order] == self._classes[query]) + 1
                 outcomes.append((order[:kept].copy(), float(np.mean(np.arange(1, len(ranks) + 1) / ranks))))
             return outcomes
 
         batches, found = np.array_split(queries, len(queries) // _BATCH + 1), []
-        for outcomes in in_order(rank, batches, thread_count(self._running.get("jobs"))):
-            found += outcomes
-            if progress := self._running.get("progress"):
-                progress("Searching", len(found), len(queries))
+        with threadpool_limits(1, "blas"):  # its threads would only get in the way of ours
+            for outcomes in in_order(rank, batches, thread_count(self._running.get("jobs"))):
+                found += outcomes
+                if progress := self._running.get("progress"):
+                    progress("Searching", len(found), len(queries))
         return np.array([top for top, _ in found]), np.array([average for _, average in found])
 
     def _with_hits(self, query: int, hits: Array) -> list[tuple[ImageSource, Label]]:

@@ -35,13 +35,18 @@ def read_table(path: FilePath) -> tuple[list[str], list[str], list[str | None], 
             if not row.get(column):
                 raise SpirulaError(f"{path}, line {line}: the {column} is empty; fill it in or delete the row")
         key = _locate(path, row["path"]), _locate(path, row["mask"]) if row.get("mask") else None
-        label, group = (unicodedata.normalize("NFC", row.get(column, "")) for column in ("label", "group"))
+        label, group = (_name(row.get(column, "")) for column in ("label", "group"))
         if key not in labels:
             labels[key] = label
             groups.append(group or None)
         elif labels[key] != label:
             raise SpirulaError(f"{path}, line {line}: {row['path']} is both {labels[key]} and {label}; keep one")
     return [image for image, _ in labels], list(labels.values()), groups, [mask for _, mask in labels]
+
+
+def _name(cell: str) -> str:
+    """Names that look the same are the same, whatever their spaces and accents are made of."""
+    return unicodedata.normalize("NFC", " ".join(cell.split()))
 
 
 def _decode(path: FilePath) -> str:

@@ -14,24 +14,27 @@ SHORTLIST = 300
 _NEIGHBOURS = 10
 _ONE_SIDED = 0.3
 _ALPHA = 0.88
+_STEPS = 60
 _COPY = 0.5  # of the tenth distance: anything nearer is a version of the query, and keeps its place
 
 
 def places(shortlist: Array, distances: Array, metric: Metric) -> Array:
-    """The new place of each image, from all their `distances` in rising order and the vectors of the first ones."""
+    """Each image's new place, from all their `distances` in rising order and the vectors of the first ones.
+
+    Equal distances share a place, so that a stable sort keeps their order.
+    """
     count, neighbours = len(shortlist), min(_NEIGHBOURS, len(shortlist) // 4)
     found = np.arange(len(distances))
     if neighbours < 2 or not distances[neighbours]:
-        return found
+        return np.searchsorted(distances, distances)
     squares = _squared_distances(shortlist, metric)
     if distances[0]:  # the query is not among them, so it joins the graph
         own = np.square(distances[:count], dtype=np.float32)
         squares = np.block([[np.zeros((1, 1), np.float32), own], [own[:, np.newaxis], squares]])
     scores = _spread(squares, neighbours)[-count:]
     scores[distances[:count] <= max(distances[0], _COPY * distances[neighbours])] = np.inf
-    scores = scores[np.searchsorted(distances[:count], distances[:count])]  # ties stay together, in their order
     found[np.argsort(-scores, kind="stable")] = np.arange(count)
-    return found
+    return found[np.searchsorted(distances, distances)]
 
 
 def _squared_distances(vectors: Array, metric: Metric) -> Array:
@@ -53,5 +56,9 @@ def _spread(squares: Array, neighbours: int) -> Array:
     ties = np.exp(np.maximum(-2 * squares / np.outer(reach, reach), -30)) * (squares <= nearest[:, -1:])
     ties = np.minimum(ties, ties.T) + _ONE_SIDED * np.maximum(ties, ties.T)
     scale = ties.sum(axis=1) ** -0.5
-    system = np.eye(len(ties)) - _ALPHA * ties * np.outer(scale, scale)
-    return np.asarray(np.linalg.solve(system, np.linalg.solve(system, np.arange(len(ties)) == 0)) * np.sqrt(scale))
+    ties *= np.outer(_ALPHA * scale, scale)
+    weights = np.zeros(len(ties), np.float32)
+    for steps in range(_STEPS, 0, -1):  # (I − αS)⁻² = Σ (n + 1)(αS)ⁿ, by Horner's rule
+        weights = ties @ weights
+        weights[0] += steps
+    return np.asarray(weights * np.sqrt(scale))
