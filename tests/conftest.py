@@ -40,7 +40,7 @@ def run(capsys, tmp_path, monkeypatch):
         with pytest.raises(SystemExit) as stop:
             main(list(map(str, arguments)))
         out, err = capsys.readouterr()
-        return stop.value.code, out, "".join(line for line in err.splitlines(True) if "Compiling" not in line)
+        return stop.value.code, out, "".join(line for line in err.splitlines(True) if "is compiling" not in line)
 
     return command
 

@@ -97,6 +97,11 @@ def test_processes_that_compile_at_once_get_their_own_kernels_even_from_a_damage
     assert finish(python(CODES, specs[0], NUMBA_CACHE_DIR=str(tmp_path))) == expected[0]
 
 
+def test_compiling_is_announced_once(tmp_path):
+    messages = [python(CODES, "lbp:points=2", NUMBA_CACHE_DIR=str(tmp_path)).communicate()[1] for _ in range(2)]
+    assert [each.count("compiling") for each in messages] == [1, 0]
+
+
 def test_it_computes_where_no_cache_can_be_written():
     read_only = "import tempfile\ndef refuse(*a, **k): raise PermissionError\ntempfile.TemporaryFile = refuse\n"
     assert finish(python(read_only + CODES, "lbp:points=2")) == finish(python(CODES, "lbp:points=2"))

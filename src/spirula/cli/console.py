@@ -98,14 +98,13 @@ class _Messages(logging.Handler):
         text = record.getMessage()
         if text not in self._said:
             self._said.add(text)
-            say(f"warning: {text}" if record.levelno >= logging.WARNING else text)
+            say(text if hasattr(record, "routine") else f"warning: {text}")
 
 
 @contextmanager
 def session() -> Iterator[None]:
     """Show the library's messages while a command runs, and not the decoders' own."""
     log, handler = logging.getLogger("spirula"), _Messages()
-    log.setLevel(logging.INFO)
     log.addHandler(handler)
     logging.getLogger("tifffile").disabled = True
     getattr(sys.stdout, "reconfigure", dict)(errors="backslashreplace")

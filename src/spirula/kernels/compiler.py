@@ -62,7 +62,7 @@ class Kernel:
     def _load_or_compile(self, function: FunctionType, signature: tuple[Any, ...]) -> Any:
         dispatcher = numba.njit(cache=True, **self._options)(function)
         if not any(Path(dispatcher.stats.cache_path).glob(f"*{function.__qualname__}*.nbi")):
-            log.info("Compiling kernels for this machine. That takes a few seconds, once.")
+            _announce()
         try:
             dispatcher.compile(signature)
         except Exception:
@@ -97,6 +97,11 @@ def generated_kernel(source: str, name: str, namespace: dict[str, Any]) -> Kerne
     scope = {**namespace, "__name__": __name__}
     exec(compile(source, __file__, "exec"), scope)
     return Kernel(scope[name], source)
+
+
+@cache
+def _announce() -> None:
+    log.warning("Spirula is compiling for this machine. That takes a few seconds, once.", extra={"routine": True})
 
 
 def _numba_type(parameter: str, value: Any) -> Any:

@@ -24,7 +24,7 @@ EXACT_ROWS = 20_000  # and so is one of few, long vectors, read from the file
 _AXES = 256
 _AXES_SAMPLE_VALUES = 1 << 24
 _ROWS_A_CENTRE = 48  # for k-means
-_VISITED_ROWS = 16_000
+_VISITED_ROWS = 64_000
 _REGROWTH = 4  # a collection that has grown or shrunk this much gets new axes and centres
 
 

@@ -15,7 +15,7 @@ from spirula.search.shortlist import Shortlist
 from spirula.search.store import Store
 from spirula.search.vectors import Block
 
-_SPARE_CANDIDATES = 100  # beyond those wanted, to make up for the shortlist's rough distances
+_SPARE_CANDIDATES = 80  # beyond those wanted, to make up for the shortlist's rough distances
 _LONGEST_SHORTLIST = 5000
 
 
@@ -74,7 +74,7 @@ class Snapshot:
             return
         covered = 0
         if metric == "l2" and wanted <= _LONGEST_SHORTLIST and self.shortlist is not None:
-            ids = self.shortlist.propose(query[np.newaxis], wanted + max(_SPARE_CANDIDATES, wanted // 2))[1][0]
+            ids = self.shortlist.propose(query[np.newaxis], wanted + max(_SPARE_CANDIDATES, wanted // 4))[1][0]
             proposed = vectors.by_id(self.store, ids)
             if len(proposed.ids) >= wanted:
                 covered = self.shortlist.last_vector
