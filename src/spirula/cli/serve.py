@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import signal
 import socket
 import tempfile
 from contextlib import ExitStack
@@ -79,6 +80,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _demo(stack: ExitStack) -> tuple["spirula.Index", "spirula.Model"]:
     from spirula.demo import write_samples
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed then too
     write_samples(folder := Path(stack.enter_context(tempfile.TemporaryDirectory())))
     (folder / "mosaic.png").rename(folder / "new" / "all-three.png")
     index = stack.enter_context(spirula.Index(folder / DEFAULT_INDEX))
