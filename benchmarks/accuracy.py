@@ -33,10 +33,13 @@ def textures(data, descriptor="texture"):
         trial = Trial(gather(data / name), descriptor)
         for size in sizes:
             show(f"{name}, {size} images, {descriptor}", trial.run([None], size)[0])
+
+
+def specimens(data):
     found = gather(data / "kth_tips2b")
     samples = [Path(path).name[2] for path in found.images]
-    result = spirula.evaluate_classification(found.images, found.labels, descriptor, groups=samples)
-    show(f"kth_tips2b, three samples against the fourth, {descriptor}", result)
+    result = spirula.evaluate_classification(found.images, found.labels, groups=samples)
+    show("kth_tips2b, three samples against the fourth", result)
 
 
 def network(data):
@@ -133,6 +136,9 @@ def copies(data):
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (papers, textures, unknown, confidence, maps, photos, copies, network)}
+    measures = {
+        each.__name__: each
+        for each in (papers, textures, specimens, unknown, confidence, maps, photos, copies, network)
+    }
     for chosen in sys.argv[2:] or list(measures)[:-1]:
         measures[chosen](Path(sys.argv[1]))

@@ -228,7 +228,8 @@ def test_dense_sift_sees_a_slope_in_every_cell_and_phow_knows_where():
     image = np.hstack([texture("stripes"), np.zeros((96, 96), np.uint8)])
     quarters = spirula.descriptor("phow-gray:words=8").fit([image])(image)[:32].reshape(2, 2, 8)
     assert quarters.sum() == pytest.approx(0.5)
-    assert quarters[0, 1].max() > 0.7 * quarters[0, 1].sum() > quarters[0, 0].max()
+    flat_word = quarters[0, 1].argmax()
+    assert quarters[0, 1, flat_word] > 0.08 > 10 * quarters[0, 0, flat_word]
 
 
 def test_3d_lbp_follows_its_definition(random):
