@@ -86,7 +86,11 @@ def _by_class(data: DataSet, ranked: dict[str, RetrievalResult]) -> list[Table]:
             shown,
         ),
         table(
-            "Table 1 again: precision at 100", "Several printed columns are nearer to these.", "precision", 100, shown
+            "Table 1 again: precision at 100",
+            "The same printed figures, under that second reading.",
+            "precision",
+            100,
+            shown,
         ),
         table("Recall at 20", "The share of a query's class that is among its first 20 hits.", "recall", 20),
     ]
