@@ -16,6 +16,7 @@ from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
 from spirula.descriptors.mappings import ones_if_uniform
+from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 
 _STRIP_SAMPLES = 1 << 21
@@ -40,7 +41,7 @@ class Clbp(Histograms):
         return np.hstack([self._histogram(grey, mask, radius) for radius in range(1, self.scales + 1)])
 
     def _histogram(self, grey: Array, mask: Array | None, radius: int) -> Array:
-        coder, inner = rings.ring(8 * radius, radius), np.s_[radius:-radius, radius:-radius]
+        coder, inner = circle_coder(8 * radius, radius), np.s_[radius:-radius, radius:-radius]
         labels, step = coder.points + 2, _STRIP_SAMPLES // (coder.points * grey.shape[1]) + 1
         strips = (grey[first : first + step + 2 * radius] for first in range(0, len(grey) - 2 * radius, step))
         energies = np.vstack([np.abs(rings.differences(coder, strip)).mean(axis=1) for strip in strips])

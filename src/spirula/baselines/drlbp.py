@@ -18,6 +18,7 @@ from spirula.baselines import rings
 from spirula.baselines.learning import Learner
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
+from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 from spirula.kernels.differences import dominant_codes
 
@@ -51,7 +52,7 @@ class Drlbp(Learner, Histograms):
         return as_frequencies(self._counts(image, mask)).take(self.learnt("codes"), axis=1)
 
     def _counts(self, image: Array, mask: Array | None) -> Array:
-        coder = rings.ring(self.points, self.radius)
+        coder = circle_coder(self.points, self.radius)
 
         def code(strip: Array) -> Array:
             found = rings.differences(coder, strip)

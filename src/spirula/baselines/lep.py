@@ -21,7 +21,7 @@ from spirula.aliases import Array, ImageSource, Label
 from spirula.baselines.learning import Learner
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
-from spirula.images.regions import float_grey
+from spirula.images.regions import float_grey, middle_of
 
 _SIGMAS = (1, 2**0.5, 2, 2**1.5)
 _DIRECTIONS, _LEVELS, _CLASSES = 6, 3, 130
@@ -39,8 +39,7 @@ class Lep(Learner, Histograms):
 
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
         def pixels(image: Array) -> Array:
-            top, left = (max(side - _SAMPLE_SIDE, 0) // 2 for side in image.shape[:2])
-            centre = float_grey(np.ascontiguousarray(image[top:, left:][:_SAMPLE_SIDE, :_SAMPLE_SIDE]))
+            centre = float_grey(middle_of(image, _SAMPLE_SIDE))
             return np.stack([energy_shares(centre, sigma).ravel() for sigma in _SIGMAS]).T
 
         quantiles = np.quantile(self.collect(images, pixels, _SAMPLES), np.arange(1, _LEVELS) / _LEVELS, axis=0)

@@ -16,6 +16,7 @@ from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
 from spirula.descriptors.mappings import MappingName, bin_count, to_bins
+from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 
 
@@ -38,7 +39,7 @@ class Ltp(Histograms):
         return 2 * bin_count(self.mapping, self.points)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
-        coder = rings.ring(self.points, self.radius)
+        coder = circle_coder(self.points, self.radius)
 
         def code(strip: Array) -> Array:
             found = rings.differences(coder, strip)

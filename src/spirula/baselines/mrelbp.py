@@ -19,6 +19,7 @@ from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
 from spirula.descriptors.mappings import ones_if_uniform
+from spirula.descriptors.topology import circle_coder
 from spirula.images.display import grey_bytes
 
 _RADII = (2, 4, 6, 8)
@@ -45,7 +46,7 @@ class Mrelbp(Histograms):
 
         def samples(strip: Array, ring: int) -> Array:
             plane = strip[..., max(ring, 0)].astype(np.float32)
-            offsets = rings.differences(rings.ring(8, _RADII[ring], radius), plane) if ring >= 0 else 0
+            offsets = rings.differences(circle_coder(8, _RADII[ring], radius), plane) if ring >= 0 else 0
             return np.asarray(plane[inner][:, np.newaxis] + offsets)
 
         def code(strip: Array) -> Array:

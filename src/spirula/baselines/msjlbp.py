@@ -17,6 +17,7 @@ from spirula.baselines import rings
 from spirula.baselines.pair_code import PAIR_BINS, pair_table
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
+from spirula.descriptors.topology import circle_coder
 from spirula.images.arrays import to_grey
 
 
@@ -34,7 +35,9 @@ class Msjlbp(Histograms):
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         def code(strip: Array) -> Array:
-            codes = [rings.ring(8, radius + 1, self.radii)(strip)[0].astype(np.uint16) for radius in range(self.radii)]
+            codes = [
+                circle_coder(8, radius + 1, self.radii)(strip)[0].astype(np.uint16) for radius in range(self.radii)
+            ]
             return np.stack([pair_table().take(a << 8 | b) for a, b in itertools.permutations(codes, 2)])
 
         shape = self.size // PAIR_BINS, PAIR_BINS

@@ -18,6 +18,7 @@ from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
 from spirula.descriptors.mappings import MappingName, bin_count, byte_table
+from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 
 _STATES = 3**8
@@ -49,7 +50,7 @@ class Nrlbp(Histograms):
         """Counts of the numbers whose ternary digits are 0 for undecided, 1 for a one and 2 for a zero."""
 
         def code(strip: Array) -> Array:
-            found = rings.differences(rings.ring(8, radius), strip)
+            found = rings.differences(circle_coder(8, radius), strip)
             ones, zeros = (rings.at_least(side, self.threshold) for side in (found, -found))
             return np.asarray(_TERNARY.take(ones) + 2 * _TERNARY.take(zeros & ~ones))[np.newaxis]
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.baselines import rings
 from spirula.baselines.pair_code import PAIR_BINS, pair_table
 from spirula.descriptors.base import Histograms
+from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 from spirula.kernels.partners import count_partners
 
@@ -36,6 +36,6 @@ class Pricolbp(Histograms):
         grey = float_grey(image)
         templates = np.kron(np.arange(2.0, self.reach + 1, 2)[:, np.newaxis], np.eye(2))
         weights = np.zeros((len(templates), PAIR_BINS))
-        count_partners(grey, rings.ring(8, 1)(grey)[0], mask, templates, pair_table(), weights)
+        count_partners(grey, circle_coder(8, 1)(grey)[0], mask, templates, pair_table(), weights)
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
         return weights.astype(np.float32).reshape(1, -1)

@@ -1,24 +1,16 @@
 """Circles of samples for the relatives of LBP, worked through in strips."""
 
-import math
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.descriptors import topology
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.histograms import count_in_cells
 from spirula.kernels.differences import threshold_codes
 from spirula.kernels.lbp import Coder
 
 SLACK = np.float32(1e-3)  # of a level out of 255: what interpolation may lose of a value that equals its threshold
-
-
-@cache
-def ring(points: int, radius: float, margin: int = 0) -> Coder:
-    return topology.coder_for(topology.circle(points, radius), max(margin, math.ceil(radius)))
 
 
 def differences(coder: Coder, strip: Array) -> Array:

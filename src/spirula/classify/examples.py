@@ -68,13 +68,14 @@ class Examples:
         count = max(int(np.searchsorted(self.view_counts[order].cumsum(), rows)), self.class_count)
         return self.take(np.sort(order[:count]))
 
-    def checkable(self, queries: Self) -> Array:
-        """Which `queries` leave their class some examples when their group is held out."""
-        pairs = np.unique(np.c_[self.classes, self.groups], axis=0)
-        spread = np.bincount(pairs[:, 0], minlength=self.class_count)
-        some_group = np.zeros(self.class_count, np.int64)
-        some_group[pairs[:, 0]] = pairs[:, 1]
-        return np.asarray(spread[queries.classes] > (some_group[queries.classes] == queries.groups))
+    @property
+    def checkable(self) -> Array:
+        """Which images leave their class some examples when their group is held out."""
+        return np.asarray(groups_per_class(self.classes, self.groups)[self.classes] > 1)
+
+
+def groups_per_class(classes: Array, groups: Array) -> Array:
+    return np.bincount(np.unique(np.c_[classes, groups], axis=0)[:, 0])
 
 
 def mean_views(views: Sequence[Array]) -> Array:

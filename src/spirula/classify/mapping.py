@@ -3,7 +3,7 @@
 Windows overlap in steps of a quarter of their side. Each cell of that grid takes, for each class, a soft minimum of the
 costs of the windows that cover it: a window that lies within one region fits its class far better than one astride a
 border, so borders stay sharp. A cell is unknown where even the best of its windows is strange. The image is worked
-in tiles, so memory does not grow with it.
+in tiles, so only the labels and a few costs a cell grow with it.
 """
 
 import itertools

@@ -67,10 +67,9 @@ def read(path: FilePath, given: DescriptorLike | None) -> tuple[Descriptor, str,
     descriptor = record.restore(path, given)
     try:
         judges = [_judge(number, header, arrays, descriptor) for number in range(len(header["heads"]))]
-        for judge in (
-            judges[0],
-            judges[-1],
-        ):  # arrays that do not fit together fail here, and not on the user's first image
+        if not judges:
+            raise ValueError("there is no classifier")
+        for judge in judges:  # arrays that do not fit together fail here, and not on the user's first image
             scores = judge.head.score([np.ones((1, header["size"]), np.float32)])
             if not judge.whole.probabilities(scores).shape[1] == len(set(header["classes"])) == len(judge.whole.usual):
                 raise ValueError("the classes do not match")

@@ -28,7 +28,7 @@ def choose_settings(examples: Examples, alpha: float | None) -> tuple[float, dic
     if alpha is not None and not weights:
         return alpha, weights
     sample = examples.balanced_sample(int(np.clip(20 * examples.class_count, _SAMPLE_ROWS, 3 * _SAMPLE_ROWS)))
-    if examples.class_count == 1 or not sample.checkable(sample).any():
+    if examples.class_count == 1 or not sample.checkable.any():
         # With nothing to choose by, another colour is another material, and other lighting is not.
         weights = {part: float(part == "color") for part in weights}
     else:
@@ -72,7 +72,7 @@ class _Trial:
         residuals = [
             held_out_residuals(gram[own, own], gram[own].T, norms, ridge, groups[own], groups) for own in spans
         ]
-        checkable = sample.checkable(sample)
+        checkable = sample.checkable
         distances = pool_views(np.transpose(residuals), norms, counts)[checkable]
         right = np.eye(sample.class_count, dtype=bool)[sample.classes[checkable]]
         margins = np.where(right, np.inf, distances).min(axis=1) - distances[right]

@@ -22,11 +22,10 @@ from spirula.descriptors.dbc import Dbc
 from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.mappings import MappingName, byte_table
 from spirula.descriptors.orientations import gradient, orientation_cells
-from spirula.descriptors.topology import circle, coder_for
+from spirula.descriptors.topology import circle_coder
 from spirula.images.display import isolated, rgb_bytes
 from spirula.images.regions import cut_out
 from spirula.kernels import photo as kernels
-from spirula.kernels.lbp import Coder
 
 # Each block's length and share of the squared distance, in the vector's order.
 _BLOCKS = {
@@ -97,7 +96,8 @@ class _Level:
     def patterns(self) -> tuple[Array, Array]:
         """The counts of LBP(8, 1) codes × strength, and of ``riu2`` at radius 1 × radius 2."""
         counts = np.zeros((256, 6), np.uint32), np.zeros(100, np.uint32)
-        kernels.count_patterns(_ring(1)(self.grey)[0], _ring(2)(self.grey)[0], self.strength, self.covered, *counts)
+        near, far = (circle_coder(8, radius, 2)(self.grey)[0] for radius in (1, 2))
+        kernels.count_patterns(near, far, self.strength, self.covered, *counts)
         return counts
 
     def orientations(self, cells: int, bins: int, signed: bool = False) -> Array:
@@ -170,11 +170,6 @@ def _halve(plane: Array) -> Array:
 @cache
 def _pooling(mapping: MappingName) -> Array:
     return np.eye(byte_table(mapping).max() + 1)[:, byte_table(mapping)]
-
-
-@cache
-def _ring(radius: int) -> Coder:
-    return coder_for(circle(8, radius), 2)
 
 
 @cache

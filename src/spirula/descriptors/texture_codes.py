@@ -199,7 +199,7 @@ def _ring_planes(strip: _Strip, rows: Array, local_mean: _LocalMean) -> Array:
     means, (energy, usual) = np.zeros(shape, np.float32), np.zeros((2, *shape), np.float32)
     local_mean(strip.sharp[rows, REACH:-REACH], means)
     for ring, (radius, sigma) in enumerate(RINGS):
-        image, centres, taps, weights = ring_coder(radius).sampling(strip.blurred(sigma), rows)
+        image, centres, taps, weights = topology.circle_coder(8, radius, REACH).sampling(strip.blurred(sigma), rows)
         sample_ring(image, centres, taps, weights, differences, planes[bins.SIGNS + ring], energy)
         local_mean(energy, usual)
         bins.ring_bins(differences, image, centres, means, energy, usual, ring, planes)
@@ -215,11 +215,6 @@ def _spiral_planes(padded: Array, rows: Array, width: int) -> Array:
 @cache
 def gaussian(sigma: float) -> Array:
     return cv2.getGaussianKernel(2 * math.ceil(2.5 * sigma) + 1, sigma, cv2.CV_32F)
-
-
-@cache
-def ring_coder(radius: int) -> Coder:
-    return topology.coder_for(topology.circle(8, radius), REACH)
 
 
 @cache

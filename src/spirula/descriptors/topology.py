@@ -4,6 +4,7 @@ Rows grow downwards. Angles start at the east and turn anticlockwise.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -46,6 +47,12 @@ def coder_for(topology: Array, least_margin: int = 0) -> Coder:
     reaches = (-rows.min(), rows.max(), -columns.min(), columns.max())
     top, bottom, left, right = (max(least_margin, math.ceil(reach)) for reach in reaches)
     return coder(arms, (top, bottom, left, right))
+
+
+@lru_cache(maxsize=256)
+def circle_coder(points: int, radius: float, least_margin: int = 0) -> Coder:
+    """The engine for a circle, with the same margin on every side."""
+    return coder_for(circle(points, radius), max(least_margin, math.ceil(snap(radius))))
 
 
 def _angles(count: int) -> Array:

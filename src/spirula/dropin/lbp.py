@@ -1,7 +1,5 @@
 """scikit-image's `local_binary_pattern`, on the exact engine."""
 
-import math
-from functools import lru_cache
 from numbers import Real
 
 import numpy as np
@@ -13,7 +11,6 @@ from spirula.errors import ImageError, OptionError, unknown_choice
 from spirula.images.arrays import as_levels
 from spirula.kernels.differences import variances
 from spirula.kernels.lbp import MAX_POINTS, Coder
-from spirula.kernels.taps import snap
 
 _RULES = {
     "ror": mappings.smallest_rotation,
@@ -46,18 +43,13 @@ def local_binary_pattern(image: ArrayLike, P: int, R: float, method: str = "defa
         raise OptionError(f"P must be a whole number from 1 to {MAX_POINTS}, not {P!r}")
     if not (isinstance(R, Real) and 0 < R <= topology.MAX_REACH):
         raise OptionError(f"R must be above 0 and at most {topology.MAX_REACH}, not {R!r}")
-    coder = _circle_coder(int(P), float(R))
+    coder = topology.circle_coder(int(P), float(R))
     if name == "var":
         return _variance(pixels, coder)
     codes = coder(as_levels(_pad(pixels, coder.margin[0])))[0]
     if name != "default":
         codes = mappings.relabel(codes, _RULES[name], coder.points)
     return np.ascontiguousarray(codes[:, : pixels.shape[1]])
-
-
-@lru_cache(maxsize=256)
-def _circle_coder(points: int, radius: float) -> Coder:
-    return topology.coder_for(topology.circle(points, radius), math.ceil(snap(radius)))
 
 
 def _pad(pixels: Array, margin: int) -> Array:

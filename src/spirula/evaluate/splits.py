@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.examples import assign_folds, members_of, number_classes
+from spirula.classify.examples import assign_folds, groups_per_class, members_of, number_classes
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.labels import Labelled
 
@@ -20,7 +20,7 @@ class Split(NamedTuple):
 def make_splits(labelled: Labelled, groups: Array, train: int | None, count: int, seed: int) -> list[Split]:
     """`count` draws of `train` images a class; or, for named groups and no `train`, each group tested in its turn."""
     classes, names = number_classes(labelled), labelled.classes
-    spread = np.bincount(np.unique(np.c_[classes, groups], axis=0)[:, 0])
+    spread = groups_per_class(classes, groups)
     if spread.min() < 2:
         raise SpirulaError(
             f"class {names[spread.argmin()]} has only one image or group, which cannot be both learnt and tested: "

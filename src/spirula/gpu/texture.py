@@ -7,6 +7,7 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors import texture_codes as codes
 from spirula.descriptors.texture import SMALLEST_SIDE, Texture
+from spirula.descriptors.topology import circle_coder
 from spirula.gpu import filters
 from spirula.gpu import texture_kernels as kernels
 from spirula.gpu.card import BLOCKS, THREADS, Card, CardArray
@@ -76,7 +77,7 @@ def _count_level(card: Card, grey: CardArray, mask: Array | None, area: float) -
         centres, energies, taps = (
             card.empty(shape, np.float32),
             card.empty(shape, np.float32),
-            _taps(card, codes.ring_coder(radius)),
+            _taps(card, circle_coder(8, radius, codes.REACH)),
         )
         card.spread(kernels.measure_ring, centres.size, padded, places, *taps, centres, energies)
         if ring == 0:

@@ -20,6 +20,12 @@ def cut_out(image: Array, mask: Array | None) -> tuple[Array, Array | None]:
     return np.ascontiguousarray(image[box]), None if mask[box].all() else np.ascontiguousarray(mask[box])
 
 
+def middle_of(image: Array, side: int) -> Array:
+    """The central `side` × `side` pixels, or as many as there are."""
+    top, left = (max(length - side, 0) // 2 for length in image.shape[:2])
+    return np.ascontiguousarray(image[top : top + side, left : left + side])
+
+
 def float_grey(image: Array, mask: Array | None = None) -> Array:
     """Unrounded float32 luma from 0 to 255. Pixels outside the mask take the mean of those inside."""
     if image.dtype.kind == "f":

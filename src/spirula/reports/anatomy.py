@@ -16,7 +16,7 @@ from spirula.descriptors.lbp import BinaryPattern
 from spirula.descriptors.orientations import orientation_cells
 from spirula.evaluate.tables import brief
 from spirula.images.display import for_display
-from spirula.images.regions import float_grey
+from spirula.images.regions import float_grey, middle_of
 from spirula.reports import plots
 
 _SHOWN_SIDE = 640
@@ -29,9 +29,7 @@ _BARS = 2048
 
 def draw(descriptor: Descriptor, image: Array) -> bytes:
     """A PNG file. Maps of codes cover the middle of a large image, pixel for pixel."""
-    vector = descriptor(image)
-    top, left = (max(side - _SHOWN_SIDE, 0) // 2 for side in image.shape[:2])
-    middle = np.ascontiguousarray(image[top:, left:][:_SHOWN_SIDE, :_SHOWN_SIDE])
+    vector, middle = descriptor(image), middle_of(image, _SHOWN_SIDE)
     rows = 3 if isinstance(descriptor, BinaryPattern) else 4 if isinstance(descriptor, DbcHaarHog) else 1
     with plots.drawing(12, 2.6 * (rows + isinstance(descriptor, Dbc)) + 0.4) as figure:
         figure.suptitle(f"{brief(descriptor.spec)[:100]}: {len(vector):,} values", weight="bold")

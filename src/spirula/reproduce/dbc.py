@@ -45,8 +45,9 @@ def reproduce(
     chain = Collection(data.labelled, _CHAIN, **running)
     searches = {metric: chain.run(metric=metric) for metric in METRICS}
     rates = Trial(data.labelled, _CHAIN, **running).run([f"nn:metric={metric}" for metric in METRICS], half, splits)
+    own_rate = rates[METRICS.index("l2")]
     rivals = {
-        name: Trial(data.labelled, name, **running).run(["nn"], half, splits)[0]
+        name: own_rate if name == _CHAIN else Trial(data.labelled, name, **running).run(["nn"], half, splits)[0]
         for name in _RATED
         if learning or not descriptor(name).learns
     }
@@ -55,7 +56,7 @@ def reproduce(
     )
     tables = [
         *_by_class(data, ranked),
-        _confusion(data, rates[METRICS.index("l2")], method),
+        _confusion(data, own_rate, method),
         _distances(data, searches, rates, method),
         _rivals(data, rivals, method),
     ]
