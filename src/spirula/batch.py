@@ -71,13 +71,17 @@ def describe_each(
     descriptor: Descriptor,
     masks: Sequence[Any] | None = None,
     *,
+    size: int | None = None,
     jobs: int | None = None,
     device: str = "cpu",
     client: Any = None,
     progress: Progress | None = None,
 ) -> Iterator[Array | SpirulaError]:
-    """Each image's views, or the error that names it. Only a few images are in memory at once."""
-    threads, size, done = thread_count(jobs), None, 0
+    """Each image's views, or the error that names it. Only a few images are in memory at once.
+
+    Every view must have the length `size`, which is by default the first one's.
+    """
+    threads, done = thread_count(jobs), 0
     if check_device(device) == "cuda":
         if client is not None:
             raise OptionError("a cluster's workers use their processors: give a device or a cluster, not both")

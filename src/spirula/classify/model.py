@@ -20,8 +20,8 @@ from spirula.classify.report import Report
 from spirula.classify.texture_map import TextureMap
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
-from spirula.errors import ImageError, SpirulaError
-from spirula.images.sources import Images, is_path, list_images, list_masks, load_image, named, naming
+from spirula.errors import SpirulaError
+from spirula.images.sources import Images, is_path, list_images, list_masks, load_image, naming
 
 
 @dataclass(frozen=True)
@@ -65,19 +65,13 @@ class Model:
     ) -> Iterator[Prediction | SpirulaError]:
         """`predict` as a stream, with the error in the place of each image that fails."""
         size = self._judges[0].head.size
-        outcomes = enumerate(describe_each(images, self.descriptor, masks, **running))
+        outcomes = enumerate(describe_each(images, self.descriptor, masks, size=size, **running))
         while batch := dict(itertools.islice(outcomes, batch_length(size))):
-            results: dict[int, Any] = {}
-            for number, views in batch.items():
-                if isinstance(views, SpirulaError):
-                    results[number] = views
-                elif views.shape[1] != size:
-                    problem = ImageError(f"it gives {views.shape[1]} values, not {size}: keep one length for all")
-                    results[number] = named(problem, images[number], number)
-            good = [number for number in batch if number not in results]
+            results: dict[int, Any] = dict(batch)
+            good = [number for number, views in batch.items() if not isinstance(views, SpirulaError)]
             for place, prediction in self._judge([batch[n] for n in good], [images[n] for n in good]):
                 results[good[place]] = prediction
-            yield from (results[number] for number in batch)
+            yield from results.values()
 
     def map(
         self,
