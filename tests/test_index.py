@@ -129,7 +129,7 @@ def test_nested_folders_are_indexed_once(photos, tmp_path):
 def test_another_descriptor_or_a_newer_format_is_refused(index):
     with pytest.raises(StoreError, match="made with photo, not hog"):
         spirula.Index(index.path, "hog")
-    execute(index.path, "PRAGMA user_version = 2")
+    execute(index.path, "PRAGMA user_version = 3")
     with pytest.raises(StoreError, match="upgrade Spirula"):
         spirula.Index(index.path)
 

@@ -158,6 +158,11 @@ def rewrite(path, change):
         np.savez(file, **arrays)
 
 
+def edit_header(arrays, **changes):
+    header = json.loads(arrays["spirula-model"].tobytes()) | changes
+    arrays["spirula-model"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+
+
 def test_a_model_file_cannot_run_code(model, tmp_path):
     class Marker:
         def __reduce__(self):
@@ -173,10 +178,11 @@ def test_a_model_file_cannot_run_code(model, tmp_path):
 
 
 def test_newer_damaged_and_foreign_files_are_named(model, tmp_path):
-    newer = np.frombuffer(json.dumps({"format": 2}).encode(), np.uint8)
+    newer = np.frombuffer(json.dumps({"format": 3}).encode(), np.uint8)
     for change, message in (
         (lambda arrays: arrays.update({"spirula-model": newer}), "upgrade Spirula"),
         (lambda arrays: arrays.pop("head0/basis"), "damaged"),
+        (lambda arrays: edit_header(arrays, size=300_000_000), "damaged"),
         (lambda arrays: arrays.pop("spirula-model"), "not a Spirula model"),
     ):
         model.save(path := tmp_path / "model")

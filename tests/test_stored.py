@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import dataclass
 
 import golden
 import numpy as np
@@ -10,7 +11,10 @@ from golden import STORED
 from samples import photograph
 
 import spirula
+from spirula.classify import calibration, residuals
+from spirula.descriptors import catalogue, lbp
 from spirula.descriptors.catalogue import NAMES
+from spirula.errors import StoreError
 
 ANSWERS = json.loads((STORED / "answers.json").read_text())
 
@@ -67,3 +71,57 @@ def test_an_index_of_format_1_gives_its_distances(tmp_path):
         for name, (image, mask) in golden.inputs().items():
             hits = index.search(image, 2, rerank=False, mask=mask)
             assert {hit.path.name: hit.distance for hit in hits} == pytest.approx(dict(ANSWERS["index"][name]), 0.003)
+
+
+def test_a_model_keeps_its_answers_when_the_constants_of_scoring_change(model, tmp_path, monkeypatch):
+    model.save(tmp_path / "new.model")
+    before = golden.answers(model, "new")
+    for module, names in (
+        (calibration, ("_RIVALS", "_LEAD", "_UNTESTED_SHARPNESS", "_DOUBT")),
+        (residuals, ("_SHARPNESS", "_RESOLUTION")),
+    ):
+        for name in names:
+            monkeypatch.setattr(module, name, 1)
+    assert golden.answers(spirula.load_model(tmp_path / "new.model"), "new") == before
+    check_answers(spirula.load_model(STORED / "format-1.model"), "format-1")
+
+
+@dataclass(frozen=True)
+class LaterLbp(lbp.Circle):
+    """`lbp` as a later release might have it: with a new option, and a revision that appends a value."""
+
+    newest_revision = 2
+    novelty: int = 0
+
+    @property
+    def size(self):
+        return super().size + (self.revision > 1)
+
+    def compute(self, image, mask):
+        return np.pad(super().compute(image, mask), ((0, 0), (0, self.revision - 1)))
+
+
+def test_files_outlive_new_options_and_revisions(classes, tmp_path, monkeypatch):
+    query = next(classes.glob("dots/*"))
+    with spirula.Index(tmp_path / "index", "lbp") as index:
+        index.update(classes)
+    monkeypatch.setattr(lbp, "Circle", LaterLbp)
+    assert (catalogue.descriptor("lbp").size, catalogue.descriptor("lbp:revision=1").size) == (257, 256)
+    for given in (None, "LBP:radius=1.0,mapping=u2"):
+        check_answers(spirula.load_model(STORED / "format-1-nn.model", given), "format-1-nn")
+    with spirula.Index(tmp_path / "index", "lbp") as index:
+        assert index.search_vector(spirula.describe(query, index.descriptor), 1) == [(query, 0)]
+        with pytest.raises(spirula.SpirulaError, match=r"index\.descriptor"):
+            index.search_vector(spirula.describe(query, "lbp"))
+    for other in ("lbp:revision=2", "lbp:novelty=1"):
+        with pytest.raises(StoreError, match="was made with"):
+            spirula.Index(tmp_path / "index", other)
+
+
+def test_another_fit_of_a_descriptor_is_refused():
+    other = spirula.descriptor("drlbp").fit([photograph("cat")])
+    own = spirula.load_model(STORED / "format-1-learner.model").descriptor
+    assert own != other
+    assert spirula.load_model(STORED / "format-1-learner.model", own).descriptor == own
+    with pytest.raises(StoreError, match="another fit"):
+        spirula.load_model(STORED / "format-1-learner.model", other)

@@ -18,10 +18,14 @@ class Configurable:
     name: ClassVar[str]
 
     @property
+    def options(self) -> dict[str, Any]:
+        """Every option's value, by name."""
+        return {name: getattr(self, name) for name in option_types(type(self))}
+
+    @property
     def spec(self) -> str:
-        """The name with every option spelt out, so that a new default never changes a stored file."""
-        options = ",".join(f"{name}={_spell(getattr(self, name))}" for name in option_types(type(self)))
-        return f"{self.name}:{options}" if options else self.name
+        """The name with every option spelt out."""
+        return spell(self.name, self.options)
 
     def require(self, option: str, lowest: float, highest: float = math.inf) -> None:
         value = getattr(self, option)
@@ -41,32 +45,53 @@ def option_types(kind: type[Configurable]) -> dict[str, Any]:
     return {field.name: field.type for field in dataclasses.fields(kind) if field.repr}
 
 
+def spell(name: str, options: Mapping[str, object]) -> str:
+    """
+    >>> spell("lbp", {"radius": 2.0, "points": 8})
+    'lbp:radius=2,points=8'
+    """
+    listed = ",".join(f"{option}={_spell(value)}" for option, value in options.items())
+    return f"{name}:{listed}" if listed else name
+
+
 def parse(spec: str, kinds: Mapping[str, type[Chosen]], noun: str, **overrides: object) -> Chosen:
     """Build the one of `kinds` that `spec` names."""
+    kind, options = split(spec, kinds, noun)
+    return build(kind, options | overrides)
+
+
+def split(spec: str, kinds: Mapping[str, type[Chosen]], noun: str) -> tuple[type[Chosen], dict[str, object]]:
+    """The one of `kinds` that `spec` names, and the text of each option that it gives."""
     if not isinstance(spec, str):
         raise OptionError(f"a {noun} is named by a string, such as {next(iter(kinds))!r}, not by {spec!r}")
     name, _, tail = spec.partition(":")
     name = name.strip().lower()
     if name not in kinds:
         raise unknown_choice(noun, name, kinds)
-    texts: dict[str, str] = {}
+    options: dict[str, object] = {}
     for item in filter(str.strip, tail.split(",")):
         option, equals, text = (part.strip() for part in item.partition("="))
         option = option.lower()
         if not equals:
             raise OptionError(f"{name}: {item.strip()!r} has no value: write options as {name}:option=value")
-        if option in texts:
+        if option in options:
             raise OptionError(f"{name}: {option} is given twice: keep one")
-        texts[option] = text
-    texts |= {option: str(value) for option, value in overrides.items()}
-    types = option_types(kinds[name])
-    for option in texts:
+        options[option] = text
+    return kinds[name], options
+
+
+def build(kind: type[Chosen], options: Mapping[str, object], **fields: object) -> Chosen:
+    """An instance with checked `options`, which are values or their text. `fields` are passed on as they are."""
+    types = option_types(kind)
+    for option in options:
         if option not in types:
-            raise unknown_choice(f"{name} option", option, types)
-    return kinds[name](**{option: _convert(name, option, text, types[option]) for option, text in texts.items()})
+            raise unknown_choice(f"{kind.name} option", option, types)
+    values = {option: _convert(kind.name, option, value, types[option]) for option, value in options.items()}
+    return kind(**values, **fields)
 
 
-def _convert(name: str, option: str, text: str, kind: Any) -> object:
+def _convert(name: str, option: str, given: object, kind: Any) -> object:
+    text = _spell(given)
     if kind is str:  # it may be a path
         return text
     text = text.lower()

@@ -1,5 +1,6 @@
 """What the methods that learn have in common."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -18,13 +19,17 @@ class Learner(Descriptor):
     """A subclass's `fit` returns ``self.with_state(...)``, and its `compute` reads ``self.learnt(...)``."""
 
     arrays: Mapping[str, Array] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
+    digest: bytes = field(default=b"", repr=False, kw_only=True)  # of `arrays`, so that two fits compare unequal
 
     @property
     def state(self) -> dict[str, Array]:
         return dict(self.arrays)
 
     def with_state(self, state: Mapping[str, Array]) -> Self:
-        return replace(self, arrays={name: np.asarray(array, order="C") for name, array in state.items()})
+        arrays, digest = {name: np.asarray(state[name], order="C") for name in sorted(state)}, hashlib.sha256()
+        for array in arrays.values():
+            digest.update(array.data)
+        return replace(self, arrays=arrays, digest=digest.digest() if arrays else b"")
 
     def learnt(self, name: str) -> Array:
         if name not in self.arrays:

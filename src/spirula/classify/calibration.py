@@ -8,7 +8,7 @@ at the chosen rate or a little less.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,8 +23,18 @@ _DOUBT = 0.1  # of strangeness, over which the sharpness falls by a factor of e
 _LEAST_SPREAD = 0.05
 
 
+class Constants(NamedTuple):
+    """A model stores these, so that it keeps its answers when the values above are changed."""
+
+    rivals: int  # the classes over which the winner's lead is measured
+    lead: float  # that lead's greatest weight in the strangeness
+    usual_sharpness: float
+    doubt: float
+
+
 @dataclass(frozen=True)
 class Calibration:
+    constants: Constants
     sharpness: float
     usual: Array  # each class's log distance from its own held-out images
     threshold: float
@@ -33,15 +43,15 @@ class Calibration:
     @classmethod
     def learn(cls, scores: Scores, classes: Array, false_alarms: float) -> Self:
         """From the scores of held-out images whose own class was there to be found."""
-        count = scores.costs.shape[1]
+        count, constants = scores.costs.shape[1], Constants(_RIVALS, _LEAD, _UNTESTED_SHARPNESS, _DOUBT)
         if not len(classes):
-            return cls(_UNTESTED_SHARPNESS, np.zeros(count), math.inf, math.inf)
+            return cls(constants, _UNTESTED_SHARPNESS, np.zeros(count), math.inf, math.inf)
         own = scores.distances[np.arange(len(classes)), classes]
         usual, common = np.full(count, np.median(own)), np.median(own)
         for number, images in enumerate(np.bincount(classes)):
             if images:
                 usual[number] += (np.median(own[classes == number]) - common) * images / (images + _SHRINKAGE)
-        draft = cls(_fit_sharpness(scores.costs, classes), usual, math.inf, math.inf)
+        draft = cls(constants, _fit_sharpness(scores.costs, classes), usual, math.inf, math.inf)
         known = np.sort(draft.strangeness(scores))
         rank = math.ceil((len(known) + 1) * (1 - false_alarms) - 1e-9)
         padded = known[-1] + max(known.std(), _LEAST_SPREAD) * (1 + 4 / len(known))
@@ -52,16 +62,17 @@ class Calibration:
     def strangeness(self, scores: Scores) -> Array:
         winners = scores.costs.argmin(axis=1)
         ranked = np.sort(scores.costs, axis=1)
-        leads = ranked[:, 1 : 1 + _RIVALS] - ranked[:, :1]
+        leads = ranked[:, 1 : 1 + self.constants.rivals] - ranked[:, :1]
         there = np.isfinite(leads)
         nearest = scores.distances[np.arange(len(winners)), winners]
         lead = np.where(there, leads, 0).sum(axis=1) / np.maximum(there.sum(axis=1), 1)
-        lead *= min(_LEAD, self.sharpness / _UNTESTED_SHARPNESS)  # an SVM's or LDA's costs have larger units
+        # The costs of an SVM or of LDA have larger units, which a low sharpness reveals.
+        lead *= min(self.constants.lead, self.sharpness / self.constants.usual_sharpness)
         return np.asarray(nearest - self.usual[winners] - lead)
 
     def probabilities(self, scores: Scores) -> Array:
         doubt = np.maximum(self.strangeness(scores) - self.strangest, 0)
-        sharpness = self.sharpness * np.exp(-np.minimum(doubt / _DOUBT, 20))
+        sharpness = self.sharpness * np.exp(-np.minimum(doubt / self.constants.doubt, 20))
         return np.asarray(np.exp(_log_softmax(scores.costs * sharpness[:, np.newaxis])))
 
 

@@ -1,12 +1,12 @@
 """A head with its calibrations: for whole images, and for a map's windows of several sizes."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.calibration import Calibration
+from spirula.classify.calibration import Calibration, Constants
 from spirula.classify.heads import Head
 
 
@@ -25,7 +25,7 @@ class Judge:
         below, above, share = self.windows[sides[int(place)]], self.windows[sides[int(np.ceil(place))]], place % 1
         if not share:
             return below
-        return Calibration(*((1 - share) * a + share * b for a, b in zip(astuple(below), astuple(above), strict=True)))
+        return from_table(np.array([[1 - share, share]]) @ as_table([below, above]), below.constants)[0]
 
 
 def heads_of(judges: Sequence[Judge]) -> list[Head]:
@@ -36,5 +36,5 @@ def as_table(calibrations: Sequence[Calibration]) -> Array:
     return np.array([[each.sharpness, each.threshold, each.strangest, *each.usual] for each in calibrations])
 
 
-def from_table(table: Array) -> list[Calibration]:
-    return [Calibration(float(row[0]), row[3:], float(row[1]), float(row[2])) for row in table]
+def from_table(table: Array, constants: Constants) -> list[Calibration]:
+    return [Calibration(constants, float(row[0]), row[3:], float(row[1]), float(row[2])) for row in table]

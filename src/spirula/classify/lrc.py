@@ -21,7 +21,7 @@ from spirula.classify import joint
 from spirula.classify.algebra import inner_products, row_space, squared_norms, used_columns
 from spirula.classify.classifier import Classifier, Scores, State
 from spirula.classify.examples import Examples, members_of
-from spirula.classify.residuals import held_out_residuals, pool_views
+from spirula.classify.residuals import held_out_residuals, pool_views, pooling_constants
 from spirula.classify.tuning import choose_settings
 
 _JOINT = 1.0
@@ -50,7 +50,7 @@ class Lrc(Classifier):
             axes, powers = row_space(np.vstack([examples.views[number].take(columns, 1) for number in members]))
             bases.append((axes / np.sqrt(powers + ridge)[:, np.newaxis]).astype(np.float32))
         state = {"columns": columns, "basis": np.vstack(bases), "ranks": np.array([len(each) for each in bases])}
-        return state | (joint.fit(examples, columns) if self.joint else {})
+        return state | {"pooling": pooling_constants()} | (joint.fit(examples, columns) if self.joint else {})
 
     def score(self, state: State, views: Sequence[Array], metric: Metric) -> Scores:
         rows, counts = np.vstack(views), np.array([len(each) for each in views])
@@ -59,7 +59,7 @@ class Lrc(Classifier):
         np.cumsum(inner_products(rows, state["basis"]) ** 2, axis=1, out=rebuilt[:, 1:])
         residuals = norms[:, np.newaxis] - np.diff(rebuilt[:, np.r_[0, state["ranks"].cumsum()]])
         votes = joint.votes(state, rows, norms) if self.joint else None
-        return self._scores(pool_views(residuals, norms, counts), votes, counts)
+        return self._scores(pool_views(residuals, norms, counts, state["pooling"]), votes, counts)
 
     def held_out(self, examples: Examples, queries: Examples) -> Scores:
         if np.bincount(examples.classes, examples.view_counts).max() > _CLOSED_FORM_ROWS:

@@ -13,11 +13,17 @@ _SHARPNESS = 2.0
 _RESOLUTION = 1e-7  # of a squared norm: a float32 basis cannot tell smaller residuals apart
 
 
-def pool_views(residuals: Array, norms: Array, counts: Array) -> Array:
+def pooling_constants() -> Array:
+    """A model stores these, so that it keeps its answers when the values above are changed."""
+    return np.array([_SHARPNESS, _RESOLUTION])
+
+
+def pool_views(residuals: Array, norms: Array, counts: Array, constants: Array | None = None) -> Array:
     """From squared residuals (views, classes) to a soft minimum of each image's log residuals."""
-    logs = logarithm(residuals, _RESOLUTION * norms[:, np.newaxis]) / 2
-    pooled = np.logaddexp.reduceat(-_SHARPNESS * logs, counts.cumsum() - counts) - np.log(counts)[:, np.newaxis]
-    return np.asarray(pooled / -_SHARPNESS)
+    sharpness, resolution = pooling_constants() if constants is None else constants
+    logs = logarithm(residuals, resolution * norms[:, np.newaxis]) / 2
+    pooled = np.logaddexp.reduceat(-sharpness * logs, counts.cumsum() - counts) - np.log(counts)[:, np.newaxis]
+    return np.asarray(pooled / -sharpness)
 
 
 def held_out_residuals(

@@ -9,16 +9,19 @@ import numpy as np
 
 from spirula.aliases import Array, FilePath, Label
 from spirula.atomic import replacing
+from spirula.classify import migration
+from spirula.classify.calibration import Constants
 from spirula.classify.catalogue import find_classifier
 from spirula.classify.heads import Head
 from spirula.classify.judge import Judge, as_table, from_table
 from spirula.classify.report import Report
-from spirula.descriptors.base import Descriptor
+from spirula.descriptors.base import MAX_SIZE, Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
+from spirula.descriptors.function import Function
 from spirula.descriptors.record import DescriptorRecord, section
 from spirula.errors import MissingFileError, StoreError, newer_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "spirula-model"
 
 
@@ -26,7 +29,12 @@ def make_header(
     descriptor: Descriptor, classifier: str, classes: list[Label], judges: list[Judge], report: Report
 ) -> dict[str, Any]:
     heads = [
-        {"classifier": each.head.classifier.spec, "weights": each.head.weights, "windows": list(each.windows)}
+        {
+            "classifier": each.head.classifier.spec,
+            "weights": each.head.weights,
+            "windows": list(each.windows),
+            "constants": each.whole.constants._asdict(),
+        }
         for each in judges
     ]
     return {
@@ -50,7 +58,8 @@ def summarise_header(path: FilePath, header: dict[str, Any]) -> dict[str, Any]:
 
 
 def write(path: FilePath, header: dict[str, Any], descriptor: Descriptor, judges: list[Judge]) -> None:
-    arrays = DescriptorRecord.of(descriptor).arrays | {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    record = DescriptorRecord.of(descriptor)
+    arrays = record.arrays | {_HEADER: np.frombuffer(json.dumps(header | {"record": record.fields}).encode(), np.uint8)}
     for number, judge in enumerate(judges):
         arrays |= {f"head{number}/{name}": array for name, array in judge.head.state.items()}
         arrays[f"calibration{number}"] = as_table([judge.whole, *judge.windows.values()])
@@ -61,14 +70,19 @@ def write(path: FilePath, header: dict[str, Any], descriptor: Descriptor, judges
 def read(path: FilePath, given: DescriptorLike | None) -> tuple[Descriptor, str, list[Label], list[Judge], Report]:
     header, arrays = read_archive(path)
     try:
-        record = DescriptorRecord.from_arrays(str(header["descriptor"]), arrays)
-    except KeyError as problem:
+        if header["format"] == 1:
+            migration.from_format_1(header, arrays)
+        record = DescriptorRecord.load(header["record"], arrays)
+    except (LookupError, TypeError, ValueError, AttributeError) as problem:
         raise _damaged(path) from problem
     descriptor = record.restore(path, given)
     try:
         judges = [_judge(number, header, arrays, descriptor) for number in range(len(header["heads"]))]
         if not judges:
             raise ValueError("there is no classifier")
+        # The size is checked before a vector of that size is made. A function's may depend on the image.
+        if header["size"] != descriptor.size and not (isinstance(descriptor, Function) and header["size"] <= MAX_SIZE):
+            raise ValueError("the size is not the descriptor's")
         for judge in judges:  # arrays that do not fit together fail here, and not on the user's first image
             scores = judge.head.score([np.ones((1, header["size"]), np.float32)])
             if not judge.whole.probabilities(scores).shape[1] == len(set(header["classes"])) == len(judge.whole.usual):
@@ -108,7 +122,7 @@ def _judge(number: int, header: dict[str, Any], arrays: dict[str, Array], descri
     stored, state = header["heads"][number], section(arrays, f"head{number}")
     classifier = find_classifier(stored["classifier"])
     head = Head(classifier, stored["weights"], state, descriptor.parts, descriptor.metric, header["size"])
-    whole, *windows = from_table(arrays[f"calibration{number}"])
+    whole, *windows = from_table(arrays[f"calibration{number}"], Constants(**stored["constants"]))
     return Judge(head, whole, dict(zip(stored["windows"], windows, strict=True)))
 
 

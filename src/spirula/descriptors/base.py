@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError, OptionError, TooSmallError
 from spirula.images.sources import load_image, load_mask
 from spirula.memory import keep_freed_blocks
-from spirula.specs import Configurable
+from spirula.specs import Configurable, spell
 
 MAX_SIZE = 1 << 22  # 16 MB an image
 
@@ -30,6 +30,14 @@ class Descriptor(Configurable, ABC):
 
     reranks: ClassVar[bool] = False  # whether a search re-ranks its results unless told not to
     drift: ClassVar[float] = 0.01  # how far another processor's rounding may move a vector, over its L1 norm
+    newest_revision: ClassVar[int] = 1  # raised when the method changes; stored files keep the one that made them
+
+    revision: int = field(default=1, repr=False, kw_only=True)
+
+    @property
+    def spec(self) -> str:
+        """The name with every option spelt out, and the revision if there has been more than one."""
+        return spell(self.name, self.options | ({"revision": self.revision} if self.newest_revision > 1 else {}))
 
     @property
     @abstractmethod

@@ -61,6 +61,9 @@ class _Kinds(Mapping[str, type[Descriptor]]):
         return len(_HOMES)
 
 
+KINDS = _Kinds()
+
+
 def descriptor(spec: DescriptorLike, **options: object) -> Descriptor:
     """The descriptor that a string names. A descriptor passes through, and a function is wrapped as one.
 
@@ -70,7 +73,17 @@ def descriptor(spec: DescriptorLike, **options: object) -> Descriptor:
     'lbp:mapping=none,grid=1,points=8,radius=2'
     """
     if not callable(spec):
-        return specs.parse(spec, _Kinds(), "descriptor", **options)
+        kind, given = specs.split(spec, KINDS, "descriptor")
+        return build(kind, given | options, kind.newest_revision)
     if options:
         raise OptionError("options go with a descriptor's name, not with a function or a finished descriptor")
     return spec if isinstance(spec, Descriptor) else Function(spec)
+
+
+def build(kind: type[Descriptor], options: Mapping[str, object], revision: int) -> Descriptor:
+    """A descriptor of the revision that `options` name or, if they name none, of `revision`."""
+    others = dict(options)
+    wanted = str(others.pop("revision", revision))
+    if not (wanted.isdecimal() and 1 <= int(wanted) <= kind.newest_revision):
+        raise OptionError(f"{kind.name} has no revision {wanted}: the newest is {kind.newest_revision}")
+    return specs.build(kind, others, revision=int(wanted))

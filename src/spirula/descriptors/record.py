@@ -1,14 +1,20 @@
-"""What a model or an index stores of its descriptor, and the checks made when it is opened."""
+"""What a model or an index stores of its descriptor, and the checks made when it is opened.
+
+Options are stored by name and compared by value. An option that a file does not mention takes its default, so the
+default of a new option must give the old vectors.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
+from spirula import specs
 from spirula.aliases import Array, FilePath
+from spirula.descriptors import catalogue
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.catalogue import DescriptorLike, descriptor
+from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.function import Function
 from spirula.descriptors.probe import probe_vector
 from spirula.errors import OptionError, StoreError
@@ -16,26 +22,44 @@ from spirula.errors import OptionError, StoreError
 
 @dataclass(frozen=True)
 class DescriptorRecord:
-    spec: str
-    probe: Array
-    state: dict[str, Array]
+    spec: str  # for people to read
+    name: str
+    revision: int
+    options: dict[str, Any]
+    probe: Array | None = None  # None in an index whose descriptor has yet to learn
+    state: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, used: Descriptor) -> Self:
-        return cls(used.spec, probe_vector(used), used.state)
+        probe = None if used.untaught else probe_vector(used)
+        return cls(used.spec, used.name, used.revision, used.options, probe, used.state)
 
     @classmethod
-    def from_arrays(cls, spec: str, arrays: Mapping[str, Array]) -> Self:
-        return cls(spec, arrays["probe"], section(arrays, "descriptor"))
+    def load(cls, fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+        """From the `fields` and `arrays` of a record that was stored."""
+        identity = str(fields["spec"]), str(fields["name"]), int(fields["revision"]), dict(fields["options"])
+        return cls(*identity, arrays["probe"] if arrays else None, section(arrays, "descriptor"))
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        options = self.options if self.name in catalogue.KINDS else {}
+        return {"spec": self.spec, "name": self.name, "revision": self.revision, "options": options}
 
     @property
     def arrays(self) -> dict[str, Array]:
+        if self.probe is None:
+            return {}
         return {"probe": self.probe} | {f"descriptor/{name}": array for name, array in self.state.items()}
 
     def restore(self, path: FilePath, given: DescriptorLike | None) -> Descriptor:
-        """The stored descriptor. A function is never stored: it must be `given` again."""
-        # A function is known by what it computes, if the probe can tell, and so may be renamed.
-        found = require_same(path, self.spec, given, any_function=bool(self.probe.size)).with_state(self.state)
+        """The stored descriptor, which must be the `given` one if there is any. A function must be given."""
+        found = self._named(path) if given is None else self._matching(path, given)
+        if self.probe is None:
+            return found
+        if found.state and found != found.with_state(self.state):
+            raise StoreError(f"{path} was made with another fit of {self.name}: leave the descriptor out")
+        found = found.with_state(self.state)
         probe = probe_vector(found)
         if probe.shape != self.probe.shape or np.abs(probe - self.probe).sum() > found.drift * np.abs(probe).sum():
             raise StoreError(
@@ -43,25 +67,45 @@ class DescriptorRecord:
             )
         return found
 
+    def _named(self, path: FilePath) -> Descriptor:
+        if self.name == Function.name:
+            raise StoreError(f"{path} was made with your own {self.spec}: open it from Python with descriptor=")
+        try:
+            return catalogue.build(catalogue.KINDS[self.name], self.options, self.revision)
+        except (KeyError, OptionError) as problem:
+            raise StoreError(
+                f"{path} was made with {self.spec}, which this release lacks: upgrade, or pass yours as descriptor="
+            ) from problem
 
-def require_same(path: FilePath, spec: str, given: DescriptorLike | None, any_function: bool = False) -> Descriptor:
-    """The descriptor that a file names, which must be the `given` one if there is any."""
-    is_function = spec.startswith(f"{Function.name}:")
-    if given is None and is_function:
-        raise StoreError(f"{path} was made with your own {spec}: open it from Python with descriptor=")
-    try:
-        found = descriptor(spec if given is None else given)
-    except OptionError as problem:
-        if given is not None:
-            raise
-        raise StoreError(
-            f"{path} was made with {spec}, which this release lacks: upgrade, or pass yours as descriptor="
-        ) from problem
-    if found.spec != spec and not (any_function and is_function and isinstance(found, Function)):
-        raise StoreError(
-            f"{path} was made with {spec}, not {found.spec}: leave the descriptor out, or use another file"
-        )
-    return found
+    def _matching(self, path: FilePath, given: DescriptorLike) -> Descriptor:
+        if isinstance(given, str):
+            kind, options = specs.split(given, catalogue.KINDS, "descriptor")
+            found = catalogue.build(kind, options, min(self.revision, kind.newest_revision))
+        else:
+            found = catalogue.descriptor(given)
+        if (found.name, found.revision) != (self.name, self.revision) or not self._has_options_of(found):
+            raise StoreError(
+                f"{path} was made with {self.spec}, not {found.spec}: leave the descriptor out, or use another file"
+            )
+        return found
+
+    def _has_options_of(self, found: Descriptor) -> bool:
+        if isinstance(found, Function):
+            # A function is known by what it computes, if the probe can tell, and so may be renamed.
+            return found.spec == self.spec or (self.probe is not None and bool(self.probe.size))
+        if self.name not in catalogue.KINDS:  # the options of a user's own class may be of any type
+            return found.spec == self.spec
+        try:
+            return specs.build(type(found), self.options).options == found.options
+        except OptionError:
+            return False
+
+
+def fields_of_format_1(spec: str) -> dict[str, Any]:
+    """The `fields` for a file that stored only the spelling."""
+    name, _, tail = spec.partition(":")
+    options = dict(item.split("=", 1) for item in tail.split(",") if "=" in item)
+    return {"spec": spec, "name": name, "revision": 1, "options": options}
 
 
 def section(arrays: Mapping[str, Array], name: str) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """The index: the vectors of folders of images, in one SQLite file."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self, Unpack
 
@@ -12,7 +13,7 @@ from spirula.batch import Running, learning_sample
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
-from spirula.descriptors.record import DescriptorRecord, require_same
+from spirula.descriptors.record import DescriptorRecord
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.sources import is_path, naming
 from spirula.metrics import check_count, check_metric
@@ -36,13 +37,12 @@ class Index:
 
     def __init__(self, path: FilePath, descriptor: DescriptorLike | None = None, *, create: bool = True) -> None:
         self.path = Path(path)
-        self._given = None if descriptor is None else find_descriptor(descriptor)
-        self._store = Store(path, (self._given or find_descriptor(defaults.SEARCHING)).spec if create else None)
-        self._settled: Descriptor | None = None
+        self._given = descriptor
+        first = find_descriptor(defaults.SEARCHING if descriptor is None else descriptor) if create else None
+        self._store = Store(path, None if first is None else partial(DescriptorRecord.of, first))
         self._snapshot: Snapshot | None = None
         try:
-            if not self.descriptor.untaught and self._settled is None:
-                self._store.settle(DescriptorRecord.of(self.descriptor))
+            self._descriptor = self._store.record().restore(self.path, descriptor)
         except BaseException:
             self.close()
             raise
@@ -65,11 +65,9 @@ class Index:
 
     @property
     def descriptor(self) -> Descriptor:
-        if self._settled is None:
-            if (record := self._store.record()) is None:
-                return require_same(self.path, self._store.spec(), self._given)
-            self._settled = record.restore(self.path, self._given)
-        return self._settled
+        if self._descriptor.untaught:  # an update, perhaps by another process, may have fitted it since
+            self._descriptor = self._store.record().restore(self.path, self._given)
+        return self._descriptor
 
     @property
     def folders(self) -> list[Path]:
@@ -89,6 +87,7 @@ class Index:
         listed = [os.fspath(each) for given in folders for each in ([given] if is_path(given) else given)]
         if not folders and not (listed := list(map(os.fspath, self.folders))):
             raise OptionError(f"{self.path} has no folders yet: name the folder to index")
+        self._store.upgrade()
         updater, problems = Updater(self._store), []
         # Outer folders first: they take over the inner ones.
         for folder in sorted({os.path.realpath(folder): folder for folder in listed}.items()):

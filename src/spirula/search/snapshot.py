@@ -32,7 +32,10 @@ class Snapshot:
     def closest(self, query: Array, metric: Metric, wanted: int) -> tuple[Block, Array]:
         """The `wanted` nearest vectors and any that tie with the last, in no order, and their distances."""
         if self.count and len(query) != self.size:
-            raise SpirulaError(f"the query gives {len(query)} values and the index holds {self.size}: keep one length")
+            raise SpirulaError(
+                f"the query has {len(query)} values and the index holds {self.size}: "
+                "describe it with the index's own descriptor, as in describe(images, index.descriptor)"
+            )
         kept, distances = Block(np.empty(0, np.int64), np.empty((0, len(query)), np.float32)), np.empty(0)
         for block in self._candidates(query, metric, wanted):
             found = np.concatenate([distances, pairwise(query, block.matrix, metric)[0]])

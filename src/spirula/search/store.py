@@ -1,10 +1,11 @@
 """The index's SQLite file: its schema, its transactions and its errors."""
 
 import io
+import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,16 @@ import numpy as np
 
 from spirula.aliases import FilePath
 from spirula.atomic import check_destination
-from spirula.descriptors.record import DescriptorRecord
+from spirula.descriptors.record import DescriptorRecord, fields_of_format_1
 from spirula.errors import MissingFileError, StoreError, newer_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"Spir")
 _PATIENCE = 300  # seconds to wait for another process's transaction
 
 # Paths are bytes, because a file name need not be valid text. Copies of one file share a vector.
 _SCHEMA = """
-CREATE TABLE descriptor (spec TEXT NOT NULL, arrays BLOB);
+CREATE TABLE descriptor (spec TEXT NOT NULL, arrays BLOB, record TEXT);
 CREATE TABLE folders (
     id INTEGER PRIMARY KEY AUTOINCREMENT, relative BLOB NOT NULL, absolute BLOB NOT NULL, inode TEXT NOT NULL
 );
@@ -40,11 +41,11 @@ CREATE TABLE shortlist_bytes (data BLOB NOT NULL)
 
 
 class Store:
-    """A connection that threads may share. With `new_spec`, a missing or empty file becomes an index."""
+    """A connection that threads may share. With `first_record`, a missing or empty file becomes an index."""
 
-    def __init__(self, path: FilePath, new_spec: str | None = None) -> None:
+    def __init__(self, path: FilePath, first_record: Callable[[], DescriptorRecord] | None = None) -> None:
         self.path = Path(path)
-        if new_spec is None and not self.path.exists():
+        if first_record is None and not self.path.exists():
             raise MissingFileError(f"{path}: no such index; make one with `spirula index FOLDER`")
         location = check_destination(path)
         self.home = os.fspath(location.parent)
@@ -52,7 +53,7 @@ class Store:
         with self._errors():
             self._connection = sqlite3.connect(location, _PATIENCE, isolation_level=None, check_same_thread=False)
         try:
-            self._open(new_spec)
+            self._open(first_record)
         except BaseException:
             self.close()
             raise
@@ -85,46 +86,55 @@ class Store:
         """A value that changes whenever any process changes the file."""
         return self.value("PRAGMA data_version"), self._connection.total_changes
 
-    def spec(self) -> str:
-        spec = self.value("SELECT spec FROM descriptor")
-        if not isinstance(spec, str):
-            raise self.damaged("it names no descriptor")
-        return spec
+    @property
+    def version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
 
-    def record(self) -> DescriptorRecord | None:
-        """None until a descriptor has been settled, which one that learns is at the first update."""
-        stored = self.value("SELECT arrays FROM descriptor")
+    def record(self) -> DescriptorRecord:
+        with self.transaction():
+            rows = self.rows(f"SELECT spec, arrays, {'NULL' if self.version == 1 else 'record'} FROM descriptor")
         try:
-            arrays = stored and dict(np.load(io.BytesIO(stored), allow_pickle=False))
-            return DescriptorRecord.from_arrays(self.spec(), arrays) if arrays else None
+            [(spec, archive, text)] = rows
+            arrays = dict(np.load(io.BytesIO(archive), allow_pickle=False)) if archive else {}
+            return DescriptorRecord.load(fields_of_format_1(spec) if text is None else json.loads(text), arrays)
         except Exception as problem:
             raise self.damaged("its descriptor cannot be read") from problem
 
     def settle(self, record: DescriptorRecord) -> None:
-        """Store the descriptor, unless another process has just done so."""
+        """Store the descriptor, unless the index has one that can describe, as when another process was quicker."""
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **record.arrays)
+        values = record.spec, archive.getvalue() if record.arrays else None, json.dumps(record.fields)
         with self.transaction(write=True) as database:
-            database.execute("UPDATE descriptor SET arrays = ? WHERE arrays IS NULL", [archive.getvalue()])
+            database.execute("UPDATE descriptor SET (spec, arrays, record) = (?, ?, ?) WHERE arrays IS NULL", values)
+
+    def upgrade(self) -> None:
+        """Bring the file to the present format. Searches do not need that, so a read-only index never changes."""
+        with self.transaction(write=True) as database:
+            if self.version == 1:
+                database.execute("ALTER TABLE descriptor ADD COLUMN record TEXT")
+                database.execute("PRAGMA user_version = 2")
 
     def damaged(self, cause: object) -> StoreError:
         return StoreError(f"{self.path}: the index is damaged ({cause}); restore it, or delete it and index again")
 
-    def _open(self, new_spec: str | None) -> None:
+    def _open(self, first_record: Callable[[], DescriptorRecord] | None) -> None:
         with self._errors():
             self._connection.execute("PRAGMA foreign_keys = ON")
             self._connection.execute("PRAGMA trusted_schema = OFF")
-        if new_spec is not None and self._is_blank():
+        if first_record is not None and self._is_blank():
+            record = first_record()
             with self.transaction(write=True) as database:
                 if self._is_blank():
                     for statement in _SCHEMA.split(";"):
                         database.execute(statement)
-                    database.execute("INSERT INTO descriptor (spec) VALUES (?)", [new_spec])
+                    database.execute("INSERT INTO descriptor (spec) VALUES ('')")
+                    self.settle(record)
                     database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                     database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         if self.value("PRAGMA application_id") != _APPLICATION_ID:
             raise self._foreign()
-        if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
+        if (version := self.version) > FORMAT_VERSION:
             raise newer_format(self.path, version, FORMAT_VERSION)
 
     def _is_blank(self) -> bool:

@@ -14,8 +14,8 @@ def summarise(path: FilePath) -> dict[str, Any]:
         counts = dict(store.rows("SELECT folder, count(*) FROM images GROUP BY folder"))
         return {
             "kind": "index",
-            "format": store.value("PRAGMA user_version"),
-            "descriptor": store.spec(),
+            "format": store.version,
+            "descriptor": store.record().spec,
             "size": vectors.vector_size(store),
             "images": sum(counts.values()),
             "folders": [
