@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spirula
-from spirula.classify.catalogue import find_classifier
-from spirula.classify.examples import Examples
-from spirula.classify.lrc import Lrc
+from spirula.classifiers.catalogue import find_classifier
+from spirula.classifiers.examples import Examples
+from spirula.classifiers.lrc import Lrc
 from spirula.estimators import LRC, Describer
 
 

@@ -7,8 +7,8 @@ import pytest
 from samples import KINDS, photograph, save, texture, textures, tinted
 
 import spirula
+from spirula.classifiers.base import Scores
 from spirula.classify.calibration import Calibration
-from spirula.classify.classifier import Scores
 from spirula.errors import ImageError, OptionError, StoreError
 
 RED, BLUE = (1, 0.6, 0.5), (0.5, 0.7, 1)

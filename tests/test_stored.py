@@ -11,7 +11,8 @@ from golden import STORED
 from samples import photograph
 
 import spirula
-from spirula.classify import calibration, residuals
+from spirula.classifiers import residuals
+from spirula.classify import calibration
 from spirula.descriptors import catalogue, lbp
 from spirula.descriptors.catalogue import NAMES
 from spirula.errors import StoreError

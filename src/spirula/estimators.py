@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from spirula import defaults
 from spirula.aliases import Array
 from spirula.batch import describe, learning_sample
-from spirula.classify.examples import Examples
+from spirula.classifiers.examples import Examples
+from spirula.classifiers.lrc import Lrc
 from spirula.classify.heads import fit_heads
-from spirula.classify.lrc import Lrc
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.images.sources import Images, list_images

@@ -17,7 +17,7 @@ import numpy as np
 
 from spirula.aliases import Array, Metric
 from spirula.descriptors.base import Descriptor
-from spirula.images.display import rgb_bytes
+from spirula.images.eight_bit import rgb_bytes
 
 _CLUSTERS = 128
 _BOX = 25

@@ -11,7 +11,7 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
-from spirula.images.display import rgb_bytes
+from spirula.images.eight_bit import rgb_bytes
 
 
 @dataclass(frozen=True)

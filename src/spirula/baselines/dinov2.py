@@ -23,7 +23,7 @@ from PIL import Image
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
 from spirula.errors import OptionError, missing_extra
-from spirula.images.display import isolated, rgb_bytes
+from spirula.images.eight_bit import isolated, rgb_bytes
 from spirula.images.regions import cut_out
 
 _SIZES = {"small": 384, "base": 768, "large": 1024, "giant": 1536}

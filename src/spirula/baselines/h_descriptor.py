@@ -18,7 +18,7 @@ from spirula.descriptors.dbc_haar_hog import band_hogs, halve
 from spirula.descriptors.hog import Hog
 from spirula.descriptors.topology import coder_for
 from spirula.images.arrays import to_planes
-from spirula.images.display import rgb_bytes
+from spirula.images.eight_bit import rgb_bytes
 
 _SQUARE = coder_for(np.array([[(0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1)]], float))
 _HOG = Hog("window")

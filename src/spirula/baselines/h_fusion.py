@@ -18,7 +18,7 @@ import numpy as np
 from spirula.aliases import Array, ImageSource, Label
 from spirula.baselines.h_descriptor import HDescriptor
 from spirula.baselines.learning import Learner
-from spirula.images.display import rgb_bytes
+from spirula.images.eight_bit import rgb_bytes
 
 _LUMA = (0.299, 0.587, 0.114)
 _LINEAR_SPACES = np.array(

@@ -20,7 +20,7 @@ from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
 from spirula.descriptors.mappings import ones_if_uniform
 from spirula.descriptors.topology import circle_coder
-from spirula.images.display import grey_bytes
+from spirula.images.eight_bit import grey_bytes
 
 _RADII = (2, 4, 6, 8)
 

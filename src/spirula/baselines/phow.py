@@ -22,7 +22,7 @@ from spirula.baselines.learning import Learner
 from spirula.baselines.words import SAMPLES, learn_words, nearest_words, unit_rows
 from spirula.descriptors.base import Histograms, mask_misses
 from spirula.descriptors.orientations import gradient
-from spirula.images.display import grey_bytes, rgb_bytes, shrunk
+from spirula.images.eight_bit import grey_bytes, rgb_bytes, shrunk
 
 _CELLS = (4, 6, 8, 10)
 _MARGIN = 3 * _CELLS[-1] // 2  # from a point to its outermost cells' centres

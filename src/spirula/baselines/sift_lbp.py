@@ -23,7 +23,7 @@ from spirula.baselines.learning import Learner
 from spirula.baselines.words import SAMPLES, learn_words, unit_rows, word_frequencies
 from spirula.descriptors.lbp import Circle
 from spirula.descriptors.windows import Windows
-from spirula.images.display import grey_bytes, shrunk
+from spirula.images.eight_bit import grey_bytes, shrunk
 from spirula.kernels.counting import count_codes
 
 _LONGEST_SIDE = 1024

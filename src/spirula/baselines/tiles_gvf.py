@@ -23,7 +23,7 @@ import numpy as np
 from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.baselines.learning import Learner
 from spirula.descriptors.orientations import gradient
-from spirula.images.display import isolated, rgb_bytes
+from spirula.images.eight_bit import isolated, rgb_bytes
 from spirula.images.regions import cut_out
 from spirula.kernels.matching import match_tiles
 

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.classifier import Scores
+from spirula.classifiers.base import Scores
 
 _RIVALS = 3
 _LEAD = 0.8

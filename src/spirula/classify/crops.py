@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.examples import Examples, members_of
+from spirula.classifiers.examples import Examples, members_of
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.windows import Windows
 from spirula.errors import SpirulaError

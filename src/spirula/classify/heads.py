@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 
 from spirula.aliases import Array, Metric
-from spirula.classify.classifier import Classifier, Scores, State
-from spirula.classify.examples import Examples
+from spirula.classifiers.base import Classifier, Scores, State
+from spirula.classifiers.examples import Examples
 
 COLOR = "color"
 _BATCH_VALUES = 1 << 22

@@ -11,8 +11,8 @@ import numpy as np
 from spirula import defaults
 from spirula.aliases import Array, FilePath, ImageSource, Label, Progress
 from spirula.batch import Running, describe_each, raising
+from spirula.classifiers.base import Scores
 from spirula.classify import storage
-from spirula.classify.classifier import Scores
 from spirula.classify.heads import batch_length, route
 from spirula.classify.judge import Judge, heads_of
 from spirula.classify.mapping import map_image

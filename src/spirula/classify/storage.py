@@ -9,9 +9,9 @@ import numpy as np
 
 from spirula.aliases import Array, FilePath, Label
 from spirula.atomic import replacing
+from spirula.classifiers.catalogue import find_classifier
 from spirula.classify import migration
 from spirula.classify.calibration import Constants
-from spirula.classify.catalogue import find_classifier
 from spirula.classify.heads import Head
 from spirula.classify.judge import Judge, as_table, from_table
 from spirula.classify.report import Report

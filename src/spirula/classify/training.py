@@ -11,11 +11,12 @@ import numpy as np
 from spirula import defaults
 from spirula.aliases import Array, Label
 from spirula.batch import Running, learning_sample
+from spirula.classifiers.base import Scores
+from spirula.classifiers.catalogue import find_classifier
+from spirula.classifiers.examples import Examples
 from spirula.classify.calibration import Calibration
-from spirula.classify.catalogue import find_classifier
-from spirula.classify.classifier import Scores
 from spirula.classify.crops import crop_examples
-from spirula.classify.examples import Examples, describe_labelled
+from spirula.classify.describing import as_examples, describe_labelled
 from spirula.classify.heads import Head, fit_heads, has_color
 from spirula.classify.judge import Judge
 from spirula.classify.model import Model
@@ -53,7 +54,7 @@ def train(
     if chosen.untaught:
         chosen = chosen.fit(*learning_sample(labelled.images, labelled.labels))
     labelled, views = describe_labelled(labelled, chosen, skip_unreadable, **running)
-    examples, progress = Examples.of(labelled, views, chosen), running.get("progress") or (lambda *step: None)
+    examples, progress = as_examples(labelled, views, chosen), running.get("progress") or (lambda *step: None)
     progress("Learning", 0, 2)
     heads = fit_heads(rule, examples)
     progress("Learning", 1, 2)

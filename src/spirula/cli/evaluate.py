@@ -43,7 +43,7 @@ def classify(
       spirula evaluate classify samples/
       spirula evaluate classify uiuc/ -d lbp -d s4lbp -c lrc:alpha=0 --train 20
     """
-    from spirula.classify.catalogue import find_classifier
+    from spirula.classifiers.catalogue import find_classifier
     from spirula.evaluate import tables
     from spirula.evaluate.classification import Trial
     from spirula.images.labels import gather

@@ -65,7 +65,7 @@ def _lines(name: str, value: Any) -> list[str]:
 
 
 def _list_methods(as_json: bool) -> None:
-    from spirula.classify.catalogue import CLASSIFIERS
+    from spirula.classifiers.catalogue import CLASSIFIERS
     from spirula.descriptors.catalogue import NAMES, descriptor
 
     described = [descriptor(name) for name in NAMES if name != "custom-lbp"]

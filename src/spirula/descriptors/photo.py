@@ -23,7 +23,7 @@ from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.mappings import MappingName, byte_table
 from spirula.descriptors.orientations import gradient, orientation_cells
 from spirula.descriptors.topology import circle_coder
-from spirula.images.display import isolated, rgb_bytes
+from spirula.images.eight_bit import isolated, rgb_bytes
 from spirula.images.regions import cut_out
 from spirula.kernels import photo as kernels
 

@@ -10,12 +10,13 @@ import numpy as np
 from spirula import defaults
 from spirula.aliases import Array, ImageSource, Label
 from spirula.batch import Running, learning_sample
-from spirula.classify.algebra import gram
-from spirula.classify.catalogue import find_classifier
-from spirula.classify.classifier import Classifier
-from spirula.classify.examples import Examples, describe_labelled, number_groups, readable
+from spirula.classifiers.algebra import gram
+from spirula.classifiers.base import Classifier
+from spirula.classifiers.catalogue import find_classifier
+from spirula.classifiers.examples import Examples
+from spirula.classifiers.lrc import Lrc
+from spirula.classify.describing import as_examples, describe_labelled, number_groups, readable
 from spirula.classify.heads import fit_heads, winners
-from spirula.classify.lrc import Lrc
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import OptionError, SpirulaError
@@ -151,7 +152,7 @@ class Trial:
             learnt = self.labelled.take(split.train)
             descriptor = descriptor.fit(*learning_sample(learnt.images, learnt.labels))
             views = describe_labelled(self.labelled, descriptor, False, **self._running)[1]
-        return Examples.of(self.labelled, views, descriptor, self._groups)
+        return as_examples(self.labelled, views, descriptor, self._groups)
 
     @cached_property
     def _coordinates(self) -> list[Array]:

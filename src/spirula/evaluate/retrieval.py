@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 from spirula import defaults
 from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.batch import Running, learning_sample
-from spirula.classify.examples import describe_labelled, mean_views, number_classes
+from spirula.classifiers.examples import mean_views
+from spirula.classify.describing import describe_labelled, number_classes
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import SpirulaError

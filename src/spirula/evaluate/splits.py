@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.examples import assign_folds, groups_per_class, members_of, number_classes
+from spirula.classifiers.examples import assign_folds, groups_per_class, members_of
+from spirula.classify.describing import number_classes
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.labels import Labelled
 

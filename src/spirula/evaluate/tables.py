@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from spirula.classify.catalogue import CLASSIFIERS
+from spirula.classifiers.catalogue import CLASSIFIERS
 from spirula.descriptors.catalogue import descriptor
 from spirula.errors import OptionError
 from spirula.evaluate.classification import ClassificationResult

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from spirula.batch import Running
-from spirula.classify.examples import members_of, number_classes, readable
+from spirula.classifiers.examples import members_of
+from spirula.classify.describing import number_classes, readable
 from spirula.errors import SpirulaError
 from spirula.images.labels import Labelled, gather
 from spirula.images.sources import load_image

@@ -12,7 +12,7 @@ from spirula.aliases import Array
 from spirula.batch import Running
 from spirula.descriptors.catalogue import descriptor
 from spirula.evaluate.classification import ClassificationResult, Trial
-from spirula.images.display import grey_bytes
+from spirula.images.eight_bit import grey_bytes
 from spirula.images.sources import load_image
 from spirula.reports import plots
 from spirula.reproduce import printed

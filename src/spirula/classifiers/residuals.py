@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.classifier import logarithm
-from spirula.classify.examples import members_of
+from spirula.classifiers.base import logarithm
+from spirula.classifiers.examples import members_of
 
 _SHARPNESS = 2.0
 _RESOLUTION = 1e-7  # of a squared norm: a float32 basis cannot tell smaller residuals apart

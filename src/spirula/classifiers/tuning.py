@@ -9,9 +9,9 @@ import itertools
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.algebra import inner_products
-from spirula.classify.examples import Examples, members_of
-from spirula.classify.residuals import held_out_residuals, pool_views
+from spirula.classifiers.algebra import inner_products
+from spirula.classifiers.examples import Examples, members_of
+from spirula.classifiers.residuals import held_out_residuals, pool_views
 
 _RIDGES = (1e-5, 1e-6, 1e-4, 1e-3)  # for each row of a class, so that more images never let it rebuild everything
 _WEIGHTS = (0.3, 1.0, 3.0)

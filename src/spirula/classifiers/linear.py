@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from spirula.aliases import Array, Metric
-from spirula.classify.algebra import inner_products, row_space
-from spirula.classify.classifier import Classifier, Scores, State
-from spirula.classify.examples import Examples, mean_views
-from spirula.classify.neighbours import NearestMean
+from spirula.classifiers.algebra import inner_products, row_space
+from spirula.classifiers.base import Classifier, Scores, State
+from spirula.classifiers.examples import Examples, mean_views
+from spirula.classifiers.neighbours import NearestMean
 from spirula.errors import OptionError
 
 _DISTANCES = NearestMean("l2")  # a boundary alone cannot tell that an image is far from every class

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from spirula.aliases import Array, Metric
-from spirula.classify.examples import Examples, assign_folds
+from spirula.classifiers.examples import Examples, assign_folds
 from spirula.specs import Configurable
 
 State: TypeAlias = Mapping[str, Array]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.algebra import inner_products, squared_norms
-from spirula.classify.classifier import State
-from spirula.classify.examples import Examples
-from spirula.classify.residuals import shared_groups
+from spirula.classifiers.algebra import inner_products, squared_norms
+from spirula.classifiers.base import State
+from spirula.classifiers.examples import Examples
+from spirula.classifiers.residuals import shared_groups
 
 _ROWS = 5000  # the cost is cubic, so a larger training set is sampled
 _RIDGE = 3e-3

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from spirula.aliases import Array, Metric
-from spirula.classify.classifier import Classifier, Scores, State, logarithm
-from spirula.classify.examples import Examples, mean_views, members_of
+from spirula.classifiers.base import Classifier, Scores, State, logarithm
+from spirula.classifiers.examples import Examples, mean_views, members_of
 from spirula.metrics import pairwise
 
 _BATCH = 256

@@ -2,10 +2,10 @@
 
 from spirula import specs
 from spirula.aliases import Metric
-from spirula.classify.classifier import Classifier
-from spirula.classify.linear import Lda, Svm
-from spirula.classify.lrc import Lrc
-from spirula.classify.neighbours import NearestMean, NearestNeighbour
+from spirula.classifiers.base import Classifier
+from spirula.classifiers.linear import Lda, Svm
+from spirula.classifiers.lrc import Lrc
+from spirula.classifiers.neighbours import NearestMean, NearestNeighbour
 
 _KINDS: tuple[type[Classifier], ...] = (Lrc, NearestNeighbour, NearestMean, Svm, Lda)
 CLASSIFIERS = {kind.name: kind for kind in _KINDS}

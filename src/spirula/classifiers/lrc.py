@@ -17,12 +17,12 @@ from typing import Self
 import numpy as np
 
 from spirula.aliases import Array, Metric
-from spirula.classify import joint
-from spirula.classify.algebra import inner_products, row_space, squared_norms, used_columns
-from spirula.classify.classifier import Classifier, Scores, State
-from spirula.classify.examples import Examples, members_of
-from spirula.classify.residuals import held_out_residuals, pool_views, pooling_constants
-from spirula.classify.tuning import choose_settings
+from spirula.classifiers import joint
+from spirula.classifiers.algebra import inner_products, row_space, squared_norms, used_columns
+from spirula.classifiers.base import Classifier, Scores, State
+from spirula.classifiers.examples import Examples, members_of
+from spirula.classifiers.residuals import held_out_residuals, pool_views, pooling_constants
+from spirula.classifiers.tuning import choose_settings
 
 _JOINT = 1.0
 _CLOSED_FORM_ROWS = 2500  # in one class; past this, folds are quicker

@@ -1,0 +1,1 @@
+"""LRC and its rivals, over plain matrices. Nothing here knows of images."""

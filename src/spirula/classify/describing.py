@@ -1,0 +1,87 @@
+"""From labelled images to the examples that a classifier learns from."""
+
+import hashlib
+import logging
+from collections.abc import Hashable, Sequence
+from typing import Unpack
+
+import numpy as np
+
+from spirula.aliases import Array, Label
+from spirula.batch import Running, describe_each
+from spirula.classifiers.examples import Examples
+from spirula.descriptors.base import Descriptor
+from spirula.descriptors.function import Function
+from spirula.errors import ImageError, SpirulaError
+from spirula.images.labels import Labelled
+from spirula.images.sources import is_path
+from spirula.memory import require_memory
+
+log = logging.getLogger(__name__)
+
+_NAMED_FAULTS = 20
+
+
+def as_examples(
+    labelled: Labelled, views: Sequence[Array], descriptor: Descriptor, groups: Array | None = None
+) -> Examples:
+    classes = number_classes(labelled)
+    groups = number_groups(labelled, views) if groups is None else groups
+    return Examples(views, classes, groups, int(classes.max()) + 1, descriptor.parts, descriptor.metric)
+
+
+def number_classes(labelled: Labelled) -> Array:
+    numbers = {label: number for number, label in enumerate(labelled.classes)}
+    return np.array([numbers[label] for label in labelled.labels])
+
+
+def number_groups(labelled: Labelled, views: Sequence[Array] | None = None) -> Array:
+    """Without a named group, regions of one image belong together, and so do exact copies."""
+    numbers: dict[Hashable, int] = {}
+    keys: list[Hashable] = []
+    for number, (image, group, mask) in enumerate(zip(labelled.images, labelled.groups, labelled.masks, strict=True)):
+        if group is not None and group == group:
+            keys.append(("group", group))
+        elif mask is not None or views is None:
+            keys.append(("image", str(image) if is_path(image) else id(image)))
+        else:
+            keys.append(
+                ("values", hashlib.sha1(np.ascontiguousarray(views[number]).data, usedforsecurity=False).digest())
+            )
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def describe_labelled(
+    labelled: Labelled, descriptor: Descriptor, skip_unreadable: bool, **running: Unpack[Running]
+) -> tuple[Labelled, list[Array]]:
+    """The images that could be described, and their views."""
+    views: list[Array] = []
+    kept, faults = [], []
+    for number, outcome in enumerate(describe_each(labelled.images, descriptor, labelled.masks, **running)):
+        if isinstance(outcome, SpirulaError):
+            faults.append(str(outcome))
+            continue
+        if not views:
+            require_memory(len(labelled) * len(outcome), outcome.shape[1])
+        views.append(outcome)
+        kept.append(number)
+    if faults and not (skip_unreadable and kept):
+        more = [f"… and {len(faults) - _NAMED_FAULTS} more"] * (len(faults) > _NAMED_FAULTS)
+        hint = ", or pass --skip-unreadable (in Python, skip_unreadable=True)" if kept else ""
+        raise ImageError("\n".join(faults[:_NAMED_FAULTS] + more) + hint)
+    for fault in faults:
+        log.warning("skipped %s", fault)
+    usable = labelled.take(kept)
+    lost: list[Label] = [label for label in labelled.classes if label not in set(usable.labels)] if faults else []
+    if lost:
+        log.warning("no usable image is left of %s", ", ".join(map(str, lost)))
+    return usable, views
+
+
+def readable(labelled: Labelled, skip_unreadable: bool, **running: Unpack[Running]) -> Labelled:
+    """The images that can be read, for a descriptor that must learn before it can describe them."""
+    return describe_labelled(labelled, Function(_any_image), skip_unreadable, jobs=running.get("jobs"))[0]
+
+
+def _any_image(image: Array, mask: Array | None = None) -> int:
+    return 0
