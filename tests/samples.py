@@ -1,10 +1,12 @@
 """Seeded images for the tests."""
 
+import struct
 import zlib
 from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 
 import spirula.demo
@@ -51,3 +53,46 @@ def write_classes(folder, kinds, count):
         for seed in range(count):
             save(folder / kind / f"{seed}.png", texture(kind, seed))
     return folder
+
+
+def geotiff(path, pixels, **options):
+    """Written by GDAL, with pixels of 30 metres."""
+    import rasterio
+
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    planes, mask = np.moveaxis(np.atleast_3d(pixels), 2, 0), options.pop("mask", None)
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 500_000, 0, -30, 4_000_000)}
+    with rasterio.open(
+        path, "w", "GTiff", *pixels.shape[1::-1], len(planes), dtype=pixels.dtype, **place, **options
+    ) as file:
+        file.write(planes)
+        if mask is not None:
+            file.write_mask(mask)
+    return path
+
+
+def stack(path, pages, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    tifffile.imwrite(path, np.stack(pages), photometric="minisblack", **options)
+    return path
+
+
+def wide_gamut_profile(grey=False):
+    """A minimal ICC profile with a gamma of 1.8 and, unless it is grey, the primaries of ProPhoto RGB."""
+
+    def point(*xyz):
+        return b"XYZ " + bytes(4) + np.rint(np.array(xyz) * 65536).astype(">i4").tobytes()
+
+    gamma, white = b"curv" + struct.pack(">4xIHxx", 1, 461), point(0.9642, 1, 0.8249)
+    primaries = point(0.7977, 0.288, 0), point(0.1352, 0.7119, 0), point(0.0313, 0.0001, 0.8249)
+    tags = [(b"wtpt", white), *((bytes([color]) + b"TRC", gamma) for color in (b"k" if grey else b"rgb"))]
+    tags += [] if grey else zip((b"rXYZ", b"gXYZ", b"bXYZ"), primaries, strict=True)
+    offsets = 132 + 12 * len(tags) + np.cumsum([0, *(len(data) for _, data in tags)])
+    header = bytearray(128)
+    header[:4], header[8:24] = (
+        int(offsets[-1]).to_bytes(4),
+        b"\2\x10\0\0mntr" + (b"GRAY" if grey else b"RGB ") + b"XYZ ",
+    )
+    header[36:40], header[68:80] = b"acsp", white[8:]
+    table = [name + struct.pack(">II", at, len(data)) for (name, data), at in zip(tags, offsets, strict=False)]
+    return b"".join([header, len(tags).to_bytes(4), *table, *(data for _, data in tags)])

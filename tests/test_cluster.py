@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from samples import texture
+from samples import stack, texture
 
 import spirula
 from spirula.batch import describe_each
@@ -52,3 +52,12 @@ def test_killing_a_worker_loses_nothing_and_little_is_in_flight(client):
     found = spirula.describe(images, slow_mean, client=client, progress=progress)
     np.testing.assert_allclose(found[:, 0], np.mean(images, axis=(1, 2)))
     assert max(held) < 15 < len(held)
+
+
+def test_a_map_equals_the_local_one(client, model, tmp_path):
+    image = np.hstack([texture(kind, 50, (100, 500)) for kind in ("dots", "grain")])
+    path = stack(tmp_path / "a.tif", [image, image[:, ::-1]])
+    for source, page in ((image, None), (path, 1)):
+        there, here = (model.map(source, 48, page=page, client=each) for each in (client, None))
+        assert np.array_equal(there.labels, here.labels)
+    assert model.predict(path, client=client) == model.predict(path)

@@ -89,7 +89,7 @@ def test_a_tiny_image_is_described_or_refused_as_too_small(name):
     ("image", "message"),
     [
         (np.zeros((10, 32, 32)), r"\(H, W\), \(H, W, 3\)"),
-        (np.full((32, 32), np.nan), "NaN"),
+        (np.full((32, 32), np.nan), "no pixel with data"),
         (np.zeros((0, 5)), "empty"),
         (np.zeros((32, 32), complex), "integers or floats"),
         (np.zeros((2, 2)), "at least 5×5"),

@@ -1,6 +1,7 @@
 """These run on a GPU if there is one, and otherwise under Numba's simulator, which is slow: hence the tiny images."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,12 +10,13 @@ from samples import photograph, save, texture
 
 import spirula
 from spirula.errors import ImageError, OptionError
+from spirula.gpu.card import Card, _require_this_card
 
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
 
 
 def pictures(random, count=2, channels=()):
-    return random.integers(5, size=(count, 9 * SIDE, 11 * SIDE, *channels), dtype=np.uint8)
+    return random.integers(5, size=(count, 9 * SIDE, 16 * SIDE, *channels), dtype=np.uint8)
 
 
 @pytest.mark.parametrize(
@@ -55,8 +57,38 @@ def test_arrays_on_the_card_are_used_there(random):
     assert np.array_equal(spirula.describe([there[2], stack[0]], "lbp", device="cuda"), expected[[2, 0]])
     with pytest.raises(OptionError, match="on the GPU"):
         spirula.describe([there[0]], "lbp")
-    with pytest.raises(ImageError, match="NaN"):
+    with pytest.raises(ImageError, match="no pixel with data"):
         spirula.describe(cuda.to_device(stack * np.nan), "lbp", device="cuda")
+
+
+def test_nan_on_the_card_is_left_out_of_its_own_image_alone(random):
+    stack = pictures(random, 3) / np.float32(4)
+    stack[1, :3] = np.nan
+    assert np.array_equal(spirula.describe(cuda.to_device(stack), "lbp", device="cuda"), spirula.describe(stack, "lbp"))
+
+
+def test_boolean_masks_may_be_on_the_card(random):
+    stack = pictures(random)
+    found = spirula.describe(cuda.to_device(stack), "lbp", device="cuda", masks=cuda.to_device(stack > 1))
+    assert np.array_equal(found, spirula.describe(stack, "lbp", masks=stack > 1))
+
+
+def test_a_range_is_settled_on_the_card_as_on_the_host():
+    picture = texture("grain", shape=(17 * SIDE, 17 * SIDE))
+    stack = np.stack([picture, picture / 255], dtype=np.float32)
+    ours, theirs = spirula.describe(cuda.to_device(stack), "texture", device="cuda"), spirula.describe(picture)
+    assert np.abs(ours - theirs).sum(axis=1).max() < 0.01 * theirs.sum()
+
+
+def test_an_upload_never_has_a_stride_of_zero(monkeypatch):
+    monkeypatch.setattr(cuda, "to_device", lambda array, stream: array)
+    assert Card().put(np.eye(3)[np.newaxis]).strides == (72, 24, 8)
+
+
+def test_an_array_on_another_card_is_refused(monkeypatch):
+    monkeypatch.setattr(cuda, "get_current_device", lambda: SimpleNamespace(id=0), raising=False)
+    with pytest.raises(OptionError, match="on GPU 1"):
+        _require_this_card(SimpleNamespace(device=SimpleNamespace(index=1)))
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])

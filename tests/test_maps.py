@@ -3,7 +3,7 @@ import pytest
 from samples import KINDS, texture
 
 import spirula
-from spirula.classify import mapping
+from spirula.maps import window_map
 
 
 def mosaic(kinds, seed=50, side=192):
@@ -25,7 +25,7 @@ def test_regions_get_their_classes_and_a_stranger_is_unknown(model, window):
 
 def test_tiles_leave_no_seams(model, monkeypatch):
     whole = model.map(mosaic(KINDS[:3])).labels
-    monkeypatch.setattr(mapping, "_TILE_VALUES", 20_000)
+    monkeypatch.setattr(window_map, "_TILE_VALUES", 20_000)
     assert np.mean(model.map(mosaic(KINDS[:3])).labels == whole) > 0.98
 
 
@@ -44,3 +44,16 @@ def test_an_image_smaller_than_the_window_is_one_region(model):
     assert model.map(texture("stripes", 50, (50, 61))).shares["stripes"] == 1
     with pytest.raises(spirula.SpirulaError, match="at least 16"):
         model.map(texture("stripes"), window=3)
+
+
+def test_pixels_without_data_count_for_no_class(model):
+    image, (y, x) = mosaic(KINDS[:3]) / 255, np.indices((192, 576))
+    valid = ((x > 2 * y) & (y % 90 > 6) & (x < 480)) | (np.hypot(y - 100, x - 545) < 28)
+    found = model.map(np.where(valid, image, np.nan), 64)
+    assert np.array_equal(found.valid, valid)
+    assert (found.labels[~valid] == -1).all()
+    assert np.mean((found.labels == truth(model, KINDS[:3]))[valid]) > 0.88
+    assert (sum(found.shares.values()) + found.unknown_share, found.nodata_share) == pytest.approx(
+        (1, 1 - valid.mean())
+    )
+    assert (np.asarray(found.overlay(legend=False))[~valid] == 255).all()

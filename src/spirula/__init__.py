@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from spirula.errors import SpirulaError as SpirulaError
     from spirula.evaluate.classification import evaluate_classification as evaluate_classification
     from spirula.evaluate.retrieval import evaluate_retrieval as evaluate_retrieval
-    from spirula.images.reading import read_image as read_image
+    from spirula.images.masks import read_labels as read_labels
+    from spirula.images.masks import read_mask as read_mask
+    from spirula.images.raster import Raster as Raster
+    from spirula.images.raster import open_image as open_image
+    from spirula.images.raster import read_image as read_image
+    from spirula.maps import TextureMap as TextureMap
     from spirula.metrics import nearest as nearest
     from spirula.search.index import Hit as Hit
     from spirula.search.index import Index as Index
@@ -31,7 +36,9 @@ _HOMES = {
     "Index": "search.index",
     "Model": "classify.model",
     "Prediction": "classify.model",
+    "Raster": "images.raster",
     "SpirulaError": "errors",
+    "TextureMap": "maps",
     "describe": "batch",
     "descriptor": "descriptors.catalogue",
     "directional_binary_codes": "descriptors.dbc",
@@ -43,7 +50,10 @@ _HOMES = {
     "load_model": "classify.model",
     "local_binary_pattern": "dropin.lbp",
     "nearest": "metrics",
-    "read_image": "images.reading",
+    "open_image": "images.raster",
+    "read_image": "images.raster",
+    "read_labels": "images.masks",
+    "read_mask": "images.masks",
     "train": "classify.training",
 }
 __all__ = list(_HOMES)

@@ -1,28 +1,25 @@
 """Describe many images, in input order. Only this module decides where that work runs."""
 
 import itertools
-import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
 
 from spirula import defaults
-from spirula.aliases import Array, ImageSource, Label, Progress, Run
-from spirula.descriptors.base import Descriptor, mean_view
+from spirula.aliases import Array, Bands, ImageSource, Progress, Run
+from spirula.descriptors.base import Description, Descriptor, mean_view
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
+from spirula.descriptors.preparation import prepare
 from spirula.errors import ImageError, OptionError, SpirulaError
+from spirula.fitting import fitted_for_one_call, with_bands
 from spirula.gpu import check_device
-from spirula.images.sources import Images, list_images, list_masks, load_image, named
+from spirula.images.sources import Images, absolute, list_images, list_masks, named, one_each
 from spirula.memory import require_memory
 from spirula.threads import Result, allowing, in_order, thread_count
 
-log = logging.getLogger(__name__)
-
-_LEARNING_SAMPLE = 500
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
 
 
@@ -42,10 +39,15 @@ def describe(
     device: str = "cpu",
     *,
     masks: Iterable[Any] | None = None,
+    page: int | Iterable[int | None] | None = None,
+    bands: Bands = None,
     client: Any = None,
     progress: Progress | None = None,
 ) -> Array:
     """The float32 matrix with one row for each image. Images are paths, folders or arrays.
+
+    A stack needs its `page`, which counts from 0, and may be a list with an entry for each image. `bands` chooses some
+    bands of each image, and counts from 1.
 
     `jobs` is the number of threads: by default, one for each processor. ``device="cuda"`` computes on the GPU,
     where arrays that are there already stay. `client` is a Dask client, or the address of its scheduler.
@@ -53,12 +55,13 @@ def describe(
     >>> describe([np.eye(8), np.ones((20, 30, 3))], "lbp:mapping=u2").shape
     (2, 59)
     """
-    sources = list_images(images)
-    chosen = taught(find_descriptor(descriptor), sources)
+    pages = one_each(list_images(images), page)
+    sources = pages.images
+    chosen = fitted_for_one_call(with_bands(find_descriptor(descriptor), bands), sources)
     matrix = np.empty((0, 0 if len(sources) else chosen.size), np.float32)
-    listed = list_masks(masks, images, len(sources))
+    listed = list_masks(masks, images, pages)
     outcomes = describe_each(sources, chosen, listed, jobs=jobs, device=device, client=client, progress=progress)
-    for row, views in enumerate(raising(outcomes)):
+    for row, (views, _) in enumerate(raising(outcomes)):
         if row == 0:
             require_memory(len(sources), views.shape[1])
             matrix = np.empty((len(sources), views.shape[1]), np.float32)
@@ -76,8 +79,8 @@ def describe_each(
     device: str = "cpu",
     client: Any = None,
     progress: Progress | None = None,
-) -> Iterator[Array | SpirulaError]:
-    """Each image's views, or the error that names it. Only a few images are in memory at once.
+) -> Iterator[Description | SpirulaError]:
+    """Each image's description, or the error that names it. Only a few images are in memory at once.
 
     Every view must have the length `size`, which is by default the first one's.
     """
@@ -91,14 +94,15 @@ def describe_each(
     elif client is not None:
         from spirula.cluster import on_cluster
 
-        batches = on_cluster(client, describe_run, descriptor, partial(_runs, images, masks))
+        sent = list(map(absolute, images)), None if masks is None else list(map(absolute, masks))
+        batches = on_cluster(client, describe_run, descriptor, partial(_runs, *sent))
     else:
         work = partial(describe_run, descriptor, threads=max(threads // max(len(images), 1), 1))
         batches = in_order(work, _runs(images, masks, threads), threads)
     for outcomes in batches:
         for number, outcome in enumerate(outcomes, done):
-            if not isinstance(outcome, SpirulaError) and outcome.shape[1] != (size := size or outcome.shape[1]):
-                problem = ImageError(f"it gives {outcome.shape[1]} values, not {size}: keep one length for all")
+            if not isinstance(outcome, SpirulaError) and (length := outcome.views.shape[1]) != (size := size or length):
+                problem = ImageError(f"it gives {length} values, not {size}: keep one length for all")
                 outcome = named(problem, images[number], number)
             yield outcome
         done += len(outcomes)
@@ -112,27 +116,20 @@ def _runs(images: Sequence[ImageSource], masks: Sequence[Any] | None, threads: i
     return [numbered[first : first + length] for first in range(0, len(images), length)]
 
 
-def describe_run(descriptor: Descriptor, run: Run, threads: int = 1) -> list[Array | SpirulaError]:
+def describe_run(descriptor: Descriptor, run: Run, threads: int = 1) -> list[Description | SpirulaError]:
     """The outcomes of a few images, each of which may use `threads`."""
-    outcomes: list[Array | SpirulaError] = []
+    outcomes: list[Description | SpirulaError] = []
     for number, image, mask in run:
         try:
             with allowing(threads):
-                outcomes.append(descriptor.begin(image, mask))
+                pixels, covered, certainty = prepare(descriptor, image, mask)
+                outcomes.append(Description(descriptor.compute(pixels, covered), certainty))
         except OptionError:
             raise
         except SpirulaError as problem:
             outcomes.append(named(problem, image, number))
-    finished = iter(descriptor.finish([each for each in outcomes if not isinstance(each, SpirulaError)]))
-    return [each if isinstance(each, SpirulaError) else next(finished) for each in outcomes]
-
-
-def taught(descriptor: Descriptor, images: Sequence[ImageSource]) -> Descriptor:
-    """The descriptor, fitted on `images` if it cannot describe without that."""
-    if not descriptor.untaught or not len(images):
-        return descriptor
-    log.warning("%s learns from these images, so their vectors compare only with each other", descriptor.name)
-    return descriptor.fit(*learning_sample(images))
+    finished = iter(descriptor.finish([each.views for each in outcomes if isinstance(each, Description)]))
+    return [each._replace(views=next(finished)) if isinstance(each, Description) else each for each in outcomes]
 
 
 def raising(outcomes: Iterable[Result | SpirulaError]) -> Iterator[Result]:
@@ -141,19 +138,3 @@ def raising(outcomes: Iterable[Result | SpirulaError]) -> Iterator[Result]:
         if isinstance(outcome, SpirulaError):
             raise outcome
         yield outcome
-
-
-def learning_sample(
-    images: Sequence[ImageSource], labels: Sequence[Label] | None = None
-) -> tuple[list[ImageSource], list[Label] | None]:
-    """A seeded sample of the images that can be read, and their labels, for a descriptor to learn from."""
-    kept: list[int] = []
-    for number in np.random.default_rng(0).permutation(len(images)):
-        with suppress(SpirulaError):
-            load_image(images[number])
-            kept.append(number)
-        if len(kept) == _LEARNING_SAMPLE:
-            break
-    if not kept:
-        raise SpirulaError("no image can be read, so the descriptor has nothing to learn from: check the files")
-    return [images[number] for number in kept], None if labels is None else [labels[number] for number in kept]

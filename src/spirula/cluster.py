@@ -1,25 +1,23 @@
 """Run work on a Dask cluster. The workers read the files themselves, so they must see them under the same paths."""
 
-import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from spirula.aliases import Run
 from spirula.errors import OptionError, SpirulaError, missing_extra
-from spirula.images.sources import is_path
-from spirula.threads import Result
+from spirula.memory import keep_freed_blocks_in_worker
+from spirula.threads import Item, Result
 
 _RUNS_A_THREAD = 4  # in flight: enough to hide the round trip, and few enough to bound the memory
 _PATIENCE = 15  # seconds, for the scheduler and for its first worker
 
 
 def on_cluster(
-    client: Any, work: Callable[..., Result], shared: object, split: Callable[[int], list[Run]]
+    client: Any, work: Callable[[Any, Item], Result], shared: object, split: Callable[[int], Iterable[Item]]
 ) -> Iterator[Result]:
-    """``work(shared, run=run)`` in order, for the runs that `split` makes for so many threads."""
+    """``work(shared, item)`` in order, for the items that `split` makes for so many threads."""
     try:
         import distributed
     except ImportError:
@@ -31,9 +29,8 @@ def on_cluster(
         # A task, not scattered data: the scheduler can make it again if its worker dies.
         sent = client.submit(partial(_itself, shared), pure=False)
         try:
-            for run in split(threads):
-                absolute = [(number, _absolute(image), _absolute(mask)) for number, image, mask in run]
-                pending.append(client.submit(partial(work, run=absolute), sent, pure=False))
+            for item in split(threads):
+                pending.append(client.submit(partial(_call, work, item), sent, pure=False))
                 if len(pending) > _RUNS_A_THREAD * threads:
                     yield pending.popleft().result()
             while pending:
@@ -63,8 +60,9 @@ def _threads(client: Any) -> int:
     return max(int(sum(client.nthreads().values())), 1)
 
 
-def _absolute(source: Any) -> Any:
-    return os.path.abspath(source) if is_path(source) else source
+def _call(work: Callable[[Any, Item], Result], item: Item, shared: object) -> Result:
+    keep_freed_blocks_in_worker()
+    return work(shared, item)
 
 
 def _itself(value: object) -> object:

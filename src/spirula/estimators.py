@@ -10,12 +10,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spirula import defaults
 from spirula.aliases import Array
-from spirula.batch import describe, learning_sample
+from spirula.batch import describe
 from spirula.classifiers.examples import Examples
 from spirula.classifiers.lrc import Lrc
 from spirula.classify.heads import fit_heads
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
+from spirula.fitting import fitted
 from spirula.images.sources import Images, list_images
 
 
@@ -35,16 +36,16 @@ class Describer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Images, y: Any = None) -> Self:
         self.descriptor_ = find_descriptor(self.descriptor)
-        if self.descriptor_.learns:
-            self.descriptor_ = self.descriptor_.fit(*learning_sample(list_images(X), None if y is None else list(y)))
+        if self.descriptor_.untaught:
+            self.descriptor_ = fitted(self.descriptor_, list_images(X), None if y is None else list(y))
         return self
 
     def transform(self, X: Images) -> Array:
         return describe(X, self._fitted(), self.jobs, self.device)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        fitted = self._fitted()
-        return np.array([f"{fitted.name}{number}" for number in range(fitted.size)], object)
+        used = self._fitted()
+        return np.array([f"{used.name}{number}" for number in range(used.size)], object)
 
     def _fitted(self) -> Any:
         check_is_fitted(self)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -43,9 +43,9 @@ def in_shares(work: Callable[[Sequence[Item]], Result], strips: Sequence[Item], 
     return in_order(work, [strips[first::threads] for first in range(threads)], threads)
 
 
-def in_order(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """`map` on threads, with only a few results ahead of the consumer."""
-    if threads == 1 or len(items) < 2:
+    if threads == 1 or (isinstance(items, Sized) and len(items) < 2):
         yield from map(work, items)
         return
     pool = ThreadPoolExecutor(threads, initializer=_allowed.set, initargs=(1,))

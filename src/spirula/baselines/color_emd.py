@@ -28,6 +28,8 @@ _PIXELS = 20_000
 @dataclass(frozen=True)
 class ColorEmd(Descriptor):
     name = "color-emd"
+    levels = "bytes"
+    reads_outside_mask = False
     drift = 0.5  # rounding may exchange two clusters
 
     @property

@@ -17,6 +17,8 @@ from spirula.images.eight_bit import rgb_bytes
 @dataclass(frozen=True)
 class ColorHistogram(Descriptor):
     name = "color-histogram"
+    levels = "bytes"
+    reads_outside_mask = False
     bins: int = 8
 
     def __post_init__(self) -> None:

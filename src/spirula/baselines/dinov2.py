@@ -36,6 +36,9 @@ _busy = threading.Lock()  # PyTorch has threads of its own; ours only read files
 @dataclass(frozen=True)
 class Dinov2(Descriptor):
     name = "dinov2"
+    levels = "bytes"
+    reads_outside_mask = False
+    sees_layout = True
     model: str = "facebook/dinov2-small"
 
     def __post_init__(self) -> None:

@@ -27,6 +27,8 @@ _HOG = Hog("window")
 @dataclass(frozen=True)
 class HDescriptor(Descriptor):
     name = "h-descriptor"
+    levels = "bytes"
+    sees_layout = True
 
     @property
     def size(self) -> int:

@@ -37,6 +37,8 @@ _H = HDescriptor()
 @dataclass(frozen=True)
 class HFusion(Learner):
     name = "h-fusion"
+    levels = "bytes"
+    sees_layout = True
     drift = 0.2  # rounding in a colour space changes codes
     components: int = 256
 

@@ -9,14 +9,16 @@ import numpy as np
 
 from spirula.aliases import Array, ImageSource
 from spirula.descriptors.base import Descriptor
+from spirula.descriptors.preparation import prepare
 from spirula.errors import OptionError, SpirulaError, TooSmallError
-from spirula.images.sources import load_image
 from spirula.threads import in_order, thread_count
 
 
 @dataclass(frozen=True)
 class Learner(Descriptor):
     """A subclass's `fit` returns ``self.with_state(...)``, and its `compute` reads ``self.learnt(...)``."""
+
+    learns = True
 
     arrays: Mapping[str, Array] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
     digest: bytes = field(default=b"", repr=False, kw_only=True)  # of `arrays`, so that two fits compare unequal
@@ -43,7 +45,7 @@ class Learner(Descriptor):
 
         def sample(number: int) -> Array | None:
             try:
-                found = extract(load_image(images[number]))
+                found = extract(prepare(self, images[number]).image)
             except TooSmallError:  # it is reported when it is described
                 return None
             share = len(found) if rows is None else min(-(-rows // len(images)), len(found))

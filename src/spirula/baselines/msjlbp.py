@@ -24,6 +24,7 @@ from spirula.images.arrays import to_grey
 @dataclass(frozen=True)
 class Msjlbp(Histograms):
     name = "msjlbp"
+    levels = "exact"
     radii: int = 3
 
     def __post_init__(self) -> None:

@@ -38,6 +38,8 @@ def intersection(first: Array, second: Array) -> float:
 
 @dataclass(frozen=True)
 class _Bag(Learner):
+    levels = "bytes"
+    sees_layout = True
     drift = 0.5  # keypoints come and go with rounding
     words: int = 200
 

@@ -38,6 +38,9 @@ _FLOW_STEPS, _SMOOTHNESS, _TIME_STEP = 80, 0.2, 0.5
 @dataclass(frozen=True)
 class TilesGvf(Learner):
     name = "tiles-gvf"
+    levels = "bytes"
+    reads_outside_mask = False
+    sees_layout = True
 
     @property
     def size(self) -> int:

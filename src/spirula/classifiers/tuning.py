@@ -30,7 +30,7 @@ def choose_settings(examples: Examples, alpha: float | None) -> tuple[float, dic
     sample = examples.balanced_sample(int(np.clip(20 * examples.class_count, _SAMPLE_ROWS, 3 * _SAMPLE_ROWS)))
     if examples.class_count == 1 or not sample.checkable.any():
         # With nothing to choose by, another colour is another material, and other lighting is not.
-        weights = {part: float(part == "color") for part in weights}
+        weights = {part: float(part not in ("contrast", "brightness")) for part in weights}
     else:
         trial = _Trial(sample)
         errors = trial.errors(ridge, weights)

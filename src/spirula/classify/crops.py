@@ -9,11 +9,11 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.classifiers.examples import Examples, members_of
 from spirula.descriptors.base import Descriptor
+from spirula.descriptors.preparation import prepare
 from spirula.descriptors.windows import Windows
 from spirula.errors import SpirulaError
 from spirula.images.labels import Labelled
 from spirula.images.regions import cut_out
-from spirula.images.sources import load_image, load_mask
 from spirula.threads import in_order, thread_count
 
 SIDES = (24, 48, 96, 192)
@@ -33,8 +33,7 @@ def crop_examples(
     def describe(number: int) -> list[tuple[int, int, Array]]:
         found = []
         with suppress(SpirulaError):  # a window too small for the descriptor, or a file that has just gone
-            image = load_image(labelled.images[number])
-            region = cut_out(image, load_mask(labelled.masks[number], image))
+            region = cut_out(*prepare(descriptor, labelled.images[number], labelled.masks[number])[:2])
             for side, crop, window in _crops(*region, -(-_CROPS // len(numbers)), np.random.default_rng(number)):
                 found.append((number, side, descriptor.window_views(crop, window)[0, 0].copy()))
         return found

@@ -12,6 +12,7 @@ from spirula.batch import Running, describe_each
 from spirula.classifiers.examples import Examples
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.function import Function
+from spirula.descriptors.intake import Intake
 from spirula.errors import ImageError, SpirulaError
 from spirula.images.labels import Labelled
 from spirula.images.sources import is_path
@@ -62,8 +63,8 @@ def describe_labelled(
             faults.append(str(outcome))
             continue
         if not views:
-            require_memory(len(labelled) * len(outcome), outcome.shape[1])
-        views.append(outcome)
+            require_memory(len(labelled) * len(outcome.views), outcome.views.shape[1])
+        views.append(outcome.views)
         kept.append(number)
     if faults and not (skip_unreadable and kept):
         more = [f"… and {len(faults) - _NAMED_FAULTS} more"] * (len(faults) > _NAMED_FAULTS)
@@ -78,9 +79,12 @@ def describe_labelled(
     return usable, views
 
 
-def readable(labelled: Labelled, skip_unreadable: bool, **running: Unpack[Running]) -> Labelled:
+def readable(
+    labelled: Labelled, skip_unreadable: bool, intake: Intake | None = None, **running: Unpack[Running]
+) -> Labelled:
     """The images that can be read, for a descriptor that must learn before it can describe them."""
-    return describe_labelled(labelled, Function(_any_image), skip_unreadable, jobs=running.get("jobs"))[0]
+    reader = Function(_any_image, intake=intake or Intake())
+    return describe_labelled(labelled, reader, skip_unreadable, jobs=running.get("jobs"))[0]
 
 
 def _any_image(image: Array, mask: Array | None = None) -> int:

@@ -13,9 +13,10 @@ import numpy as np
 
 from spirula.aliases import Array, Metric
 from spirula.classifiers.base import Classifier, Scores, State
-from spirula.classifiers.examples import Examples
+from spirula.classifiers.examples import Examples, members_of
 
-COLOR = "color"
+COLOR, BRIGHTNESS = "color", "brightness"
+_TRIED_CLASSES = 4  # that are each given their own brightness, where an image's is not known
 _BATCH_VALUES = 1 << 22
 _BATCH_IMAGES = 256
 _WIDENED_VALUES = 1 << 25  # a smaller array is converted to float64 once, and not for every batch
@@ -33,7 +34,31 @@ class Head:
     @classmethod
     def fit(cls, classifier: Classifier, examples: Examples, weights: dict[str, float]) -> Self:
         head = cls(classifier, weights, {}, examples.parts, examples.metric, examples.size)
-        return replace(head, state=classifier.fit(head._weighted(examples)))
+        state = dict(classifier.fit(head._weighted(examples)))
+        if weights.get(BRIGHTNESS):
+            levels = np.stack([views[:, examples.parts[BRIGHTNESS]].mean(axis=0) for views in examples.views])
+            state["usual_brightness"] = np.stack([levels[each].mean(axis=0) for each in members_of(examples.classes)])
+        return replace(head, state=state)
+
+    @property
+    def can_ignore_brightness(self) -> bool:
+        """Whether `score_without_brightness` is needed and possible. A model of format 1 lacks what it needs."""
+        return "usual_brightness" in self.state
+
+    def score_without_brightness(self, views: Sequence[Array]) -> Scores:
+        """Each likely class judges the image as if it had that class's usual brightness, which then favours none."""
+        usual, images = self.state["usual_brightness"], np.arange(len(views))
+
+        def score_with(levels: Array) -> Array:
+            changed = [each.copy() for each in views]
+            for each, level in zip(changed, levels, strict=True):
+                each[:, self.parts[BRIGHTNESS]] = level
+            return np.array(self.score(changed))
+
+        scores = score_with(np.broadcast_to(usual.mean(axis=0), (len(views), usual.shape[1])))
+        for classes in np.argsort(scores[0], axis=1).T[:_TRIED_CLASSES]:
+            scores[:, images, classes] = score_with(usual[classes])[:, images, classes]
+        return Scores(*scores)
 
     def score(self, views: Sequence[Array]) -> Scores:
         step = batch_length(views[0].size)

@@ -1,27 +1,36 @@
 """A trained model: it labels images and maps their regions."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeGuard, Unpack
 
 import numpy as np
 
 from spirula import defaults
-from spirula.aliases import Array, FilePath, ImageSource, Label, Progress
+from spirula.aliases import Array, Bands, FilePath, ImageSource, Label, Progress
 from spirula.batch import Running, describe_each, raising
-from spirula.classifiers.base import Scores
 from spirula.classify import storage
 from spirula.classify.heads import batch_length, route
-from spirula.classify.judge import Judge, heads_of
-from spirula.classify.mapping import map_image
+from spirula.classify.judge import Judge, heads_of, window_costs
 from spirula.classify.report import Report
-from spirula.classify.texture_map import TextureMap
-from spirula.descriptors.base import Descriptor
+from spirula.descriptors.base import Description, Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.errors import SpirulaError
-from spirula.images.sources import Images, is_path, list_images, list_masks, load_image, naming
+from spirula.fitting import with_bands
+from spirula.images.sources import (
+    Images,
+    all_pages,
+    is_single,
+    list_images,
+    list_masks,
+    naming,
+    one_each,
+    path_and_page,
+)
+from spirula.maps import TextureMap, WindowScorer, map_windows
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Prediction:
     unknown: bool  # whether it belongs to none of the classes
     scores: dict[Label, float]  # every class's probability, highest first
     path: Path | None = None
+    page: int | None = None  # of a stack, counted from 0
 
 
 class Model:
@@ -54,23 +64,27 @@ class Model:
         return dict(self._judges[0].head.weights)
 
     def predict(
-        self, images: Images, masks: Iterable[Any] | None = None, **running: Unpack[Running]
+        self, images: Images, masks: Iterable[Any] | None = None, *, bands: Bands = None, **running: Unpack[Running]
     ) -> list[Prediction]:
-        """A prediction for each image, in order. Images are paths, folders or arrays."""
-        sources = list_images(images)
-        return list(raising(self.predict_each(sources, list_masks(masks, images, len(sources)), **running)))
+        """A prediction for each image, and for each page of a stack, in order. Images are paths, folders or arrays.
+
+        `bands` says which of their bands, counted from 1, match those that the model learnt from.
+        """
+        return list(raising(self.predict_each(images, masks, bands=bands, **running)))
 
     def predict_each(
-        self, images: Sequence[ImageSource], masks: Sequence[Any] | None = None, **running: Unpack[Running]
+        self, images: Images, masks: Iterable[Any] | None = None, *, bands: Bands = None, **running: Unpack[Running]
     ) -> Iterator[Prediction | SpirulaError]:
         """`predict` as a stream, with the error in the place of each image that fails."""
-        size = self._judges[0].head.size
-        outcomes = enumerate(describe_each(images, self.descriptor, masks, size=size, **running))
+        pages, size = all_pages(list_images(images)), self._judges[0].head.size
+        descriptor, listed = with_bands(self.descriptor, bands), list_masks(masks, images, pages)
+        outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, **running))
         while batch := dict(itertools.islice(outcomes, batch_length(size))):
             results: dict[int, Any] = dict(batch)
-            good = [number for number, views in batch.items() if not isinstance(views, SpirulaError)]
-            for place, prediction in self._judge([batch[n] for n in good], [images[n] for n in good]):
-                results[good[place]] = prediction
+            good = {number: outcome for number, outcome in batch.items() if isinstance(outcome, Description)}
+            numbers = list(good)
+            for place, prediction in self._judge(list(good.values()), [pages.images[number] for number in numbers]):
+                results[numbers[place]] = prediction
             yield from results.values()
 
     def map(
@@ -78,14 +92,42 @@ class Model:
         image: ImageSource,
         window: int = defaults.WINDOW,
         *,
+        page: int | None = None,
+        bands: Bands = None,
         jobs: int | None = None,
+        client: Any = None,
         progress: Progress | None = None,
-    ) -> TextureMap:
-        """Label every pixel from the square windows that cover it. `window` should be smaller than the regions."""
-        with naming(image):
-            pixels = load_image(image)
-            labels = map_image(pixels, self.descriptor, self._judges, window, jobs, progress)
-        return TextureMap(pixels, labels, self.classes)
+    ) -> Any:
+        """Label every pixel from the square windows that cover it. `window` should be smaller than the regions.
+
+        One image gives a `TextureMap`. A stack gives a list with one for each page, unless `page` chooses one; so
+        does a list of images.
+        """
+        found = list(self.map_each(image, window, page=page, bands=bands, jobs=jobs, client=client, progress=progress))
+        return found[0] if len(found) == 1 and (is_single(image) or (page is not None and _is_cube(image))) else found
+
+    def map_each(
+        self,
+        images: Images,
+        window: int = defaults.WINDOW,
+        *,
+        page: int | None = None,
+        bands: Bands = None,
+        jobs: int | None = None,
+        client: Any = None,
+        progress: Progress | None = None,
+    ) -> Iterator[TextureMap]:
+        """`map` as a stream, which holds one map at a time."""
+        descriptor, costs = with_bands(self.descriptor, bands), partial(window_costs, self._judges)
+        scorer = WindowScorer(descriptor, self._judges[0].head.size, self.classes, costs)
+        if _is_cube(images):
+            for number in range(len(images)) if page is None else [page]:
+                yield replace(map_windows(images[number], scorer, window, jobs, client, progress), page=number)
+            return
+        listed = [images] if is_single(images) else list_images(images)
+        for image in (all_pages(listed) if page is None else one_each(listed, page)).images:
+            with naming(image):
+                yield map_windows(image, scorer, window, jobs, client, progress)
 
     def save(self, path: FilePath) -> None:
         """Write the model. If that fails, an older file of the same name stays whole."""
@@ -98,18 +140,24 @@ class Model:
     def _header(self) -> dict[str, Any]:
         return storage.make_header(self.descriptor, self.classifier, self.classes, self._judges, self.report)
 
-    def _judge(self, views: list[Any], images: list[ImageSource]) -> Iterator[tuple[int, Prediction]]:
+    def _judge(self, described: list[Description], images: list[ImageSource]) -> Iterator[tuple[int, Prediction]]:
+        views, certainties = [each.views for each in described], np.array([each.certainty for each in described])
         for choice, places in route(heads_of(self._judges), views):
             judge = self._judges[choice]
-            scores: Scores = judge.head.score([views[place] for place in places])
+            scores = judge.score([views[place] for place in places], certainties[places], judge.whole)
             unknown = judge.whole.strangeness(scores) > judge.whole.threshold
             rankings: Array = np.argsort(scores.costs, axis=1, kind="stable")
             for place, ranking, chances, strange in zip(
                 places.tolist(), rankings.tolist(), judge.whole.probabilities(scores).tolist(), unknown, strict=True
             ):
-                ranked, image = {self.classes[number]: chances[number] for number in ranking}, images[place]
-                path = Path(image) if is_path(image) else None
-                yield place, Prediction(self.classes[ranking[0]], chances[ranking[0]], bool(strange), ranked, path)
+                ranked, best = {self.classes[number]: chances[number] for number in ranking}, ranking[0]
+                path, page = path_and_page(images[place])
+                where = None if path is None else Path(path)
+                yield place, Prediction(self.classes[best], chances[best], bool(strange), ranked, where, page)
+
+
+def _is_cube(images: Images) -> TypeGuard[Array]:
+    return isinstance(images, np.ndarray) and images.dtype.kind in "buif" and images.ndim > 2 and not is_single(images)
 
 
 def load_model(path: FilePath, descriptor: DescriptorLike | None = None) -> Model:

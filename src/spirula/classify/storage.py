@@ -40,6 +40,7 @@ def make_header(
     return {
         "format": FORMAT_VERSION,
         "descriptor": descriptor.spec,
+        "bands": descriptor.intake.needs,
         "size": judges[0].head.size,
         "classifier": classifier,
         "classes": classes,
@@ -52,7 +53,13 @@ def summarise_header(path: FilePath, header: dict[str, Any]) -> dict[str, Any]:
     try:
         facts = {name: header[name] for name in ("format", "descriptor", "size", "classifier", "classes")}
         report = {name: value for name, value in header["report"].items() if name != "suspects"}
-        return {"kind": "model", **facts, "weights": header["heads"][0]["weights"], **report}
+        return {
+            "kind": "model",
+            **facts,
+            "bands": header.get("bands", "grey or RGB"),
+            "weights": header["heads"][0]["weights"],
+            **report,
+        }
     except (LookupError, TypeError, AttributeError) as problem:
         raise _damaged(path) from problem
 

@@ -9,8 +9,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from spirula import defaults
-from spirula.aliases import Array, Label
-from spirula.batch import Running, learning_sample
+from spirula.aliases import Array, Bands, Label
+from spirula.batch import Running
 from spirula.classifiers.base import Scores
 from spirula.classifiers.catalogue import find_classifier
 from spirula.classifiers.examples import Examples
@@ -24,6 +24,7 @@ from spirula.classify.report import Report
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import OptionError
+from spirula.fitting import adapted, fitted
 from spirula.images.labels import gather
 
 log = logging.getLogger(__name__)
@@ -37,22 +38,23 @@ def train(
     groups: Iterable[Any] | None = None,
     masks: Iterable[Any] | None = None,
     *,
+    bands: Bands = None,
     false_alarms: float = defaults.FALSE_ALARMS,
     skip_unreadable: bool = False,
     **running: Unpack[Running],
 ) -> Model:
     """Learn the classes of a folder of class folders, of a CSV file, or of paths or arrays with their `labels`.
 
-    Images of one specimen share a value in `groups`. `masks` marks the region to learn in each image, which may be
-    listed once for each class that it shows. At most about `false_alarms` of new images of the known classes will be
-    marked unknown. The model's `report` says how well it should do.
+    Images of one specimen share a value in `groups`, as the pages of a stack do by themselves. `masks` marks the region
+    to learn in each image, which may be listed once for each class that it shows. `bands` chooses some bands, counted
+    from 1. At most about `false_alarms` of new images of the known classes will be marked unknown. The model's `report`
+    says how well it should do.
     """
     if not isinstance(false_alarms, Real) or not 0 <= false_alarms < 1:
         raise OptionError(f"the rate of false alarms is a share from 0 to below 1, such as 0.05, not {false_alarms!r}")
     chosen = find_descriptor(descriptor)
     rule, labelled = find_classifier(classifier, chosen.metric), gather(images, labels, groups, masks)
-    if chosen.untaught:
-        chosen = chosen.fit(*learning_sample(labelled.images, labelled.labels))
+    chosen = fitted(adapted(chosen, labelled.images, bands), labelled.images, labelled.labels)
     labelled, views = describe_labelled(labelled, chosen, skip_unreadable, **running)
     examples, progress = as_examples(labelled, views, chosen), running.get("progress") or (lambda *step: None)
     progress("Learning", 0, 2)

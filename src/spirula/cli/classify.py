@@ -1,9 +1,9 @@
-"""`spirula train`, `predict` and `map`."""
+"""`spirula train` and `predict`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import spirula
 from spirula import defaults
@@ -26,6 +26,7 @@ def train(
     false_alarms: Annotated[
         float, Option(metavar="SHARE", help="The share of known images that may be marked unknown.")
     ] = defaults.FALSE_ALARMS,
+    bands: options.Bands = None,
     skip_unreadable: options.SkipUnreadable = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
@@ -47,7 +48,14 @@ def train(
         raise OptionError(f"{output} is named like an image: give the model a name such as wood.model")
     running = options.running(jobs, device, scheduler)
     model = spirula.train(
-        folder, None, descriptor, classifier, false_alarms=false_alarms, skip_unreadable=skip_unreadable, **running
+        folder,
+        None,
+        descriptor,
+        classifier,
+        bands=bands,
+        false_alarms=false_alarms,
+        skip_unreadable=skip_unreadable,
+        **running,
     )
     model.save(output)
     if as_json:
@@ -76,6 +84,7 @@ def predict(
     model: options.ModelFile,
     paths: options.ImagePaths,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Also write a .csv file.")] = None,
+    bands: options.Bands = None,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
@@ -83,24 +92,30 @@ def predict(
 ) -> None:
     """Label images with a model.
 
+    Each page of a stack gets a label of its own.
+
     Examples:
       spirula predict wood.model new/
       spirula predict wood.model a.jpg b.jpg --json
     """
+    from spirula.images.sources import all_pages, image_name, path_and_page
+
     files.check_output(output, (".csv",), model, *paths)
     loaded = spirula.load_model(model)
-    listed, complete = files.image_paths(paths)
-    found = files.successes(listed, loaded.predict_each(listed, **options.running(jobs, device, scheduler)))
-    header, rows = (
-        ["path", "label", "confidence", "unknown"],
-        [(path, p.label, p.confidence, p.unknown) for path, p in found],
+    given, complete = files.image_paths(paths)
+    listed = all_pages(given).images
+    found = files.successes(
+        listed, loaded.predict_each(listed, bands=bands, **options.running(jobs, device, scheduler))
     )
+    # The page has a column only if there is a stack, so that the table of ordinary images stays as short as can be.
+    header = ["path", "label", "confidence", "unknown", *["page"] * (len(listed) > len(given))]
+    rows = [(path_and_page(image)[0], p.label, p.confidence, p.unknown, p.page)[: len(header)] for image, p in found]
     if output and rows:
         files.write_csv(output, header, rows)
     if as_json:
         console.print_json([dict(zip(header, row, strict=True)) for row in rows])
     elif rows:
-        console.table(["image", "label", "confidence"], ((path, *verdict(p)) for path, p in found))
+        console.table(["image", "label", "confidence"], ((image_name(image), *verdict(p)) for image, p in found))
     raise Exit(0 if complete and len(rows) == len(listed) else 1)
 
 
@@ -108,44 +123,3 @@ def verdict(prediction: "spirula.Prediction") -> tuple[str, str]:
     if prediction.unknown:
         return f"unknown (nearest: {prediction.label})", ""
     return str(prediction.label), f"{prediction.confidence:.1%}"
-
-
-def map_(
-    model: options.ModelFile,
-    image: Annotated[Path, Argument(metavar="IMAGE", help="An image with several textures.")],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write the overlay with its legend, as .png or .jpg."),
-    ] = None,
-    labels: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Write the label image, as .png or .tif: 0 is unknown, and 1, 2, … the classes."),
-    ] = None,
-    window: Annotated[
-        int,
-        Option(metavar="PIXELS", help="The side of a window: smaller for small regions, larger for coarse textures."),
-    ] = defaults.WINDOW,
-    as_json: options.Json = False,
-    jobs: options.Jobs = None,
-) -> None:
-    """Label every region of an image.
-
-    Examples:
-      spirula map wood.model board.jpg -o map.png
-      spirula map rock.model slide.tif --labels labels.png --window 160
-    """
-    files.check_output(output, (".png", ".jpg", ".jpeg"), model, image)
-    files.check_output(labels, (".png", ".tif", ".tiff"), model, image)
-    if output and labels and output.resolve() == labels.resolve():
-        raise OptionError(f"{output} is given for both pictures: choose two names")
-    found = spirula.load_model(model).map(image, window, jobs=jobs, progress=console.progress)
-    for path, draw in ((output, found.overlay), (labels, found.label_image)):
-        if path:
-            files.write_picture(path, draw())
-    rows = [(value, *share) for value, share in enumerate(found.shares.items(), 1)]
-    if as_json:
-        values = {label: value for value, label, _ in rows}
-        console.print_json({"shares": found.shares, "unknown": found.unknown_share, "values": values})
-        return
-    rows = sorted([*rows, (0, "(unknown)", found.unknown_share)], key=lambda row: -row[2])
-    console.table(["class", "area", "value"], ((label, f"{share:.1%}", value) for value, label, share in rows if share))

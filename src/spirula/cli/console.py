@@ -106,7 +106,8 @@ def session() -> Iterator[None]:
     """Show the library's messages while a command runs, and not the decoders' own."""
     log, handler = logging.getLogger("spirula"), _Messages()
     log.addHandler(handler)
-    logging.getLogger("tifffile").disabled = True
+    for decoder in ("tifffile", "imagecodecs"):
+        logging.getLogger(decoder).disabled = True
     getattr(sys.stdout, "reconfigure", dict)(errors="backslashreplace")
     try:
         with warnings.catch_warnings():

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 import spirula
-from spirula.cli import classify, console, options, search
+from spirula.cli import classify, console, maps, options, search
 from spirula.errors import OptionError
 
 
@@ -43,7 +43,7 @@ def _tour() -> None:
     with suppress(Exit):
         classify.predict(model, [Path("new")])
     _announce("Map an image that is one third of each", f"map {model} mosaic.png -o map.png")
-    classify.map_(model, Path("mosaic.png"), Path("map.png"))
+    maps.map_(model, Path("mosaic.png"), Path("map.png"))
     _announce("Index a folder of photographs", "index photos")
     search.index([Path("photos")])
     _announce("Search it with a small crop of the coffee cup", "search query.jpg -k 5")

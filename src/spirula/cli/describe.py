@@ -18,6 +18,8 @@ def describe(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="A .csv, or a .npz with paths and features.")
     ] = None,
+    page: options.Page = None,
+    bands: options.Bands = None,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
@@ -32,18 +34,23 @@ def describe(
     import numpy as np
 
     import spirula
-    from spirula.batch import describe_each, taught
+    from spirula.batch import describe_each
     from spirula.descriptors.base import mean_view
     from spirula.errors import SpirulaError
+    from spirula.fitting import fitted_for_one_call, with_bands
+    from spirula.images.sources import one_each
     from spirula.memory import require_memory
 
-    chosen = spirula.descriptor(descriptor)
+    chosen = with_bands(spirula.descriptor(descriptor), bands)
     files.check_output(output, (".npz", ".csv"), *paths)
     listed, complete = files.image_paths(paths)
     require_memory(len(listed), chosen.size)
-    chosen = taught(chosen, listed)
-    outcomes = describe_each(listed, chosen, **options.running(jobs, device, scheduler))
-    rows = files.successes(listed, (each if isinstance(each, SpirulaError) else mean_view(each) for each in outcomes))
+    images = one_each(listed, page).images
+    chosen = fitted_for_one_call(chosen, images)
+    outcomes = describe_each(images, chosen, **options.running(jobs, device, scheduler))
+    rows = files.successes(
+        listed, (each if isinstance(each, SpirulaError) else mean_view(each.views) for each in outcomes)
+    )
     if output and rows:
         if output.suffix.lower() == ".csv":
             files.write_csv(

@@ -27,6 +27,7 @@ def classify(
     splits: Annotated[int, Option(min=1, metavar="N", help="Random splits.")] = 10,
     test: Annotated[Path | None, Option(metavar="FOLDER", help="Learn everything, and test on these instead.")] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Of the splits.")] = 0,
+    bands: options.Bands = None,
     skip_unreadable: options.SkipUnreadable = False,
     html: options.HtmlReport = None,
     as_json: options.Json = False,
@@ -53,7 +54,7 @@ def classify(
     rules: list[str | None] = [find_classifier(name).spec for name in classifiers or []]
     labelled, tested, results = gather(folder), None if test is None else gather(test), []
     for descriptor in chosen:
-        trial = Trial(labelled, descriptor, tested, skip_unreadable, **options.running(jobs, device, scheduler))
+        trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **options.running(jobs, device, scheduler))
         results += trial.run(rules or [None], train, splits, seed)
     if html:
         from spirula.reports.evaluations import write_classification_report

@@ -15,6 +15,7 @@ from spirula.errors import OptionError, SpirulaError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -50,7 +51,7 @@ def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
     return found, not faults
 
 
-def successes(paths: Sequence[str], outcomes: Iterable[Result | SpirulaError]) -> list[tuple[str, Result]]:
+def successes(paths: Sequence[Item], outcomes: Iterable[Result | SpirulaError]) -> list[tuple[Item, Result]]:
     """Each result with its path. Faults are printed."""
     kept = []
     for path, outcome in zip(paths, outcomes, strict=True):

@@ -31,6 +31,8 @@ Rerank = Annotated[bool | None, Option("--rerank/--no-rerank", help="Re-rank by 
 SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", "--skip", help="Leave out files that cannot be read, and go on.")
 ]
+Bands = Annotated[str | None, Option(metavar="N,N,…", help="Use only these bands, counted from 1, as in 4,3,2 or 1-6.")]
+Page = Annotated[int | None, Option(min=0, metavar="N", help="The page of a stack, counted from 0.")]
 
 HtmlReport = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page with pictures.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

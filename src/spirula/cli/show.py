@@ -14,6 +14,8 @@ def show(
     image: Annotated[Path, Argument(metavar="IMAGE", help="The image to describe.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .png picture to write.")],
     descriptor: options.Descriptor = "s4lbp",
+    page: options.Page = None,
+    bands: options.Bands = None,
 ) -> None:
     """Draw what a descriptor sees in an image.
 
@@ -24,14 +26,14 @@ def show(
       spirula show bus.jpg -d dbc-haar-hog -o chain.png
     """
     files.check_output(output, (".png",), image)
-    from spirula.batch import taught
-    from spirula.images.sources import load_image, naming
+    from spirula.fitting import fitted_for_one_call
+    from spirula.images.sources import naming
     from spirula.reports.anatomy import draw
 
     chosen = spirula.descriptor(descriptor)
     with naming(image):
-        pixels = load_image(image)
-        picture = draw(taught(chosen, [pixels]), pixels)
+        raster = spirula.open_image(image, page, bands)
+        picture = draw(fitted_for_one_call(chosen, [raster]), raster)
     with replacing(output) as file:
         file.write(picture)
     console.say(f"Wrote {output}")

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from spirula.aliases import Array
-from spirula.images.reading import read_image
+from spirula.images.raster import read_image
 
 TEXTURES = ("brick", "grass", "gravel")
 SCENES = ("cat", "coffee", "photographer")

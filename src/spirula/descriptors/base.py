@@ -3,21 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spirula.aliases import Array, ImageSource, Label, Metric
+from spirula.descriptors.intake import Intake
+from spirula.descriptors.preparation import prepare
 from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError, OptionError, TooSmallError
-from spirula.images.sources import load_image, load_mask
-from spirula.memory import keep_freed_blocks
+from spirula.images.bands import MOST_BANDS_OF_A_CUBE
+from spirula.images.ranges import Certainty
 from spirula.specs import Configurable, spell
 
 MAX_SIZE = 1 << 22  # 16 MB an image
 
-keep_freed_blocks()
+
+class Description(NamedTuple):
+    views: Array
+    certainty: Certainty  # of the image's brightness
 
 
 @dataclass(frozen=True)
@@ -25,14 +29,26 @@ class Descriptor(Configurable, ABC):
     """Turns an image of any size into a float32 vector of a fixed size.
 
     A descriptor is immutable and can be sent to another process. A subclass is a frozen dataclass whose fields are
-    its options, with a `name`, a `size` and `compute`.
+    its options, with a `name`, a `size` and `compute`. It declares what it takes and what it can do by setting the
+    class variables below.
     """
 
+    # What `compute` is given. "exact" keeps every difference between pixels, on any scale. "scaled" has white at the
+    # greatest value of an unsigned type, or at 1 in floats. "bytes" is uint8.
+    levels: ClassVar[Literal["exact", "scaled", "bytes"]] = "scaled"
+    takes_bands: ClassVar[bool] = False  # if not, it is given grey or three bands
+    reads_outside_mask: ClassVar[bool] = True  # if so, pixels without data are filled from their neighbours
+    sees_layout: ClassVar[bool] = False  # if so, a huge raster is shrunk for it; otherwise tiles are sampled
+
+    learns: ClassVar[bool] = False  # whether it must be fitted before it can describe
+    pools_windows: ClassVar[bool] = False  # whether `window_views` codes an image once for all its windows
+    runs_on_gpu: ClassVar[bool] = False
     reranks: ClassVar[bool] = False  # whether a search re-ranks its results unless told not to
     drift: ClassVar[float] = 0.01  # how far another processor's rounding may move a vector, over its L1 norm
     newest_revision: ClassVar[int] = 1  # raised when the method changes; stored files keep the one that made them
 
     revision: int = field(default=1, repr=False, kw_only=True)
+    intake: Intake = field(default=Intake(), repr=False, kw_only=True)
 
     @property
     def spec(self) -> str:
@@ -46,7 +62,7 @@ class Descriptor(Configurable, ABC):
 
     @abstractmethod
     def compute(self, image: Array, mask: Array | None) -> Array:
-        """The views of an image and a mask that have been checked."""
+        """The views of an image and a mask that `prepare` has brought to the form that the class declares."""
 
     def finish(self, computed: list[Array]) -> list[Array]:
         """A last step for several results of `compute` at once, in a method that gains from batches."""
@@ -63,19 +79,27 @@ class Descriptor(Configurable, ABC):
         return {}
 
     @property
-    def learns(self) -> bool:
-        """Whether `fit` does anything."""
-        return type(self).fit is not Descriptor.fit
+    def takes_mask(self) -> bool:
+        return True
+
+    @property
+    def reach(self) -> int:
+        """How far from a pixel its code reads, for a method that must count no code which touches a gap in the data."""
+        return 0
+
+    @property
+    def bands_needed(self) -> int:
+        """0 if the vector has one length for any number of bands."""
+        return 0
 
     @property
     def untaught(self) -> bool:
-        """Whether it must be fitted before it can describe."""
+        """Whether it has yet to be fitted."""
         return self.learns and not self.state
 
-    @property
-    def pools_windows(self) -> bool:
-        """Whether `window_views` codes an image once for all its windows."""
-        return type(self).window_views is not Descriptor.window_views
+    def for_bands(self, count: int) -> Self:
+        """Itself or, for a method that can, a copy with a part for each of `count` bands."""
+        return self
 
     @property
     def state(self) -> dict[str, Array]:
@@ -90,23 +114,26 @@ class Descriptor(Configurable, ABC):
         """The copy that `fit` returned, from its stored `state`."""
         return self
 
-    def views(self, image: ImageSource, mask: ArrayLike | ImageSource | None = None) -> Array:
+    def views(self, image: ImageSource, mask: ImageSource | None = None) -> Array:
         """One or more descriptions of the image, such as one for each scale, with shape (views, size)."""
-        return self.finish([self.begin(image, mask)])[0]
+        if isinstance(image, np.ndarray) and image.ndim == 3 and image.shape[2] > MOST_BANDS_OF_A_CUBE:
+            raise ImageError(
+                f"an image has the shape (H, W), (H, W, 3) or (H, W, bands), and {image.shape} may be a stack: "
+                "pass a stack to describe, or an image of that many bands as open_image(array)"
+            )
+        pixels, covered, _ = prepare(self, image, mask)
+        return self.finish([self.compute(pixels, covered)])[0]
 
-    def begin(self, image: ImageSource, mask: ArrayLike | ImageSource | None = None) -> Array:
-        """`views`, short of `finish`."""
-        pixels = load_image(image)
-        return self.compute(pixels, load_mask(mask, pixels))
-
-    def __call__(self, image: ImageSource, mask: ArrayLike | ImageSource | None = None) -> Array:
+    def __call__(self, image: ImageSource, mask: ImageSource | None = None) -> Array:
         """The mean of the views. With a mask, only the pixels that it covers count."""
         return mean_view(self.views(image, mask))
 
     def window_views(self, image: Array, windows: Windows) -> Array:
         """The views of every window: (window rows, window columns, views, size). A subclass may share the work."""
         rows = np.array_split(np.array(list(windows.boxes())), windows.shape[0])
-        views = np.concatenate([self.finish([self.begin(image[*box]) for box in row]) for row in rows])
+        views = np.concatenate(
+            [self.finish([self.compute(np.ascontiguousarray(image[*box]), None) for box in row]) for row in rows]
+        )
         return views.reshape(*windows.shape, *views.shape[1:])
 
     def require_size(self, image: Array, rows: int, columns: int) -> None:

@@ -17,8 +17,8 @@ import numpy as np
 from spirula.aliases import Array, ImageSource
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
+from spirula.descriptors.preparation import prepare
 from spirula.images.arrays import to_grey, to_planes
-from spirula.images.sources import load_image
 from spirula.kernels.dbc import directional_codes
 
 DIRECTIONS = 4
@@ -30,6 +30,7 @@ class Dbc(Histograms):
     """DBC histograms of the grey image or, with `color`, of R, G and B."""
 
     name = "dbc"
+    levels = "exact"
     distance: int = 1
     grid: int = 1
     color: bool = False
@@ -42,6 +43,10 @@ class Dbc(Histograms):
     @property
     def size(self) -> int:
         return (3 if self.color else 1) * DIRECTIONS * self.grid**2 * _BINS
+
+    @property
+    def reach(self) -> int:
+        return 2 * self.distance
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         margin = 2 * self.distance
@@ -72,6 +77,6 @@ def directional_binary_codes(image: ImageSource, distance: int = 1) -> Array:
     >>> directional_binary_codes(np.array(patch)).ravel().tolist()
     [346, 114, 339, 106]
     """
-    grey = to_grey(load_image(image))
+    grey = to_grey(prepare(Dbc(distance), image).image)
     Dbc(distance).require_size(grey, 4 * distance + 1, 4 * distance + 1)
     return padded_codes(grey, distance)[:, :, : -4 * distance].copy()

@@ -26,6 +26,7 @@ from spirula.images.arrays import to_byte_scale, to_planes
 @dataclass(frozen=True)
 class DbcHaarHog(Descriptor):
     name = "dbc-haar-hog"
+    sees_layout = True
     distance: int = 1
     hog: Form = "window"
 

@@ -19,6 +19,8 @@ class Function(Descriptor):
     """Calls ``function(image)``, or ``function(image, mask=mask)`` where there is a mask."""
 
     name = "function"
+    levels = "exact"
+    takes_bands = True
     function: Callable[..., Any] = field(repr=False)
 
     @property
@@ -30,7 +32,7 @@ class Function(Descriptor):
         return len(probe_vector(self))
 
     def compute(self, image: Array, mask: Array | None) -> Array:
-        if mask is not None and not self._takes_mask():
+        if mask is not None and not self.takes_mask:
             raise OptionError(f"{self.spec} takes no mask: give it a parameter named mask, or leave the masks out")
         result = self.function(image) if mask is None else self.function(image, mask=mask)
         vector = np.array(result, np.float32, ndmin=1)
@@ -40,6 +42,7 @@ class Function(Descriptor):
             raise ImageError(f"{self.spec} returned NaN or infinity: it must return finite numbers")
         return vector[np.newaxis]
 
-    def _takes_mask(self) -> bool:
+    @property
+    def takes_mask(self) -> bool:
         parameters = inspect.signature(self.function).parameters.values()
         return any(each.name == "mask" or each.kind is each.VAR_KEYWORD for each in parameters)

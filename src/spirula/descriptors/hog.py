@@ -33,6 +33,7 @@ class Hog(Descriptor):
     """HOG in either form. `cells` and `block` apply to ``form=blocks``."""
 
     name = "hog"
+    sees_layout = True
     form: Form = "blocks"
     orientations: int = 9
     cells: int = 8

@@ -24,9 +24,9 @@ from spirula.descriptors import topology
 from spirula.descriptors.base import MAX_SIZE, Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
 from spirula.descriptors.mappings import MappingName, bin_count, to_bins
+from spirula.descriptors.preparation import prepare
 from spirula.errors import OptionError
 from spirula.images.arrays import to_grey
-from spirula.images.sources import load_image, load_mask
 from spirula.kernels.lbp import MAX_POINTS, Coder
 
 _MAX_ARMS = 16
@@ -37,6 +37,8 @@ _SMALLEST_RADIUS = 0.001
 class BinaryPattern(Histograms):
     """Histograms of the codes of any `topology`."""
 
+    levels = "exact"
+    runs_on_gpu = True
     square_margin: ClassVar[bool] = False
 
     mapping: MappingName = "none"
@@ -64,20 +66,24 @@ class BinaryPattern(Histograms):
         arms, points, _ = self.topology.shape
         return int(arms * self.grid**2 * bin_count(self.mapping, points))
 
+    @property
+    def reach(self) -> int:
+        return max(self.coder.margin)
+
     def compute(self, image: Array, mask: Array | None) -> Array:
         return as_frequencies(self._count(image, mask))
 
     def codes(self, image: ImageSource) -> Array:
         """Each coded pixel's bin, with shape (arms, rows, columns): the image without its margin."""
-        pixels = load_image(image)
+        pixels = prepare(self, image).image
         top, bottom, left, right = self.coder.margin
         self.require_size(pixels, top + bottom + 1, left + right + 1)
         return self._bins(to_grey(pixels))[:, :, : pixels.shape[1] - left - right].copy()
 
     def counts(self, image: ImageSource, mask: ArrayLike | None = None) -> Array:
         """The histograms before scaling, with shape (arms, grid, grid, bins)."""
-        pixels = load_image(image)
-        return self._count(pixels, load_mask(mask, pixels))
+        pixels, covered, _ = prepare(self, image, mask)
+        return self._count(pixels, covered)
 
     @cached_property
     def coder(self) -> Coder:

@@ -55,6 +55,9 @@ _NARROWEST = 48  # pixels of the fine level
 @dataclass(frozen=True)
 class Photo(Descriptor):
     name = "photo"
+    levels = "bytes"
+    reads_outside_mask = False
+    sees_layout = True
     reranks = True
     drift = 0.03  # OpenCV rounds some 8-bit steps differently on other processors
 

@@ -2,22 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from spirula.aliases import Array
+from spirula.aliases import Array, ImageSource
 from spirula.descriptors.base import Descriptor
+from spirula.descriptors.intake import Intake
+from spirula.images.raster import open_image
 
 
 def probe_vector(descriptor: Descriptor) -> Array:
     """The vector of the first probe image that the descriptor takes, or an empty one if it takes none."""
-    for image in _probe_images():
+    descriptor = replace(descriptor, intake=Intake())
+    for image in _probe_images(descriptor.bands_needed):
         with suppress(Exception):  # a user's function may reject a size or a shape in any way
             return descriptor(image)
     return np.empty(0, np.float32)
 
 
-def _probe_images() -> Iterator[Array]:
+def _probe_images(bands: int) -> Iterator[ImageSource]:
+    if bands:
+        colors = probe_image(64)
+        yield open_image(np.dstack([np.roll(colors[..., band % 3], band // 3, axis=0) for band in range(bands)]))
     for side in (64, 512):
         image = probe_image(side)
         yield image

@@ -5,7 +5,7 @@ default of a new option must give the old vectors.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from spirula.descriptors import catalogue
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.function import Function
+from spirula.descriptors.intake import Intake
 from spirula.descriptors.probe import probe_vector
 from spirula.errors import OptionError, StoreError
 
@@ -26,25 +27,37 @@ class DescriptorRecord:
     name: str
     revision: int
     options: dict[str, Any]
+    intake: Intake
     probe: Array | None = None  # None in an index whose descriptor has yet to learn
     state: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, used: Descriptor) -> Self:
         probe = None if used.untaught else probe_vector(used)
-        return cls(used.spec, used.name, used.revision, used.options, probe, used.state)
+        return cls(used.spec, used.name, used.revision, used.options, used.intake, probe, used.state)
 
     @classmethod
     def load(cls, fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         """From the `fields` and `arrays` of a record that was stored."""
         identity = str(fields["spec"]), str(fields["name"]), int(fields["revision"]), dict(fields["options"])
-        return cls(*identity, arrays["probe"] if arrays else None, section(arrays, "descriptor"))
+        return cls(
+            *identity,
+            Intake.from_dict(fields["intake"]),
+            arrays["probe"] if arrays else None,
+            section(arrays, "descriptor"),
+        )
 
     @property
     def fields(self) -> dict[str, Any]:
         """Plain values, for JSON."""
         options = self.options if self.name in catalogue.KINDS else {}
-        return {"spec": self.spec, "name": self.name, "revision": self.revision, "options": options}
+        return {
+            "spec": self.spec,
+            "name": self.name,
+            "revision": self.revision,
+            "options": options,
+            "intake": self.intake.as_dict(),
+        }
 
     @property
     def arrays(self) -> dict[str, Array]:
@@ -54,7 +67,7 @@ class DescriptorRecord:
 
     def restore(self, path: FilePath, given: DescriptorLike | None) -> Descriptor:
         """The stored descriptor, which must be the `given` one if there is any. A function must be given."""
-        found = self._named(path) if given is None else self._matching(path, given)
+        found = replace(self._named(path) if given is None else self._matching(path, given), intake=self.intake)
         if self.probe is None:
             return found
         if found.state and found != found.with_state(self.state):
@@ -83,6 +96,7 @@ class DescriptorRecord:
             found = catalogue.build(kind, options, min(self.revision, kind.newest_revision))
         else:
             found = catalogue.descriptor(given)
+        found = found.for_bands(int(self.options.get("bands", 0)))  # training sets this option, and not the user
         if (found.name, found.revision) != (self.name, self.revision) or not self._has_options_of(found):
             raise StoreError(
                 f"{path} was made with {self.spec}, not {found.spec}: leave the descriptor out, or use another file"
@@ -101,11 +115,17 @@ class DescriptorRecord:
             return False
 
 
-def fields_of_format_1(spec: str) -> dict[str, Any]:
+def fields_of_format_1(spec: str, band_counts: tuple[int, ...] = ()) -> dict[str, Any]:
     """The `fields` for a file that stored only the spelling."""
     name, _, tail = spec.partition(":")
     options = dict(item.split("=", 1) for item in tail.split(",") if "=" in item)
-    return {"spec": spec, "name": name, "revision": 1, "options": options}
+    return {
+        "spec": spec,
+        "name": name,
+        "revision": 1,
+        "options": options,
+        "intake": {"band_counts": band_counts, "by_type": True},
+    }
 
 
 def section(arrays: Mapping[str, Array], name: str) -> dict[str, Array]:

@@ -14,22 +14,30 @@ It also holds the Fourier power of each uniform sign pattern's eight turns, whic
 but not in which direction. Three parts follow, whose weights training chooses: ``contrast`` (energy over local
 brightness), ``brightness`` and ``color`` (red and blue against green; all zeros for a grey picture).
 
+An image of other than one or three bands pools the codes of all its bands, and takes ``color`` from three means of
+them. ``bands=N``, which training sets for such images, appends parts that keep them apart: see `texture_bands`.
+
 A large image is coded on a spread of its rows. A mask's bounding box is cut out, and the pixels that it leaves
 uncovered are never read. ``keep_scale`` gives one view, of the scales 1 and 1/2 side by side.
 """
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Self
 
 import cv2
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.descriptors import texture_bands
 from spirula.descriptors import texture_codes as codes
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.windows import Windows
+from spirula.errors import ImageError
+from spirula.images.bands import band_count, spell_count
+from spirula.images.formats.page import MAX_BANDS
 from spirula.images.regions import cut_out, float_grey
 from spirula.kernels import texture as bins
 
@@ -37,6 +45,7 @@ SMALLEST_SIDE = 16
 _LEAST_SIDES = (0, 16, 16, 16, 16, 32, 160)  # that the view k = 0, 1, … must have; the last holds for all further ones
 _WINDOW_VIEWS = 3  # at coarser scales a window has too few pixels, and its neighbours blur into it
 _ENLARGED_AREA = 1 << 17  # a smaller image has few scales below it, so it is also enlarged once
+_WIDEST = 65_535
 _SIZES = {
     "patterns": 4 * 200 + 3 * 100 + 256 + 4 * bins.ENERGY_BINS + 4 * 7 * 4,
     "contrast": 4 * bins.CONTRAST_BINS,
@@ -49,40 +58,88 @@ _PART_NORM = 0.1  # beside about 1 for the patterns
 @dataclass(frozen=True)
 class Texture(Descriptor):
     name = "texture"
+    takes_bands = True
+    pools_windows = True
+    runs_on_gpu = True
     keep_scale: bool = False
+    bands: int = 0
+
+    def __post_init__(self) -> None:
+        self.require("bands", 0, MAX_BANDS)
 
     @property
     def size(self) -> int:
-        return self.parts["color"].stop  # type: ignore[no-any-return]
+        return int(list(self.parts.values())[-1].stop)
 
-    @property
+    @cached_property
     def parts(self) -> dict[str, slice]:
         sizes = _SIZES | {"patterns": _SIZES["patterns"] * (1 + self.keep_scale)}
+        sizes |= texture_bands.part_sizes(self.bands, scales=1 + self.keep_scale)
         ends = itertools.pairwise(itertools.accumulate(sizes.values()))
         return {name: slice(*span) for name, span in zip(list(sizes)[1:], ends, strict=True)}
+
+    @property
+    def bands_needed(self) -> int:
+        return self.bands
+
+    def for_bands(self, count: int) -> Self:
+        return self if self.bands or count < 2 else replace(self, bands=count)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         image, mask = cut_out(image, mask)
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
+        if image.shape[1] > max(_WIDEST, len(image)):  # the work is done in strips of whole rows
+            image, mask = np.rot90(image).copy(), None if mask is None else np.rot90(mask).copy()
         area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
-        levels = [
-            codes.count_level(grey, covered, codes.WHOLE, area * scale**2)
-            for scale, grey, covered in self.levels(image, mask, self.steps(image.shape))
-        ]
-        chroma = None if image.ndim == 2 else codes.count_chroma(image, mask, codes.WHOLE, area)[0, 0]
-        rings, spirals = (np.concatenate([cells[0] for cells in counts]) for counts in zip(*levels, strict=True))
-        return self.join(rings, spirals, chroma)
+        return self._views(image, mask, self.steps(image.shape), codes.WHOLE, area, lambda counts: counts[0, 0])
 
     def window_views(self, image: Array, windows: Windows) -> Array:
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
         cells = codes.Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
-        levels = [
-            [windows.pool(counts) for counts in codes.count_level(grey, None, cells, windows.area * scale**2)]
-            for scale, grey, _ in self.levels(image, None, self._steps(windows.shorter_side)[:_WINDOW_VIEWS])
-        ]
-        chroma = None if image.ndim == 2 else windows.pool(codes.count_chroma(image, None, cells, windows.area))
-        rings, spirals = (np.stack(counts, axis=2) for counts in zip(*levels, strict=True))
-        return self.join(rings, spirals, chroma)
+        steps = self._steps(windows.shorter_side)[:_WINDOW_VIEWS]
+        return self._views(image, None, steps, cells, windows.area, windows.pool)
+
+    def _views(
+        self,
+        image: Array,
+        mask: Array | None,
+        steps: list[int],
+        cells: codes.Cells,
+        area: int,
+        pool: Callable[[Array], Array],
+    ) -> Array:
+        """`pool` sums the counts of `cells` over each region that is to be described."""
+        if self.bands and band_count(image) != self.bands:
+            raise ImageError(f"it has {spell_count(band_count(image))}, and {self.spec} needs {self.bands}")
+
+        def count(plane: Array) -> codes.Counts:
+            levels = [
+                [pool(counts) for counts in codes.count_level(grey, covered, cells, area * scale**2)]
+                for scale, grey, covered in self.levels_of(plane, mask, steps)
+            ]
+            rings, spirals = zip(*levels, strict=True)
+            return codes.Counts(np.stack(rings, axis=-3), np.stack(spirals, axis=-2))
+
+        is_picture = band_count(image) in (1, 3)
+        total, band_parts = count(image) if is_picture else None, []
+        planes = texture_bands.planes(image) if self.bands > 1 or not is_picture else []
+        for counts in map(count, planes):
+            if not is_picture:
+                total = counts if total is None else codes.Counts(*map(np.add, total, counts))
+            if self.bands:
+                band_parts.append(self._side_by_side(texture_bands.patterns(counts.rings)))
+        assert total is not None
+        chroma = None if image.ndim == 2 else pool(codes.count_chroma(image, mask, cells, area))
+        views = self.join(*total, chroma)
+        if band_parts:
+            spectrum = texture_bands.spectrum(pool(texture_bands.count_spectrum(planes, mask, cells, area)))
+            views[..., self.parts["spectrum"]] = spectrum[..., np.newaxis, :]
+            views[..., self.parts["spectrum"].stop :] = np.concatenate(band_parts, axis=-1)
+        return views
+
+    def _side_by_side(self, patterns: Array) -> Array:
+        """With `keep_scale`, the scales along the last axis but one become a single view."""
+        return patterns.reshape(*patterns.shape[:-2], 1, -1) * np.float32(0.5**0.5) if self.keep_scale else patterns
 
     def steps(self, shape: tuple[int, ...]) -> list[int]:
         """The values of k for a whole image."""
@@ -96,7 +153,9 @@ class Texture(Descriptor):
             itertools.takewhile(lambda k: round(shorter_side * 2 ** (-k / 2)) >= next(least), itertools.count())
         )
 
-    def levels(self, image: Array, mask: Array | None, steps: list[int]) -> Iterator[tuple[float, Array, Array | None]]:
+    def levels_of(
+        self, image: Array, mask: Array | None, steps: list[int]
+    ) -> Iterator[tuple[float, Array, Array | None]]:
         """Each scale of the grey image, with the pixels to count there."""
         levels: dict[int, tuple[Array, Array | None]] = {
             0: (float_grey(image, mask), None if mask is None else mask.view(np.uint8) * np.uint8(255))
@@ -116,8 +175,8 @@ class Texture(Descriptor):
     def join(self, rings: Array, spirals: Array, chroma: Array | None) -> Array:
         """From counts, with the scales along the last axis before the planes, to views."""
         patterns, contrast, brightness = _frequencies(rings, spirals)
+        patterns = self._side_by_side(patterns)
         if self.keep_scale:
-            patterns = patterns.reshape(*patterns.shape[:-2], 1, -1) * np.float32(0.5**0.5)
             contrast, brightness = contrast[..., :1, :], brightness[..., :1, :]
         views = np.zeros((*patterns.shape[:-1], self.size), np.float32)
         parts = self.parts
@@ -154,7 +213,7 @@ def _frequencies(rings: Array, spirals: Array) -> tuple[Array, Array, Array]:
     patterns = [np.sqrt(each).reshape(*lead, -1) for each in histograms]
     patterns.append((waves[:, :4] + waves[:, 4:]).reshape(*lead, -1))
     contrast = np.sqrt(joint.sum(axis=-1)).reshape(*lead, -1) * np.float32(_PART_NORM / 2)
-    brightness = np.sqrt(levels[..., 0, : bins.BRIGHTNESS_BINS] @ _smoothing(bins.BRIGHTNESS_BINS))
+    brightness = np.sqrt(levels[..., 0, : bins.BRIGHTNESS_BINS] @ codes.smoothing(bins.BRIGHTNESS_BINS))
     return np.concatenate(patterns, axis=-1) * np.float32(0.3), contrast, brightness * np.float32(_PART_NORM)
 
 
@@ -164,7 +223,7 @@ def _color(chroma: Array) -> Array:
     grey = shares[..., bins.GREY_BIN]
     grid = shares[..., : side**2].reshape(*shares.shape[:-1], side, side).copy()
     grid[..., side // 2, side // 2] += grey
-    smooth = (_smoothing(side).T @ grid @ _smoothing(side)).reshape(*shares.shape[:-1], -1)
+    smooth = (codes.smoothing(side).T @ grid @ codes.smoothing(side)).reshape(*shares.shape[:-1], -1)
     color: Array = np.sqrt(smooth) * np.float32(_PART_NORM) * (grey < 0.99)[..., np.newaxis]
     return color
 
@@ -180,11 +239,3 @@ def _turned_runs() -> Array:
 def _waves() -> Array:
     angles = np.outer(np.arange(8), np.arange(1, 5)) * np.pi / 4
     return np.asarray(np.hstack([np.cos(angles), np.sin(angles)]) / 8**0.5, np.float32)
-
-
-@cache
-def _smoothing(size: int) -> Array:
-    """Shares each bin with its neighbours, so that a small shift of level or colour is a small change."""
-    weights = np.exp(-(np.subtract.outer(np.arange(size), np.arange(size)) ** 2) / (2 * 0.7**2))
-    weights[weights < 1e-3] = 0
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)

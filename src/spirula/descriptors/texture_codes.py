@@ -13,6 +13,7 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors import topology
 from spirula.images.arrays import to_byte_scale
+from spirula.images.bands import three_bands
 from spirula.kernels import texture as bins
 from spirula.kernels.counting import count_codes
 from spirula.kernels.differences import sample_ring, sample_signs
@@ -136,7 +137,7 @@ def count_chroma(image: Array, mask: Array | None, cells: Cells, area: float) ->
     covered = None if mask is None else mask[rows]
     if covered is not None and not covered.any():
         return count_chroma(image, mask, cells, 0)
-    rgb = to_byte_scale(image[rows]).astype(np.float32, copy=False)
+    rgb = to_byte_scale(three_bands(image[rows])).astype(np.float32, copy=False)
     level = np.abs(rgb if covered is None else rgb[covered]).mean()
     planes, counts = np.empty((1, *rgb.shape[:2]), np.uint8), cells.zeros(1)
     bins.chroma_bins(rgb.reshape(-1), DARK * float(level), planes.reshape(-1))
@@ -220,3 +221,11 @@ def gaussian(sigma: float) -> Array:
 @cache
 def spiral_coder() -> Coder:
     return topology.coder_for(topology.spirals(8, 0, 0.6, SPIRAL_ARMS), REACH)
+
+
+@cache
+def smoothing(size: int) -> Array:
+    """Shares each bin with its neighbours, so that a small shift of level or colour is a small change."""
+    weights = np.exp(-(np.subtract.outer(np.arange(size), np.arange(size)) ** 2) / (2 * 0.7**2))
+    weights[weights < 1e-3] = 0
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)

@@ -39,3 +39,10 @@ class Windows:
         rows, columns = self.shape
         strips = sum((cells[i : i + rows] for i in range(1, self.span[0])), cells[:rows])
         return sum((strips[:, j : j + columns] for j in range(1, self.span[1])), strips[:, :columns])
+
+    def shares(self, mask: Array) -> Array:
+        """The share of each window that a mask covers."""
+        inside = mask[self.rows[0] : self.rows[-1], self.columns[0] : self.columns[-1]]
+        strips = np.add.reduceat(inside, self.rows[:-1] - self.rows[0], axis=0, dtype=np.int64)
+        cells = np.add.reduceat(strips, self.columns[:-1] - self.columns[0], axis=1)
+        return np.asarray(self.pool(cells) / self.pool(np.outer(np.diff(self.rows), np.diff(self.columns))))

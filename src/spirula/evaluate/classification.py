@@ -8,8 +8,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from spirula import defaults
-from spirula.aliases import Array, ImageSource, Label
-from spirula.batch import Running, learning_sample
+from spirula.aliases import Array, Bands, ImageSource, Label
+from spirula.batch import Running
 from spirula.classifiers.algebra import gram
 from spirula.classifiers.base import Classifier
 from spirula.classifiers.catalogue import find_classifier
@@ -21,6 +21,7 @@ from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import OptionError, SpirulaError
 from spirula.evaluate.splits import Split, make_splits
+from spirula.fitting import adapted, fitted
 from spirula.images.labels import Labelled, gather
 from spirula.images.sources import image_name
 from spirula.metrics import check_count
@@ -73,6 +74,7 @@ def evaluate_classification(
     *,
     groups: Iterable[Any] | None = None,
     masks: Iterable[Any] | None = None,
+    bands: Bands = None,
     train: int | None = None,
     splits: int = 10,
     test: Any = None,
@@ -88,12 +90,12 @@ def evaluate_classification(
     """
     tested = None if test is None else gather(test, test_labels)
     labelled = gather(images, labels, groups, masks)
-    trial = Trial(labelled, descriptor, tested, skip_unreadable, **running)
+    trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **running)
     return trial.run([classifier], train, splits, seed)[0]
 
 
 class Trial:
-    """Labelled images under one descriptor. Each is described once, unless the descriptor learns."""
+    """Labelled images under one descriptor. Each is described once, unless the descriptor has yet to learn."""
 
     def __init__(
         self,
@@ -101,9 +103,10 @@ class Trial:
         descriptor: DescriptorLike,
         tested: Labelled | None = None,
         skip_unreadable: bool = False,
+        bands: Bands = None,
         **running: Unpack[Running],
     ) -> None:
-        self.descriptor, self._running = find_descriptor(descriptor), running
+        self.descriptor, self._running = adapted(find_descriptor(descriptor), labelled.images, bands), running
         self._skip_unreadable = skip_unreadable
         self.labelled, self._views = self._prepare(labelled)
         self._learnable = None if tested is None else len(self.labelled)
@@ -132,8 +135,8 @@ class Trial:
         return [self._result(each, size, found) for each, *found in zip(chosen, *outcomes, strict=True)]
 
     def _prepare(self, labelled: Labelled) -> tuple[Labelled, list[Array]]:
-        if self.descriptor.learns:
-            return readable(labelled, self._skip_unreadable, **self._running), []
+        if self.descriptor.untaught:
+            return readable(labelled, self._skip_unreadable, self.descriptor.intake, **self._running), []
         return describe_labelled(labelled, self.descriptor, self._skip_unreadable, **self._running)
 
     def _splits(self, train: int | None, count: int, seed: int) -> list[Split]:
@@ -148,9 +151,9 @@ class Trial:
 
     def _examples(self, split: Split, quick: bool) -> Examples:
         descriptor, views = self.descriptor, self._coordinates if quick else self._views
-        if descriptor.learns:
+        if descriptor.untaught:
             learnt = self.labelled.take(split.train)
-            descriptor = descriptor.fit(*learning_sample(learnt.images, learnt.labels))
+            descriptor = fitted(descriptor, learnt.images, learnt.labels)
             views = describe_labelled(self.labelled, descriptor, False, **self._running)[1]
         return as_examples(self.labelled, views, descriptor, self._groups)
 

@@ -10,12 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from spirula import defaults
 from spirula.aliases import Array, ImageSource, Label, Metric
-from spirula.batch import Running, learning_sample
+from spirula.batch import Running
 from spirula.classifiers.examples import mean_views
 from spirula.classify.describing import describe_labelled, number_classes
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import SpirulaError
+from spirula.fitting import fitted
 from spirula.images.labels import Labelled, gather
 from spirula.images.sources import image_name
 from spirula.metrics import check_count, check_metric, metric_name, pairwise
@@ -78,9 +79,7 @@ class Collection:
     def __init__(
         self, labelled: Labelled, descriptor: DescriptorLike, skip_unreadable: bool = False, **running: Unpack[Running]
     ) -> None:
-        self.descriptor, self._running = find_descriptor(descriptor), running
-        if self.descriptor.learns:
-            self.descriptor = self.descriptor.fit(*learning_sample(labelled.images))
+        self.descriptor, self._running = fitted(find_descriptor(descriptor), labelled.images), running
         self.labelled, views = describe_labelled(labelled, self.descriptor, skip_unreadable, **running)
         self.vectors, self._classes = mean_views(views), number_classes(self.labelled)
 

@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirula.aliases import Array, ImageSource
-from spirula.descriptors.base import Descriptor, mask_misses
-from spirula.descriptors.lbp import BinaryPattern
+from spirula.descriptors.base import Description, Descriptor, mask_misses
+from spirula.descriptors.preparation import prepare, range_for
 from spirula.descriptors.texture import Texture
 from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.gpu import lbp, texture
-from spirula.gpu.card import Card, adopt
-from spirula.images.arrays import as_image
-from spirula.images.sources import is_on_card, load_image, load_mask, named
+from spirula.gpu.card import Card, CardArray, adopt, to_host
+from spirula.images.arrays import is_on_card, white_level
+from spirula.images.bands import band_count
+from spirula.images.masks import mask_for
+from spirula.images.ranges import BYTES, Certainty, settle_range
+from spirula.images.sources import named
 from spirula.threads import in_order
 
 _STACK_PIXELS = {lbp.count: 1 << 30, texture.count: 1 << 25}  # the second has some 150 bytes of work a pixel
@@ -22,22 +25,22 @@ _UPLOAD_BYTES = 1 << 26
 _STACK_VALUES = 1 << 24  # of the results
 _STACK_IMAGES = 2048
 
-Outcomes = list[Array | SpirulaError]
+Outcomes = list[Description | SpirulaError]
 
 
 class _Stack(NamedTuple):
     first: int
     images: Any  # a list on the host, or one array on the card
+    certainty: Certainty
     mask: Array | None = None  # a masked image goes alone
 
 
 def describe_on_card(
     images: Sequence[ImageSource], descriptor: Descriptor, masks: Sequence[Any] | None, threads: int
 ) -> Iterator[Outcomes]:
-    if not isinstance(descriptor, BinaryPattern | Texture):
-        raise OptionError(
-            f"{descriptor.name} does not run on the GPU, as texture and the LBP family do: use the device cpu"
-        )
+    if not descriptor.runs_on_gpu or descriptor.bands_needed:
+        name = f"{descriptor.name} of several bands" if descriptor.runs_on_gpu else descriptor.name
+        raise OptionError(f"{name} does not run on the GPU, as texture and the LBP family do: use the device cpu")
     count: Any = texture.count if isinstance(descriptor, Texture) else lbp.count
     most = max(min(_STACK_IMAGES, _STACK_VALUES // descriptor.size), 1)
 
@@ -46,17 +49,19 @@ def describe_on_card(
             return lambda: [stack]
         numbers = range(stack.first, stack.first + len(stack.images))
         try:
-            views = count(card, descriptor, _checked(card, stack.images), stack.mask)
+            there = card.put_stack(stack.images) if isinstance(stack.images, list) else stack.images
+            views = count(card, descriptor, there, stack.mask)
         except ImageError as problem:
             faults: Outcomes = [named(problem, images[number], number) for number in numbers]
             return lambda: faults
         return lambda: [
-            each if each.any() else named(mask_misses(), images[n], n) for n, each in zip(numbers, views(), strict=True)
+            Description(each, stack.certainty) if each.any() else named(mask_misses(), images[n], n)
+            for n, each in zip(numbers, views(), strict=True)
         ]
 
     # While one stream's stack is copied and coded, the other's results are collected.
     cards, finishing = itertools.cycle([Card(), Card()]), None
-    for stack in itertools.chain(_stacks(images, masks, threads, most, _STACK_PIXELS[count]), [None]):
+    for stack in itertools.chain(_stacks(descriptor, images, masks, threads, most, _STACK_PIXELS[count]), [None]):
         card = next(cards)
         card.wait()
         previous, finishing = finishing, None if stack is None else start(card, stack)
@@ -65,33 +70,66 @@ def describe_on_card(
 
 
 def _stacks(
-    images: Sequence[ImageSource], masks: Sequence[Any] | None, threads: int, most: int, pixels: int
+    descriptor: Descriptor,
+    images: Sequence[ImageSource],
+    masks: Sequence[Any] | None,
+    threads: int,
+    most: int,
+    pixels: int,
 ) -> Iterator[_Stack | SpirulaError]:
-    if is_on_card(images) and masks is None:
-        whole = adopt(images)
-        step = int(np.clip(pixels // max(np.prod(whole.shape[1:3]), 1), 1, most))
-        return (_Stack(first, whole[first : first + step]) for first in range(0, len(whole), step))
-
     def load(number: int) -> _Stack | SpirulaError:
+        image, mask = images[number], None if masks is None else to_host(masks[number])
         try:
-            on_card = is_on_card(source := images[number])
-            image = source if on_card else load_image(source)
-            mask = None if masks is None else masks[number]
-            mask = load_mask(adopt(mask).copy_to_host() if is_on_card(mask) else mask, np.broadcast_to(0, image.shape))  # type: ignore[union-attr]
+            if is_on_card(image):
+                view = adopt(image)
+                view = view.reshape(1, *view.shape)
+                if (certainty := _usable(descriptor, view)[0]) is not None:
+                    return _Stack(number, view, certainty, None if mask is None else mask_for(mask, view.shape[1:3]))
+            values, covered, certainty = prepare(descriptor, to_host(image), mask)
+            if band_count(values) not in (1, 3):
+                raise ImageError("texture of several bands does not run on the GPU: use the device cpu")
         except SpirulaError as problem:
             return named(problem, images[number], number)
-        return _Stack(number, (view := adopt(image)).reshape(1, *view.shape) if on_card else [image], mask)
+        return _Stack(number, [values], certainty, covered)
 
-    # The card's context belongs to this thread.
-    alone = any(map(is_on_card, itertools.chain(images, masks or [])))
-    return _joined(in_order(load, range(len(images)), 1 if alone else threads), most, pixels)
+    if not is_on_card(images) or masks is not None:
+        # The card's context belongs to this thread.
+        alone = any(map(is_on_card, itertools.chain(images, masks or [])))
+        yield from _joined(in_order(load, range(len(images)), 1 if alone else threads), most, pixels)
+        return
+    whole = adopt(images)
+    step = int(np.clip(pixels // max(np.prod(whole.shape[1:3]), 1), 1, most))
+    for first in range(0, len(whole), step):
+        verdicts = enumerate(_usable(descriptor, whole[first : first + step]), first)
+        for certainty, alike in itertools.groupby(verdicts, lambda verdict: verdict[1]):
+            numbers = [number for number, _ in alike]
+            if certainty is None:
+                yield from map(load, numbers)
+            else:
+                yield _Stack(numbers[0], whole[numbers[0] : numbers[-1] + 1], certainty)
+
+
+def _usable(descriptor: Descriptor, stack: CardArray) -> list[Certainty | None]:
+    """For each image on the card, the certainty of its brightness, or None if the host must prepare it first."""
+    is_picture = stack.ndim >= 3 and stack.shape[3:] in ((), (3,)) and stack.size
+    if not is_picture or descriptor.intake.bands or not descriptor.intake.accepts(3 if stack.ndim == 4 else 1):
+        return [None] * len(stack)
+    card, ranges = Card(), [BYTES] * len(stack)
+    finite = np.isfinite(card.oddities(stack, len(stack))[:, 0]) if stack.dtype.kind == "f" else [True] * len(stack)
+    if descriptor.levels == "exact":
+        return [Certainty.SURE if each else None for each in finite]
+    if stack.dtype != np.uint8:
+        ranges = [settle_range(np.nan_to_num(sample)) for sample in card.sample(stack)]
+    ranges = [range_for(descriptor, each, stack.dtype, None) for each in ranges]
+    white = white_level(stack.dtype)
+    return [each.certainty if ok and each.white == white else None for each, ok in zip(ranges, finite, strict=True)]
 
 
 def _joined(singles: Iterable[_Stack | SpirulaError], most: int, pixels: int) -> Iterator[_Stack | SpirulaError]:
     def form(single: _Stack | SpirulaError) -> object:
         if isinstance(single, SpirulaError) or single.mask is not None or not isinstance(single.images, list):
             return object()
-        return single.images[0].shape, single.images[0].dtype
+        return single.images[0].shape, single.images[0].dtype, single.certainty
 
     for _, alike in itertools.groupby(singles, form):
         rest: Iterator[Any] = alike
@@ -100,14 +138,3 @@ def _joined(singles: Iterable[_Stack | SpirulaError], most: int, pixels: int) ->
                 room = min(most, pixels // first.images[0].size, _UPLOAD_BYTES // first.images[0].nbytes)
                 first.images.extend(each.images[0] for each in itertools.islice(rest, max(room - 1, 0)))
             yield first
-
-
-def _checked(card: Card, images: Any) -> Any:
-    """The stack on the card, after the checks that `load_image` makes on the host."""
-    if isinstance(images, list):
-        return card.put_stack(images)
-    if images.shape[3:] not in ((), (3,)) or images.ndim < 3 or not images.size:
-        raise ImageError(f"an image on the GPU has the shape (H, W) or (H, W, 3), not {images.shape[1:]}")
-    if images.dtype.kind == "f":
-        as_image(card.oddities(images)[np.newaxis])
-    return images

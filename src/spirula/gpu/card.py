@@ -10,7 +10,8 @@ from numba import config, cuda
 from spirula.aliases import Array
 from spirula.errors import OptionError
 from spirula.gpu.translation import card_kernel
-from spirula.images.arrays import LUMA_BY_TYPE
+from spirula.images.arrays import LUMA_BY_TYPE, is_on_card
+from spirula.images.ranges import sample_values
 from spirula.kernels.pixels import mix_colours
 
 CardArray: TypeAlias = Any
@@ -36,7 +37,9 @@ class Card:
         return array
 
     def put(self, array: Array) -> CardArray:
-        self._arrays.append(cuda.to_device(np.ascontiguousarray(array), self.stream))
+        # Reshaping replaces the stride of 0 that a new axis has, which numba-cuda would copy element by element.
+        packed = np.ascontiguousarray(array).reshape(-1).reshape(array.shape)
+        self._arrays.append(cuda.to_device(packed, self.stream))
         return self._arrays[-1]
 
     def put_stack(self, images: list[Array]) -> CardArray:
@@ -73,18 +76,47 @@ class Card:
         self.spread(_mix, grey.size, flat(stack), self.put(weights), flat(grey))
         return grey
 
-    def oddities(self, array: CardArray) -> Array:
-        """A value that is not finite and one that is negative, or 0 where the array has none."""
-        self.spread(_find_oddities, array.size, flat(array), found := self.zeros((2,), np.float64))
+    def oddities(self, array: CardArray, parts: int = 1) -> Array:
+        """For each of so many equal parts, a value that is not finite and one that is negative, or 0 for none."""
+        self.spread(_find_oddities, array.size, flat(array), found := self.zeros((parts, 2), np.float64))
+        return self.get(found)
+
+    def sample(self, stack: CardArray) -> Array:
+        """An even spread of each image's pixels, with shape (images, pixels, bands)."""
+        pixels = stack.reshape(len(stack), stack.shape[1] * stack.shape[2], math.prod(stack.shape[3:]))
+        places = sample_values(np.arange(pixels.shape[1]).reshape(stack.shape[1:3]))[:, 0]
+        found = self.empty((len(stack), len(places), pixels.shape[2]), stack.dtype)
+        self.spread(_gather, len(stack) * len(places), pixels, self.put(places), found)
         return self.get(found)
 
 
 def adopt(array: Any) -> CardArray:
     """Numba's view of an array of CuPy or PyTorch. Nothing is copied."""
-    view = array if hasattr(array, "copy_to_host") else cuda.as_cuda_array(array)
+    view = _view(array)
     if view.dtype not in LUMA_BY_TYPE or not view.flags["C_CONTIGUOUS"]:
         raise OptionError("an array on the GPU must be contiguous, and uint8, uint16, uint32, float32 or float64")
     return view
+
+
+def to_host(array: Any) -> Any:
+    """A copy of an array of any type that is on the card. Anything else passes through."""
+    return _view(array).copy_to_host() if is_on_card(array) else array
+
+
+def _view(array: Any) -> CardArray:
+    view = array if hasattr(array, "copy_to_host") else cuda.as_cuda_array(array)
+    if not config.ENABLE_CUDASIM:
+        _require_this_card(array)
+    # Its producer may still be writing on a stream of its own, which PyTorch does not even name.
+    cuda.synchronize()
+    return view
+
+
+def _require_this_card(array: Any) -> None:
+    device, ours = getattr(array, "device", None), cuda.get_current_device().id
+    theirs = getattr(device, "id", getattr(device, "index", None))  # CuPy's name, then PyTorch's
+    if isinstance(theirs, int) and theirs != ours:
+        raise OptionError(f"the array is on GPU {theirs}, and Spirula works on GPU {ours}: move it there")
 
 
 def flat(array: CardArray) -> CardArray:
@@ -105,9 +137,18 @@ def _mix(rgb: CardArray, weights: CardArray, out: CardArray) -> None:
 
 @card_kernel
 def _find_oddities(values: CardArray, out: CardArray) -> None:
+    length = len(values) // len(out)
     for x in range(cuda.grid(1), len(values), cuda.gridsize(1)):
         value = np.float64(values[x])
         if not math.isfinite(value):
-            out[0] = value
+            out[x // length, 0] = value
         elif value < 0:
-            out[1] = value
+            out[x // length, 1] = value
+
+
+@card_kernel
+def _gather(pixels: CardArray, places: CardArray, out: CardArray) -> None:
+    for x in range(cuda.grid(1), len(out) * len(places), cuda.gridsize(1)):
+        image, place = x // len(places), x % len(places)
+        for band in range(out.shape[2]):
+            out[image, place, band] = pixels[image, places[place], band]

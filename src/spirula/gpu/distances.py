@@ -8,9 +8,9 @@ from numba import cuda
 
 from spirula.aliases import Array, Metric
 from spirula.errors import OptionError, SpirulaError
-from spirula.gpu.card import THREADS, Card, CardArray, adopt
+from spirula.gpu.card import THREADS, Card, CardArray, adopt, to_host
 from spirula.gpu.translation import card_kernel
-from spirula.images.sources import is_on_card
+from spirula.images.arrays import is_on_card
 from spirula.kernels.distances import METRICS, term
 
 _SIDE = min(THREADS, 16)  # of a block's tile
@@ -19,7 +19,7 @@ _BLOCK_VALUES = 1 << 24  # of the database, and of the distances, at a time
 
 def matrices(queries: Any, database: Any) -> tuple[Array, Any]:
     """The queries on the host, and the database where it is."""
-    asked = adopt(queries).copy_to_host() if is_on_card(queries) else queries
+    asked = to_host(queries)
     return np.atleast_2d(asked), adopt(database) if is_on_card(database) else np.asarray(database)
 
 

@@ -27,7 +27,7 @@ def count(card: Card, descriptor: Texture, stack: CardArray, mask: Array | None)
         image, mask = cut_out(card.get(stack)[0], mask)
         shape, stack = image.shape[:2], card.put(image[np.newaxis])
         area = shape[0] * shape[1] if mask is None else int(np.count_nonzero(mask))
-        found = descriptor.levels(image, mask, descriptor.steps(shape))
+        found = descriptor.levels_of(image, mask, descriptor.steps(shape))
         levels = ((scale, card.put(grey[np.newaxis]), covered) for scale, grey, covered in found)
     descriptor.require_size(np.broadcast_to(0, shape), SMALLEST_SIDE, SMALLEST_SIDE)
     counts = [_count_level(card, grey, covered, area * scale**2) for scale, grey, covered in levels]

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spirula.aliases import Array
 from spirula.errors import ImageError
@@ -22,18 +21,18 @@ LUMA_BY_TYPE = {
 }
 
 
-def as_image(image: ArrayLike) -> Array:
-    """A checked array of shape (H, W) or (H, W, 3). Transparent pixels are laid over white."""
-    array = np.asarray(image)
-    if array.ndim != 2 and not (array.ndim == 3 and array.shape[2] in (1, 3, 4)):
-        raise ImageError(
-            f"an image has the shape (H, W), (H, W, 3) or (H, W, 4), not {array.shape}: "
-            "put the channels last, and pass several images as a list"
-        )
-    array = as_levels(array)
-    if array.ndim == 2 or array.shape[2] == 3:
-        return array
-    return array[..., 0] if array.shape[2] == 1 else over_white(array)
+def is_on_card(array: Any) -> bool:
+    """Whether it is an array of CuPy, PyTorch or Numba in a GPU's memory."""
+    return type(array) is not np.ndarray and (
+        hasattr(array, "__cuda_array_interface__") or hasattr(array, "copy_to_host")
+    )
+
+
+def check_numbers(array: Array) -> None:
+    if array.size == 0:
+        raise ImageError(f"the image is empty, with shape {array.shape}: check how it was cropped")
+    if array.dtype.kind not in "buif":
+        raise ImageError(f"an image holds integers or floats, not {array.dtype}: for a file, use read_image")
 
 
 def as_levels(array: Array) -> Array:
@@ -41,8 +40,7 @@ def as_levels(array: Array) -> Array:
 
     Other integers take the narrowest type that holds them, and are raised by a constant if some are negative.
     """
-    if array.size == 0:
-        raise ImageError(f"the image is empty, with shape {array.shape}: check how it was cropped")
+    check_numbers(array)
     if array.dtype in _UNSIGNED:
         return np.ascontiguousarray(array)
     kind = array.dtype.kind
@@ -55,8 +53,6 @@ def as_levels(array: Array) -> Array:
         return np.where(np.ascontiguousarray(array), np.uint8(255), np.uint8(0))
     if kind == "u" and array.itemsize <= 4:
         return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
-    if kind not in "iu":
-        raise ImageError(f"an image holds integers or floats, not {array.dtype}: for a file, use read_image")
     lowest, highest = int(array.min()), int(array.max())
     lowest = lowest if lowest < 0 or highest >= 1 << 32 else 0
     narrowest = np.min_scalar_type(highest - lowest)
@@ -64,33 +60,8 @@ def as_levels(array: Array) -> Array:
     return raised if narrowest in _UNSIGNED else raised.astype(np.float64)
 
 
-def as_mask(mask: ArrayLike | None, image: Array) -> Array | None:
-    """A C-ordered boolean mask of the image's height and width. Every value but 0 covers its pixel."""
-    if mask is None:
-        return None
-    array = np.asarray(mask)
-    if array.shape != image.shape[:2]:
-        raise ImageError(f"the mask has the shape {array.shape}: it must match the image's {image.shape[:2]}")
-    if array.dtype.kind not in "buif" or (array.dtype.kind == "f" and np.isnan(array).any()):
-        raise ImageError("the mask must hold booleans or numbers, without NaN")
-    covered = np.ascontiguousarray(array != 0)
-    if not covered.any():
-        raise ImageError("the mask is empty: mark the pixels to describe with values other than 0")
-    return covered
-
-
 def white_level(kind: np.dtype[Any]) -> float:
     return 1.0 if kind.kind == "f" else float(np.iinfo(kind).max)
-
-
-def over_white(image: Array, premultiplied: bool = False) -> Array:
-    """Remove the last channel, alpha, as a viewer does: the colours under transparent pixels are arbitrary."""
-    colours, alpha, white = image[..., :-1], image[..., -1:], white_level(image.dtype)
-    if alpha.min() < white:
-        opacity = alpha / np.result_type(image.dtype, np.float32).type(white)
-        mixed = (colours if premultiplied else colours * opacity) + (1 - opacity) * white
-        colours = mixed if image.dtype.kind == "f" else np.rint(mixed).clip(0, white).astype(image.dtype)
-    return np.ascontiguousarray(colours[..., 0] if colours.shape[2] == 1 else colours)
 
 
 def to_grey(image: Array) -> Array:
@@ -120,6 +91,4 @@ def to_byte_scale(image: Array) -> Array:
         return image
     if image.dtype.kind == "u":
         return image.astype(np.float32) / np.float32(white_level(image.dtype) / 255)
-    peak = max(-float(image.min()), float(image.max()))
-    scaled: Array = image * (255 if peak < 1e9 else 255 / peak)
-    return scaled.astype(np.float32, copy=False)
+    return np.asarray(image * 255, np.float32)

@@ -1,17 +1,29 @@
 """Pictures for people to look at. No stored vector depends on this."""
 
 import cv2
+import numpy as np
 
-from spirula.aliases import Array
+from spirula.aliases import Array, ImageSource
+from spirula.images.bands import three_bands
 from spirula.images.eight_bit import rgb_bytes, shrunk, to_bytes
+from spirula.images.gaps import zero_gaps
+from spirula.images.ranges import sample_values, settle_range
+from spirula.images.raster import as_raster
+from spirula.images.sampling import overview
 
 
-def for_display(image: Array, longest_side: int) -> Array:
-    return rgb_bytes(shrunk(to_bytes(image), longest_side))
+def for_display(image: ImageSource, longest_side: int) -> Array:
+    """RGB bytes, with white for the pixels that have no data. A stack shows its first page."""
+    raster = as_raster(image)
+    values, valid = overview(raster, 2 * longest_side)
+    values = three_bands(zero_gaps(values, valid), raster.rgb)
+    picture = to_bytes(values, settle_range(sample_values(values, valid), raster.declared_white))
+    if valid is not None:
+        picture[~valid] = 255
+    return rgb_bytes(shrunk(np.ascontiguousarray(picture), longest_side))
 
 
-def thumbnail(image: Array, longest_side: int) -> bytes:
+def thumbnail(image: ImageSource, longest_side: int) -> bytes:
     """A JPEG file that holds the pixels alone, and none of the original's metadata."""
-    return cv2.imencode(".jpg", for_display(image, longest_side)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[
-        1
-    ].tobytes()
+    picture = for_display(image, longest_side)[..., ::-1]
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

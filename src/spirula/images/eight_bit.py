@@ -4,31 +4,36 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.images.arrays import to_byte_scale
+from spirula.images.ranges import ValueRange, sample_values, settle_range
 
 
-def to_bytes(image: Array) -> Array:
-    """Every form of an 8-bit picture gives that picture. Other deep images are brightened, or dimmed, to fit."""
+def to_bytes(image: Array, value_range: ValueRange | None = None) -> Array:
+    """Every form of an 8-bit picture gives that picture. Other images are brightened if they are very dark.
+
+    A part of a larger image should be given the whole one's `value_range`.
+    """
     if image.dtype == np.uint8:
         return image
-    levels = to_byte_scale(image)
-    lowest, highest = min(float(levels.min()), 0.0), float(levels.max())
-    if lowest < -64 or highest > 2 * 255:  # floats on another scale than 0 to 1, most often 0 to 255
-        on_byte_scale = lowest == 0 and highest < 255 * 255.5
-        levels = levels / 255 if on_byte_scale else (levels - lowest) * (255 / (highest - lowest))
-    elif 0 < highest < 64 and np.abs((sample := levels[:: len(levels) // 64 + 1]) - np.rint(sample)).max() > 1e-3:
-        levels = levels * 4.0 ** np.floor(np.log(255 / highest) / np.log(4))  # as 12 bits in a 16-bit file
-    return np.asarray(np.rint(levels).clip(0, 255), np.uint8)
+    settled = value_range or settle_range(sample_values(image))
+    black, white = 0.0, settled.white
+    if settled.lowest < -settled.peak / 4 and settled.lowest < settled.highest:
+        black, white = settled.lowest, settled.highest
+    elif not settled.is_eight_bit and 0 < settled.highest < white * 64 / 255:
+        white /= 4.0 ** np.floor(np.log(white / settled.highest) / np.log(4))  # as 10 or 14 bits need
+    with np.errstate(over="ignore"):
+        levels = np.subtract(image, black, dtype=np.result_type(image.dtype, np.float32), order="C")
+        levels *= 255 / (white - black)
+    return np.asarray(np.rint(levels, out=levels).clip(0, 255, out=levels), np.uint8)
 
 
-def isolated(image: Array, mask: Array | None) -> Array:
-    """`to_bytes`, with the mean colour of the pixels that `mask` covers in the place of the others."""
+def isolated(picture: Array, mask: Array | None) -> Array:
+    """An 8-bit picture with the mean colour of the pixels that `mask` covers in the place of the others."""
     if mask is None:
-        return to_bytes(image)
-    pixels = to_bytes(image[mask])
-    picture = np.full(image.shape, np.rint(pixels.mean(axis=0)), np.uint8)
-    picture[mask] = pixels
-    return picture
+        return picture
+    pixels = picture[mask]
+    alone = np.full(picture.shape, np.rint(pixels.mean(axis=0)), np.uint8)
+    alone[mask] = pixels
+    return alone
 
 
 def rgb_bytes(image: Array) -> Array:

@@ -13,7 +13,7 @@ from spirula.aliases import FilePath, ImageSource, Label
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.folders import find_images
 from spirula.images.label_table import read_table
-from spirula.images.sources import is_path, is_single, list_images, list_masks
+from spirula.images.sources import Pages, all_pages, is_path, is_single, list_images, list_masks, path_and_page
 
 log = logging.getLogger(__name__)
 
@@ -41,33 +41,35 @@ class Labelled:
 
 
 def gather(images: Any, labels: Any = None, groups: Any = None, masks: Any = None) -> Labelled:
-    """Without `labels`, `images` is a folder of class folders or a CSV file."""
+    """Without `labels`, `images` is a folder of class folders or a CSV file. A stack stands for its pages."""
     if isinstance(images, Labelled):
         return images
     if labels is not None:
         sources = list_images(images)
-        alone = [None] * len(sources)
-        found = Labelled(
-            sources,
-            _one_each([labels] if is_single(images) and np.isscalar(labels) else labels, "labels", len(sources)),
-            alone,
-            alone,
-        )
+        found = Labelled(sources, [None] * len(sources), [None] * len(sources), [None] * len(sources))
     elif is_path(images):
         found = Labelled(*read_table(images)) if os.path.isfile(images) else _from_folders(images)
     else:
         raise OptionError("the images have no labels: pass labels too, or a folder with a sub-folder for each class")
     if not found:
         raise SpirulaError("there are no images: give at least one for each class")
-    for number, label in enumerate(found.labels):
+    pages = all_pages(found.images)
+    labels = [labels] if is_single(images) and np.isscalar(labels) else labels
+    labels = _for_each_page(found.labels if labels is None else labels, "labels", pages)
+    groups = _for_each_page(found.groups if groups is None else groups, "groups", pages)
+    for number, label in enumerate(labels):
         if not isinstance(label, str | int | float) or label != label:
             raise OptionError(f"label {number} is {label!r}: a label is text or a number")
+    groups = [_stack_of(image) if group is None else group for image, group in zip(pages.images, groups, strict=True)]
     return Labelled(
-        found.images,
-        found.labels,
-        found.groups if groups is None else _one_each(groups, "groups", len(found)),
-        list_masks(masks, images, len(found)) or found.masks,
+        pages.images, labels, groups, list_masks(masks, images, pages) or pages.spread(found.masks, "masks")
     )
+
+
+def _stack_of(image: ImageSource) -> Hashable:
+    """The pages of a stack show one specimen, and so form a group."""
+    path, page = path_and_page(image)
+    return None if page is None or path is None else ("stack", os.path.realpath(path))
 
 
 def _from_folders(folder: FilePath) -> Labelled:
@@ -82,10 +84,7 @@ def _from_folders(folder: FilePath) -> Labelled:
     return Labelled(paths, [parts[path][0] for path in paths], groups, [None] * len(paths))
 
 
-def _one_each(values: Any, noun: str, count: int) -> list[Any]:
+def _for_each_page(values: Any, noun: str, pages: Pages) -> Sequence[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise OptionError(f"{noun} must be a list with one entry for each image, not {values!r}")
-    listed = [value.item() if isinstance(value, np.generic) else value for value in values]
-    if len(listed) != count:
-        raise OptionError(f"there are {len(listed)} {noun} for {count} images: give one for each")
-    return listed
+    return pages.spread([value.item() if isinstance(value, np.generic) else value for value in values], noun)

@@ -1,44 +1,75 @@
-"""Accept an image wherever users would pass one: as a path, an array or a Pillow image."""
+"""Accept an image wherever users would pass one: as a path, an array, a Pillow image or a raster."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeGuard, cast
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
-from spirula.aliases import Array, FilePath, ImageSource
+from spirula.aliases import FilePath, ImageSource
 from spirula.errors import ImageError, OptionError, SpirulaError
-from spirula.images.arrays import as_image, as_mask
+from spirula.images.arrays import is_on_card
+from spirula.images.bands import MOST_BANDS_OF_A_CUBE
 from spirula.images.folders import find_images
+from spirula.images.formats import count_pages
+from spirula.images.raster import PageOf, Raster
+
+log = logging.getLogger(__name__)
 
 Images: TypeAlias = ImageSource | Iterable[ImageSource]
+
+
+class Pages(NamedTuple):
+    """Some images, with each stack replaced by its pages."""
+
+    images: Sequence[ImageSource]
+    owners: Sequence[int]  # for each, its place among those that were given
+    given: int
+
+    def spread(self, values: Sequence[Any], noun: str) -> Sequence[Any]:
+        """A value for each page, from one for each page or one for each image that was given."""
+        if len(values) == len(self.images):
+            return values
+        if len(values) != self.given:
+            pages = f" of {len(self.images)} pages" * (len(self.images) != self.given)
+            raise OptionError(f"there are {len(values)} {noun} for {self.given} images{pages}: give one for each")
+        return [values[owner] for owner in self.owners]
 
 
 def is_path(source: object) -> TypeGuard[FilePath]:
     return isinstance(source, str | os.PathLike)
 
 
-def load_image(source: Any) -> Array:
-    return as_image(_pixels(source))
+def path_and_page(image: ImageSource) -> tuple[FilePath | None, int | None]:
+    """The file that an image comes from, if any, and its page if that file is a stack."""
+    if isinstance(image, PageOf):
+        return path_and_page(image.source)[0], image.page
+    if isinstance(image, Raster):
+        return image.path, image.page
+    return image if is_path(image) else None, None
 
 
-def load_mask(source: Any, image: Array) -> Array | None:
-    if source is None:
-        return None
-    mask = _pixels(source)
-    # Paint programs save masks in colour.
-    return as_mask(mask.any(axis=2) if is_path(source) and mask.ndim == 3 else mask, image)
+def absolute(image: ImageSource) -> ImageSource:
+    """The image under a path that another process can follow."""
+    if isinstance(image, PageOf):
+        return PageOf(absolute(image.source), image.page)
+    return os.path.abspath(image) if is_path(image) else image
 
 
 def image_name(image: ImageSource, number: int | None = None) -> str:
-    return os.fspath(image) if is_path(image) else "an array" if number is None else f"image {number}"
+    path, page = path_and_page(image)
+    name = os.fspath(path) if path is not None else "an array" if number is None else f"image {number}"
+    return name if page is None else f"{name}, page {page}"
 
 
 def named(problem: SpirulaError, image: ImageSource, number: int = 0) -> SpirulaError:
     """The error with the image's path or number in front. It is a new one, so no traceback keeps pixels alive."""
-    name = image_name(image, number)
-    return type(problem)(str(problem) if str(problem).startswith(f"{name}:") else f"{name}: {problem}")
+    name, path = image_name(image, number), path_and_page(image)[0]
+    cause = str(problem).removeprefix(f"{name}: ").removeprefix("the image: " if path is None else f"{path}: ")
+    return type(problem)(f"{name}: {cause}")
 
 
 @contextmanager
@@ -47,21 +78,14 @@ def naming(image: ImageSource) -> Iterator[None]:
     try:
         yield
     except ImageError as problem:
-        raise (named(problem, image) if is_path(image) else problem) from None
+        raise (problem if path_and_page(image)[0] is None else named(problem, image)) from None
 
 
 def is_single(images: Any) -> bool:
-    """Whether `images` is one image and not several. A stack of images three pixels wide is not worth a guess."""
+    """Whether `images` is one image and not several. In a bare array, only a short last axis holds bands."""
     if is_on_card(images) or (isinstance(images, np.ndarray) and images.dtype.kind in "buif"):
-        return images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (1, 3, 4))
-    return is_path(images) or _is_pillow(images)
-
-
-def is_on_card(array: Any) -> bool:
-    """Whether it is an array of CuPy, PyTorch or Numba in a GPU's memory."""
-    return hasattr(array, "__cuda_array_interface__") or (
-        type(array) is not np.ndarray and hasattr(array, "copy_to_host")
-    )
+        return bool(images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= MOST_BANDS_OF_A_CUBE))
+    return is_path(images) or isinstance(images, Raster | PageOf) or _is_pillow(images)
 
 
 def list_images(images: Any) -> Sequence[ImageSource]:
@@ -73,30 +97,60 @@ def list_images(images: Any) -> Sequence[ImageSource]:
     listed: list[ImageSource] = []
     for source in [images] if is_single(images) else images:
         listed.extend(find_images(source) if is_path(source) and os.path.isdir(source) else [source])
+        if (
+            _is_pillow(source)
+            and getattr(source, "is_animated", False)
+            and source.format != "MPO"
+            and not source.tell()
+        ):
+            log.warning("a Pillow image has several frames, and stands for its current one: pass its path for all")
     return listed
 
 
-def list_masks(masks: Any, images: Any, count: int) -> list[Any] | None:
-    """One mask, or None, for each of the `count` images that `images` stands for."""
+def list_masks(masks: Any, images: Any, pages: Pages) -> Sequence[Any] | None:
+    """One mask, or None, for each of the `pages` that `images` stands for."""
     if masks is None:
         return None
-    listed = [masks] if is_single(images) and is_single(masks) else list(masks)
-    if len(listed) != count:
-        raise OptionError(f"there are {len(listed)} masks for {count} images: give one for each, or None")
-    return listed
+    alone = is_single(masks) and (is_single(images) or not isinstance(masks, np.ndarray))
+    return pages.spread([masks] if alone else list(masks), "masks")
+
+
+def page_count(image: ImageSource) -> int:
+    """1 for anything but a stack whose page is yet to be chosen."""
+    if isinstance(image, Raster):
+        return image.pages if image.page is None else 1
+    return count_pages(image) if is_path(image) else 1
+
+
+def all_pages(images: Sequence[ImageSource]) -> Pages:
+    counts = [] if is_on_card(images) else [page_count(image) for image in images]
+    if max(counts, default=1) == 1:
+        return one_each(images)
+    pages = [
+        (PageOf(image, page) if count > 1 else image, number)
+        for number, (image, count) in enumerate(zip(images, counts, strict=True))
+        for page in range(count)
+    ]
+    return Pages([page for page, _ in pages], [number for _, number in pages], len(images))
+
+
+def one_each(images: Sequence[ImageSource], page: int | Iterable[int | None] | None = None) -> Pages:
+    """With each stack standing for its `page`, which may be a list with an entry for each image."""
+    if page is not None:
+        wanted = (
+            [page] * len(images) if not isinstance(page, Iterable) else one_each(images).spread(list(page), "pages")
+        )
+        if not all(each is None or (isinstance(each, Integral) and int(each) >= 0) for each in wanted):
+            raise OptionError(f"a page is a whole number that counts from 0, not {page!r}")
+        stacks = [page_count(image) > 1 for image in images]
+        if any(wanted) and not any(stacks):
+            raise OptionError("a page is given, but none of the images is a stack: leave it out")
+        images = [
+            PageOf(image, each) if is_stack and each is not None else image
+            for image, each, is_stack in zip(images, wanted, stacks, strict=True)
+        ]
+    return Pages(images, range(len(images)), len(images))
 
 
 def _is_pillow(source: object) -> bool:
     return hasattr(source, "getexif")
-
-
-def _pixels(source: Any) -> Array:
-    if type(source) is np.ndarray:
-        return source
-    if is_on_card(source):
-        raise OptionError('the array is on the GPU: use describe(..., device="cuda"), or copy it to the host')
-    if not is_path(source) and not _is_pillow(source):
-        return np.asarray(source)
-    from spirula.images.reading import from_pillow, read_image  # arrays need not wait for Pillow
-
-    return read_image(source) if is_path(source) else from_pillow(source)

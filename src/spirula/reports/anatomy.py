@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from spirula.aliases import Array
+from spirula.aliases import Array, ImageSource
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.dbc import Dbc, directional_binary_codes
 from spirula.descriptors.dbc_haar_hog import DbcHaarHog
@@ -14,7 +14,9 @@ from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.hog import Hog
 from spirula.descriptors.lbp import BinaryPattern
 from spirula.descriptors.orientations import orientation_cells
+from spirula.descriptors.preparation import prepare
 from spirula.evaluate.tables import brief
+from spirula.images.bands import three_bands
 from spirula.images.display import for_display
 from spirula.images.regions import float_grey, middle_of
 from spirula.reports import plots
@@ -27,9 +29,10 @@ _GLYPHS = 14  # along the shorter side
 _BARS = 2048
 
 
-def draw(descriptor: Descriptor, image: Array) -> bytes:
+def draw(descriptor: Descriptor, source: ImageSource) -> bytes:
     """A PNG file. Maps of codes cover the middle of a large image, pixel for pixel."""
-    vector, middle = descriptor(image), middle_of(image, _SHOWN_SIDE)
+    vector, image = descriptor(source), three_bands(prepare(descriptor, source).image)
+    middle = middle_of(image, _SHOWN_SIDE)
     rows = 3 if isinstance(descriptor, BinaryPattern) else 4 if isinstance(descriptor, DbcHaarHog) else 1
     with plots.drawing(12, 2.6 * (rows + isinstance(descriptor, Dbc)) + 0.4) as figure:
         figure.suptitle(f"{brief(descriptor.spec)[:100]}: {len(vector):,} values", weight="bold")

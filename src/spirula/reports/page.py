@@ -9,7 +9,7 @@ from spirula.aliases import FilePath, ImageSource
 from spirula.atomic import replacing
 from spirula.errors import SpirulaError
 from spirula.images.display import thumbnail
-from spirula.images.sources import image_name, load_image
+from spirula.images.sources import image_name
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _THUMBNAIL_SIDE = 240
@@ -42,7 +42,7 @@ def embedded(data: bytes, kind: str, description: str, **attributes: object) -> 
 def card(image: ImageSource, caption: str, class_: str = "") -> Html:
     name = image_name(image)
     try:
-        picture = embedded(thumbnail(load_image(image), _THUMBNAIL_SIDE), "jpeg", "")
+        picture = embedded(thumbnail(image, _THUMBNAIL_SIDE), "jpeg", "")
     except SpirulaError:
         picture = tag("div", "cannot be read", class_="missing")
     return tag("figure", picture, tag("figcaption", tag("b", Path(name).name), caption), title=name, class_=class_)

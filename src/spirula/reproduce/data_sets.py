@@ -11,7 +11,7 @@ from spirula.classifiers.examples import members_of
 from spirula.classify.describing import number_classes, readable
 from spirula.errors import SpirulaError
 from spirula.images.labels import Labelled, gather
-from spirula.images.sources import load_image
+from spirula.images.raster import open_image
 
 _CLUTTER = "257.clutter"  # Caltech-256's background, which is no class
 # The classes, the images in each, and their shorter and longer sides.
@@ -44,7 +44,7 @@ def open_data_set(folder: Any, skip_unreadable: bool, **running: Unpack[Running]
     if len(sizes) == 256 and smallest >= 80 and all(re.match(r"\d{3}\.", str(label)) for label in sizes):
         name = "Caltech-256"
     elif smallest == max(sizes.values()):
-        sides = sorted(load_image(found.images[0]).shape[:2])
+        sides = sorted(open_image(found.images[0]).level_shapes[0])
         name = _SHAPES.get((len(sizes), smallest, sides[0], sides[1]))
     return DataSet(found, name, smallest)
 

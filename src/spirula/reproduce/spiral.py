@@ -11,9 +11,9 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.batch import Running
 from spirula.descriptors.catalogue import descriptor
+from spirula.descriptors.preparation import prepare
 from spirula.evaluate.classification import ClassificationResult, Trial
 from spirula.images.eight_bit import grey_bytes
-from spirula.images.sources import load_image
 from spirula.reports import plots
 from spirula.reproduce import printed
 from spirula.reproduce.data_sets import DataSet, open_data_set
@@ -146,7 +146,7 @@ def _rivals(runs: _Runs, learning: bool) -> list[Table]:
 
 def _timed_crops(data: DataSet) -> list[Array]:
     chosen = np.random.default_rng(0).permutation(len(data.labelled))[:_TIMED_IMAGES]
-    greys = (grey_bytes(load_image(data.labelled.images[number])) for number in chosen)
+    greys = (grey_bytes(prepare(descriptor("photo"), data.labelled.images[number]).image) for number in chosen)
     return [cv2.resize(grey[:_TIMED_SIDE, :_TIMED_SIDE], (_TIMED_SIDE, _TIMED_SIDE)) for grey in greys]
 
 

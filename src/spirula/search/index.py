@@ -9,17 +9,19 @@ import numpy as np
 
 from spirula import defaults
 from spirula.aliases import Array, FilePath, ImageSource, Metric, Progress
-from spirula.batch import Running, learning_sample
+from spirula.batch import Running
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.descriptors.record import DescriptorRecord
 from spirula.errors import OptionError, SpirulaError
+from spirula.fitting import fitted
 from spirula.images.sources import is_path, naming
 from spirula.metrics import check_count, check_metric
 from spirula.search import diffusion, entries, roots, shortlist, vectors
 from spirula.search.duplicates import find_duplicates
 from spirula.search.snapshot import Snapshot
+from spirula.search.stacks import describe_query
 from spirula.search.store import Store
 from spirula.search.updating import Update, Updater
 
@@ -96,8 +98,8 @@ class Index:
             except SpirulaError as problem:
                 problems.append(problem)
         if updater.pending and self.descriptor.untaught:
-            sample = learning_sample(sorted(file.path for file in updater.pending.values()))
-            self._store.settle(DescriptorRecord.of(self.descriptor.fit(*sample)))
+            paths = sorted(file.path for file in updater.pending.values())
+            self._store.settle(DescriptorRecord.of(fitted(self.descriptor, paths)))
         updater.describe(self.descriptor, running)
         updater.drop_missing()
         shortlist.refresh(self._store, running.get("progress"))
@@ -140,7 +142,7 @@ class Index:
         """
         self._require_entries()
         with naming(image):
-            vector = self.descriptor(image, mask)
+            vector = describe_query(image, self.descriptor, mask)
         return self.search_vector(vector, k, metric, rerank)
 
     def search_vector(

@@ -8,7 +8,7 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.errors import SpirulaError
 from spirula.images.display import for_display
-from spirula.images.reading import read_image
+from spirula.images.raster import open_image
 
 _SIDE = 192
 _ROUGH_SIDES = (24, 64)  # for aligning
@@ -27,12 +27,15 @@ class Miniature(NamedTuple):
 
 def miniature(path: str) -> Miniature | None:
     try:
-        image = read_image(path)
+        image = open_image(path)
+        if image.pages > 1:  # a likeness of the first pages says nothing of the others
+            return None
+        shown = for_display(image, 4 * _SIDE)
     except SpirulaError:  # it has changed since the last update
         return None
-    rgb = cv2.resize(for_display(image, 4 * _SIDE), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    rgb = cv2.resize(shown, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     rough = [cv2.resize(_grey(rgb), (side, side), interpolation=cv2.INTER_AREA) for side in _ROUGH_SIDES]
-    return Miniature(rgb, rough, image.shape[1] / image.shape[0], min(image.shape[:2]))
+    return Miniature(rgb, rough, image.width / image.height, min(image.width, image.height))
 
 
 def are_copies(first: Miniature | None, second: Miniature | None) -> bool:

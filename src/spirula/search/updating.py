@@ -14,11 +14,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from spirula.aliases import Array
-from spirula.batch import Running, describe_each
-from spirula.descriptors.base import Descriptor, mean_view
+from spirula.batch import Running
+from spirula.descriptors.base import Descriptor
 from spirula.errors import ImageError, SpirulaError
 from spirula.images.folders import check_folder, no_images, unreadable, walk
 from spirula.search import roots, vectors
+from spirula.search.stacks import describe_files
 from spirula.search.store import Store
 from spirula.threads import in_order, thread_count
 
@@ -140,7 +141,7 @@ class Updater:
                 yield file, digest, vector
             else:
                 unseen.setdefault(digest, []).append(file)
-        outcomes = describe_each([copies[0].path for copies in unseen.values()], descriptor, **running)
+        outcomes = describe_files([copies[0].path for copies in unseen.values()], descriptor, **running)
         for (digest, copies), outcome in zip(unseen.items(), outcomes, strict=True):
             first = copies[0]
             if not _is_unchanged(first):  # the vector may not be that of the hashed bytes
@@ -152,7 +153,7 @@ class Updater:
             else:
                 self.report.described += 1
                 self.report.reused += len(copies) - 1
-                yield from ((file, digest, mean_view(outcome)) for file in copies)
+                yield from ((file, digest, outcome) for file in copies)
 
     def _commit(self, finished: list[tuple[File, bytes, Array]]) -> None:
         with self.store.transaction(write=True) as database:

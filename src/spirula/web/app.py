@@ -23,8 +23,8 @@ _Id = Annotated[int, Query(ge=1, lt=1 << 62)]
 _Side = Annotated[int, Query(ge=16, le=2048)]
 
 
-async def _subject(request: Request, id: _Id | None = None, box: str | None = None) -> Subject:
-    return Subject(await read_upload(request), id, box)
+async def _subject(request: Request, id: _Id | None = None, box: str | None = None, page: int | None = None) -> Subject:
+    return Subject(await read_upload(request), id, box, page)
 
 
 _Subject = Annotated[Subject, Depends(_subject)]

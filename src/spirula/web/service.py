@@ -11,12 +11,10 @@ import numpy as np
 from fastapi import HTTPException
 
 from spirula import __version__, defaults
-from spirula.aliases import Array
 from spirula.classify.model import Model
 from spirula.errors import OptionError
 from spirula.images.display import thumbnail
-from spirula.images.reading import decode_image
-from spirula.images.sources import load_image
+from spirula.images.raster import Raster, open_image
 from spirula.search.index import Index
 
 _USUAL_WINDOWS, _MOST_WINDOWS = 3000, 100_000  # in a map
@@ -29,6 +27,7 @@ class Subject:
     upload: bytes
     id: int | None
     box: str | None
+    page: int | None = None
 
 
 class Service:
@@ -63,25 +62,25 @@ class Service:
             return {"groups": list(map(self._entries, self._duplicates[1]))}
 
     def picture(self, subject: Subject, side: int) -> bytes:
-        return thumbnail(self._pixels(subject), side)
+        return thumbnail(self._raster(subject), side)
 
     def search(self, subject: Subject, k: int, metric: str | None, rerank: bool | None) -> dict[str, Any]:
-        hits = self.index.search(self._pixels(subject), k, metric, rerank)
+        hits = self.index.search(self._raster(subject), k, metric, rerank)
         entries = self._entries([hit.path for hit in hits])
         return {"hits": [entry | {"distance": hit.distance} for entry, hit in zip(entries, hits, strict=True)]}
 
     def classify(self, subject: Subject) -> dict[str, Any]:
-        [found] = self.model.predict([self._pixels(subject)], jobs=1)
+        [found] = self.model.predict(self._one_page(subject), jobs=1)
         scores = [{"label": label, "probability": chance} for label, chance in found.scores.items()]
         return {"label": found.label, "confidence": found.confidence, "unknown": found.unknown, "scores": scores}
 
     def map(self, subject: Subject, window: int | None) -> dict[str, Any]:
-        pixels = self._pixels(subject)
-        cover = 16 * pixels.shape[0] * pixels.shape[1]  # each pixel lies in 16 windows
+        raster = self._one_page(subject)
+        cover = 16 * raster.height * raster.width  # each pixel lies in 16 windows
         window = window or max(defaults.WINDOW, round((cover / _USUAL_WINDOWS) ** 0.5))
         if window < (least := (cover / _MOST_WINDOWS) ** 0.5):
             raise OptionError(f"that is too many windows: use one of {least + 1:.0f} pixels or more, or `spirula map`")
-        found = self.model.map(pixels, window, jobs=1)
+        found = self.model.map(raster, window, jobs=1)
         areas = [*found.shares.items(), (None, found.unknown_share)]
         shares: list[dict[str, Any]] = [
             {"label": label, "share": share, "color": f"#{color.tobytes().hex()}"}
@@ -99,22 +98,28 @@ class Service:
     def _entries(self, paths: list[Path]) -> list[dict[str, Any]]:
         return [{"id": self.index.id_of(path), "name": path.name, "path": str(path)} for path in paths]
 
-    def _pixels(self, subject: Subject) -> Array:
-        if subject.id is None:
-            pixels = load_image(decode_image(subject.upload))
-        elif (path := self.index.path_of(subject.id)) is None:
+    def _raster(self, subject: Subject) -> Raster:
+        source = subject.upload if subject.id is None else self.index.path_of(subject.id)
+        if source is None:
             raise HTTPException(404, f"the index has no image {subject.id}")
-        else:
-            pixels = load_image(path)
-        return pixels if subject.box is None else _crop(pixels, subject.box)
+        raster = open_image(source, subject.page)
+        return raster if subject.box is None else _crop(raster, subject.box)
+
+    def _one_page(self, subject: Subject) -> Raster:
+        raster = self._raster(subject)
+        if raster.pages > 1 and raster.page is None:
+            remedy = "drag a box on the page that is shown, pass page= to the API, or use the command line"
+            raise OptionError(f"the image is a stack of {raster.pages} pages; {remedy}")
+        return raster
 
 
-def _crop(pixels: Array, box: str) -> Array:
+def _crop(raster: Raster, box: str) -> Raster:
     try:
         left, top, right, bottom = map(float, box.split(","))
     except ValueError:
         left = top = right = bottom = 0
     if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
         raise OptionError("box is left,top,right,bottom, as rising shares of the image from 0 to 1")
-    height, width = pixels.shape[:2]
-    return load_image(pixels[round(top * height) : round(bottom * height), round(left * width) : round(right * width)])
+    height, width = raster.level_shapes[0]
+    corners = round(left * width), round(top * height), round(right * width), round(bottom * height)
+    return open_image(raster.read(corners, masked=True), white=raster.declared_white)

@@ -1,0 +1,1 @@
+"""A raster, tile by tile, to a grid of features or scores."""

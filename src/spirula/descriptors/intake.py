@@ -1,0 +1,84 @@
+"""What a model or an index expects of the images that it is given: their bands, and the scale of their values."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from spirula.errors import ImageError, OptionError
+from spirula.images.bands import parse_bands, spell_count
+from spirula.images.ranges import Certainty, ValueRange
+from spirula.images.raster import Raster
+
+PICTURES = (1, 3)  # the band counts of grey and RGB, which may be mixed
+
+
+class Scale(NamedTuple):
+    """The range that the training images of one type shared. A dim one alone might seem to have fewer bits."""
+
+    type: str
+    white: float
+    least_peak: float  # an image that never reaches this is on another scale, and not merely dim
+    is_eight_bit: bool
+
+
+@dataclass(frozen=True)
+class Intake:
+    bands: tuple[int, ...] | None = None  # those that are described, counted from 1; None for all
+    band_counts: tuple[int, ...] = ()  # that an image may have; empty for any
+    scales: tuple[Scale, ...] = ()
+    certainty: Certainty = Certainty.SURE  # of the training images' own range
+    by_type: bool = False  # in a file of format 1, an integer's type alone gave its range
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        found = cls(**values)
+        scales, counts = tuple(Scale(*each) for each in found.scales), tuple(map(int, found.band_counts))
+        return cls(parse_bands(found.bands), counts, scales, Certainty(found.certainty), bool(found.by_type))
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def needs(self) -> str:
+        """The images that it takes, in a user's words."""
+        counts = "grey or RGB" if self.band_counts == PICTURES else " or ".join(map(spell_count, self.band_counts))
+        return (counts or "any bands") + (f", of which it uses {','.join(map(str, self.bands))}" if self.bands else "")
+
+    def choosing(self, bands: Any) -> Self:
+        """For images of any layout, whose `bands` stand for the ones that were described in training."""
+        if (chosen := parse_bands(bands)) is None:
+            return self
+        if not self._accepts_described(len(chosen)):
+            raise OptionError(f"{spell_count(len(chosen))} were chosen, and the model needs {self.needs}")
+        return replace(self, bands=chosen, band_counts=())
+
+    def accepts(self, count: int) -> bool:
+        is_just_those = self.bands == tuple(range(1, count + 1))
+        return not self.band_counts or count in self.band_counts or is_just_those
+
+    def select(self, raster: Raster) -> Raster:
+        """The raster with the bands to describe. One whose bands its owner has chosen keeps those."""
+        if raster.chosen_bands is not None and self._accepts_described(raster.bands):
+            return raster
+        if self.band_counts and not self.accepts(raster.bands):
+            remedy = "give it such images, or choose the matching bands with --bands (in Python, bands=)"
+            raise ImageError(f"it has {spell_count(raster.bands)}, and the model needs {self.needs}; {remedy}")
+        return raster if self.bands is None else raster.select(bands=self.bands)
+
+    def rescale(self, own: ValueRange, kind: np.dtype[Any], raster: Raster | None) -> ValueRange:
+        """An image's range, with the white and the certainty under which it compares with the training images."""
+        if self.by_type and kind.kind in "iu" and not (raster and raster.given_white):
+            if kind.kind == "u" and kind.itemsize <= 4:
+                return own._replace(white=float(np.iinfo(kind).max), certainty=Certainty.SURE)
+            return own._replace(white=65535) if 255 < own.white < 65535 else own
+        for scale in () if raster and raster.declared_white else self.scales:
+            fits = scale.type == kind.name and scale.least_peak <= own.peak <= 1.25 * scale.white
+            if fits and own.white == scale.white:
+                return own._replace(certainty=Certainty.SURE)
+            if fits and not (own.is_eight_bit and scale.is_eight_bit):
+                return own._replace(white=scale.white, certainty=Certainty.LIKELY)
+        return own if own.certainty <= self.certainty else own._replace(certainty=self.certainty)
+
+    def _accepts_described(self, count: int) -> bool:
+        return not self.band_counts or count in ((len(self.bands),) if self.bands else self.band_counts)

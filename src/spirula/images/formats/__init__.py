@@ -1,0 +1,97 @@
+"""Open an image file, whatever its name says, as a list of pages. Each module here knows one family of formats."""
+
+import io
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+
+from PIL import Image
+
+from spirula.aliases import FilePath
+from spirula.errors import ImageError, MissingFileError, SpirulaError
+from spirula.images.folders import RAW_SUFFIXES
+from spirula.images.formats import jpeg, pillow, png
+from spirula.images.formats.page import Origin, Page, camera_raw, file_stamp
+
+_TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_ONE_PAGE = (".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm")
+
+
+def open_pages(source: FilePath | bytes) -> Sequence[Page]:
+    """The pages of a file, or of a file's bytes. No pixel is decoded."""
+    if isinstance(source, bytes):
+        return _from_bytes(source)
+    status = os.stat(source)
+    if not stat.S_ISREG(status.st_mode):
+        raise ImageError("it is not a file; give the path of one image")
+    if os.fspath(source).lower().endswith(RAW_SUFFIXES):
+        raise camera_raw()
+    with open(source, "rb", buffering=0) as file:
+        start = file.read(64)
+        if start.startswith(jpeg.MARK) or (start.startswith(png.MARK) and not png.is_animated(file)):
+            file.seek(0)
+            return _from_bytes(file.read())
+    return _remembered(Origin(os.path.abspath(source), file_stamp(status)))
+
+
+def count_pages(path: FilePath) -> int:
+    """As cheaply as can be, since it is asked of every file in a folder. A fault is left for the reader to report."""
+    name = os.fspath(path).lower()
+    if name.endswith(_ONE_PAGE) or not os.path.isfile(path):
+        return 1
+    try:
+        if name.endswith(".png"):
+            with open(path, "rb") as file:
+                if file.read(8) == png.MARK and not png.is_animated(file):
+                    return 1
+        return len(open_pages(path))
+    except Exception:
+        return 1
+
+
+@contextmanager
+def explaining(name: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into one line that names the file."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingFileError(f"{name}: no such file; check the path") from None
+    except PermissionError:
+        raise ImageError(f"{name}: permission denied; make the file readable") from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise ImageError(f"{name}: it is past Pillow's limit for such a file; save it as a tiled TIFF") from None
+    except SpirulaError as problem:
+        raise type(problem)(str(problem) if str(problem).startswith(name) else f"{name}: {problem}") from None
+    except MemoryError:
+        raise
+    except Exception as problem:  # decoders raise errors of every kind on a damaged file
+        cause = " ".join(str(problem).split()) or type(problem).__name__
+        raise ImageError(f"{name}: the file is damaged or cut short ({cause}); replace or remove it") from problem
+
+
+@lru_cache(maxsize=4)
+def _remembered(origin: Origin) -> Sequence[Page]:
+    """The pages of a stack are asked for one by one, and its directory should be read once."""
+    return _from_origin(origin)
+
+
+def _from_bytes(data: bytes) -> Sequence[Page]:
+    if data.startswith(jpeg.MARK):
+        return [jpeg.open_jpeg(data)]
+    if data.startswith(png.MARK) and not png.is_animated(io.BytesIO(data)):
+        return [png.open_png(data)]
+    return _from_origin(Origin(data))
+
+
+def _from_origin(origin: Origin) -> Sequence[Page]:
+    with origin.open() as file:
+        start = file.read(32)
+    if not start:
+        raise ImageError("the file is empty; replace or remove it")
+    if start.startswith(_TIFF_MARKS):
+        from spirula.images.formats.tiff import open_tiff  # most collections need not wait for tifffile
+
+        return open_tiff(origin)
+    return pillow.open_frames(origin, start)

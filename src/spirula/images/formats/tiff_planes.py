@@ -1,0 +1,103 @@
+"""Read a region of one TIFF directory. tifffile decodes each tile or strip that the region touches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from spirula.aliases import Array, Box
+from spirula.errors import ImageError
+from spirula.images.formats.page import Origin, check_size, recent_pieces
+
+_SKIPPED_BYTES = 1 << 13  # of a row: to read past more than this costs more than a seek
+
+
+class Layout:
+    """How directories of one shape are cut into segments and encoded. Make it while their file is open."""
+
+    def __init__(self, key: Any, origin: Origin) -> None:
+        if key.imagedepth > 1:
+            raise ImageError("its slices are stored as one volume; save it as a stack of pages")
+        if key.dtype is None or key.dtype.kind not in "buif":
+            raise ImageError("its samples are not real numbers of a usual size; save it as integers or floats")
+        self.origin = origin
+        self.planes, _, self.height, self.width, self.interleaved = key.shaped
+        self.rows = key.tilelength or min(key.rowsperstrip, self.height) or self.height
+        self.columns = key.tilewidth or self.width
+        self.across, self.down = -(-self.width // self.columns), -(-self.height // self.rows)
+        self.dtype = np.dtype(key.dtype.char)
+        self.stored_type = self.dtype.newbyteorder(key.parent.byteorder)
+        self.empty = key.nodata
+        self.is_plain = key.compression == 1
+        self.decode, self.jpeg_header = key.decode, key.jpegheader
+
+
+class Plane:
+    """One directory: all the samples of a picture, or in an OME or ImageJ file one of its channels."""
+
+    def __init__(self, layout: Layout, directory: Any = None, start: int | None = None) -> None:
+        """`start` is the position of the pixels, if they lie in the file just as they would in an array."""
+        self._layout, self._start, self._key = layout, start, object()
+        if start is None:
+            self._offsets: Sequence[int] = directory.dataoffsets
+            self._lengths: Sequence[int] = directory.databytecounts
+            self._tables = directory.jpegtables
+
+    def read(self, box: Box) -> Array:
+        """Of shape (height, width, samples)."""
+        layout, (left, top, right, bottom) = self._layout, box
+        shape = bottom - top, right - left, layout.planes * layout.interleaved
+        found: Array | None = None
+        with layout.origin.open() as file:
+            for plane in range(layout.planes):
+                for y, x, piece in (
+                    self._segments(file, plane, box) if self._start is None else self._rows(file, plane, box)
+                ):
+                    part = piece[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
+                    if part.shape == shape:  # one segment holds it all, so nothing need be copied
+                        return part
+                    found = np.empty(shape, layout.dtype) if found is None else found
+                    into = found[max(y - top, 0) :, max(x - left, 0) :, plane * layout.interleaved :]
+                    into[: part.shape[0], : part.shape[1], : part.shape[2]] = part
+        assert found is not None
+        return found
+
+    def _segments(self, file: BinaryIO, plane: int, box: Box) -> Iterator[tuple[int, int, Array]]:
+        layout, (left, top, right, bottom) = self._layout, box
+        check_size(layout.rows, layout.columns, layout.interleaved)
+        # A strip is far wider than a tile of a scan, and the next tile will need it again.
+        keep = layout.columns == layout.width and right - left < layout.width
+        for row in range(top // layout.rows, -(-bottom // layout.rows)):
+            for column in range(left // layout.columns, -(-right // layout.columns)):
+                number = (plane * layout.down + row) * layout.across + column
+                piece = recent_pieces.get((self._key, number)) if keep else None
+                if piece is None:
+                    piece = self._segment(file, number)
+                    if keep:
+                        recent_pieces.put((self._key, number), piece)
+                yield row * layout.rows, column * layout.columns, piece
+
+    def _segment(self, file: BinaryIO, number: int) -> Array:
+        layout, offset, length = self._layout, self._offsets[number], self._lengths[number]
+        if not offset or not length:  # a sparse file leaves out the tiles that have no data
+            return np.full((layout.rows, layout.columns, layout.interleaved), layout.empty, layout.dtype)
+        if offset + length > file.seek(0, 2) and not layout.is_plain:
+            raise OSError("pixels are missing")
+        file.seek(offset)
+        decoded = layout.decode(file.read(length), number, jpegtables=self._tables, jpegheader=layout.jpeg_header)
+        piece: Array = decoded[0][0]
+        return piece
+
+    def _rows(self, file: BinaryIO, plane: int, box: Box) -> Iterator[tuple[int, int, Array]]:
+        layout, (left, top, right, bottom) = self._layout, box
+        pixel = layout.interleaved * layout.dtype.itemsize
+        first = (self._start or 0) + (plane * layout.height + top) * layout.width * pixel
+        if first + (bottom - top) * layout.width * pixel > file.seek(0, 2):
+            raise OSError("pixels are missing")
+        whole_rows = (layout.width - right + left) * pixel < _SKIPPED_BYTES
+        left, right = (0, layout.width) if whole_rows else (left, right)
+        rows = np.empty((bottom - top, right - left, layout.interleaved), layout.stored_type)
+        for number, into in enumerate([rows] if whole_rows else rows):
+            file.seek(first + (number * layout.width + left) * pixel)
+            file.readinto(into.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
+        yield top, left, rows.astype(layout.dtype, copy=False)

@@ -1,0 +1,239 @@
+"""Read masks and label images. They are not photographs: what matters is which pixels were marked, and with what.
+
+The background, which gets the label 0, is the first of these that the file has: transparent pixels, declared missing
+data and black; white, under coloured paint; the first entry of a palette; a dark colour, as the start of a colour map
+is. Lossy compression and soft brushes leave fringes, whose pixels go to the nearest solid colour.
+"""
+
+import numpy as np
+
+from spirula.aliases import Array, ImageSource
+from spirula.errors import ImageError
+from spirula.images.alpha import opaque_level
+from spirula.images.arrays import white_level
+from spirula.images.colors import to_grey_or_srgb
+from spirula.images.conversion import has_data
+from spirula.images.formats.page import Page
+from spirula.images.orientation import upright, upright_size
+from spirula.images.raster import Raster, as_raster
+
+_NEAR = 24  # levels of 255, within which a colour is black or white, or a fringe's colours are one
+_DARK = 100
+_FEW_COLORS = 4  # a file with no more than these has no fringes
+_MOST_SOLID_COLORS = 64
+
+
+def read_labels(source: ImageSource, page: int | None = None) -> Array:
+    """A label image as integers of shape (H, W), in which 0 is unmarked.
+
+    Grey values and palette indexes are the labels themselves. Colours are numbered from 1, in the order of their
+    red, green and blue. `page` chooses one page of a stack.
+
+    >>> read_labels(np.array([[[0, 0, 0], [255, 0, 0], [0, 0, 255]]], np.uint8)).tolist()
+    [[0, 2, 1]]
+    """
+    raster = as_raster(source).select(page)
+    if raster.pages > 1 and raster.page is None:
+        raise ImageError(f"{raster.path}: the mask has {raster.pages} pages; give it with a stack of as many")
+    stored, samples = raster.stored, raster.samples()
+    shown = has_data(samples, stored.nodata)
+    if stored.palette is not None:
+        return _from_palette(samples[..., 0], stored, shown)
+    if stored.alpha is not None:
+        band, tag = stored.alpha
+        opacity, samples = samples[..., band], np.delete(samples, band, axis=2)
+        if tag != "unspecified" and not opacity.any() and (samples == samples[0, 0]).all():  # a layer left blank
+            return np.zeros(opacity.shape, np.uint8)
+        if tag != "unspecified" and opacity.min() < opacity.max() and (painted := _painted(opacity)) is not None:
+            return _from_layer(_as_bytes(samples), painted)
+    if samples.shape[2] > 1 and stored.model == "bands" and samples.shape[2] != 3:
+        raise ImageError(f"the mask has {samples.shape[2]} bands: save it with one")
+    if stored.model in ("cmyk", "lab"):
+        samples = to_grey_or_srgb(samples, stored.model, None)
+    samples = samples if shown is None else np.where(shown[..., np.newaxis], samples, 0)
+    if samples.shape[2] == 1 or (samples[..., 1:] == samples[..., :1]).all():
+        # In a file of one bit, paint programs mean white, whichever way they store it.
+        flipped = stored.model == "inverted" and stored.bits == 1 and not stored.scientific
+        return _from_grey(samples[..., 0] ^ 1 if flipped else samples[..., 0], stored.lossy)
+    return _from_colors(_as_bytes(samples), stored.lossy)
+
+
+def read_mask(source: ImageSource, page: int | None = None) -> Array:
+    """The marked pixels of a mask or a label image, however it was saved, as booleans of shape (H, W)."""
+    if type(source) is np.ndarray and source.ndim == 2 and source.dtype.kind in "buif":
+        return np.asarray((source != 0) & ~np.isnan(source) if source.dtype.kind == "f" else source != 0)
+    return np.asarray(read_labels(source, page) != 0)
+
+
+def mask_for(source: ImageSource, size: tuple[int, int], raster: Raster | None = None) -> Array:
+    """The checked mask of an image of `size`. A stack's pages share one mask, or have one each."""
+    page, orientation = (None, 1) if raster is None else (raster.page, raster.stored.orientation)
+    if isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[1:] == size:
+        if raster is not None and page is not None and len(source) == raster.pages:
+            source = source[page]
+    elif not isinstance(source, np.ndarray):
+        source = as_raster(source)
+        if raster is not None and source.page is None and source.pages == raster.pages:
+            source = source.select(page)
+    mask = read_mask(source)
+    if mask.shape != size and upright_size(mask.shape, orientation) == size:
+        mask = upright(mask, orientation)  # it was drawn in a program that ignores the photograph's orientation
+    if mask.shape != size:
+        raise ImageError(f"the mask has the shape {mask.shape}: it must match the image's {size}")
+    if not mask.any():
+        raise ImageError("the mask is empty: mark the pixels to describe with values other than 0")
+    return np.ascontiguousarray(mask)
+
+
+def _painted(opacity: Array) -> Array | None:
+    """The pixels of a layer that carry paint, or None if it is opaque throughout but for a soft edge."""
+    if opacity.min() > opaque_level(opacity) / 2:
+        return None
+    solid = opacity[1:-1, 1:-1][_is_flat(opacity) & (opacity[1:-1, 1:-1] > 0)]
+    # Strokes that overlap are more opaque than one alone, so the faintest solid paint sets the threshold.
+    faintest = np.quantile(solid, 0.1, method="lower") if solid.size else opacity.max()
+    return np.asarray(opacity > faintest / 2)
+
+
+def _from_layer(colors: Array, painted: Array) -> Array:
+    labels = np.zeros(painted.shape, np.int32)
+    found, labels[painted] = _number_colors(colors[painted])
+    if len(found) > _FEW_COLORS:  # the soft edge of a stroke changes its colour a little
+        solid = _solid_colors(found, labels, ignored=~painted)
+        if len(solid):
+            found, labels = solid, _nearest(found, solid)[labels]
+    black, white = found.max(axis=1) < _NEAR, found.min(axis=1) > 255 - _NEAR
+    # Black beside white is a mask of the usual kind, of which a part was left transparent.
+    unmarked = black if black.any() and white.any() and (black | white).all() else np.zeros(len(found), bool)
+    return np.where(painted, _renumber(unmarked)[labels], 0)
+
+
+def _from_grey(values: Array, lossy: bool) -> Array:
+    if values.dtype.kind == "f":
+        if not (values % 1).any():
+            return values.astype(np.int64)
+        levels = np.unique(values)
+        if len(levels) > _FEW_COLORS:  # probabilities, or a soft mask
+            return np.asarray(values > levels[-1] / 2, np.uint8)
+        return np.asarray(np.searchsorted(np.union1d(levels, [0]), values))
+    if values.dtype != np.uint8 or values.max() < _DARK:
+        return values.copy()
+    levels = np.flatnonzero(np.bincount(values.ravel()))
+    table = np.zeros(256, np.uint8)
+    table[levels] = np.arange(len(levels))
+    found, numbers = _without_fringes(levels[:, np.newaxis], table[values], lossy)
+    if len(found) < len(levels):
+        found = np.where(found < _NEAR, 0, found)
+    return np.asarray(found[:, 0].astype(np.uint8)[numbers])
+
+
+def _from_colors(colors: Array, lossy: bool) -> Array:
+    found, numbers = _number_colors(colors)
+    if found.max() < _NEAR and not lossy:  # an annotation tool's small numbers, in one channel or in each
+        return np.asarray(_renumber(found.sum(axis=1) == 0)[numbers])
+    found, numbers = _without_fringes(found, numbers, lossy)
+    unmarked = _background(found)
+    if unmarked is None and len(found) > 1:
+        unmarked = np.arange(len(found)) == found.max(axis=1).argmin()
+        if found[unmarked].max() > _DARK:
+            raise ImageError(
+                "the mask has no black, white or transparent part, so its background is not known: paint that black"
+            )
+    return np.asarray(_renumber(np.zeros(1, bool) if unmarked is None else unmarked)[numbers])
+
+
+def _from_palette(indexes: Array, stored: Page, shown: Array | None) -> Array:
+    assert stored.palette is not None
+    used = np.flatnonzero(np.bincount(indexes.ravel()))
+    palette = stored.palette if stored.palette.dtype == np.uint8 else stored.palette >> 8
+    entries = palette.take(used, axis=0, mode="clip").astype(int)
+    colors, unmarked = entries[:, :3], used == 0
+    if entries.shape[1] == 4 and (clear := entries[:, 3] <= entries[:, 3].max() / 2).any():
+        is_paint = np.count_nonzero(~clear) == 1  # otherwise a black first entry is the background, as it usually is
+        unmarked = clear if is_paint else clear | (unmarked & _is_black(colors))
+    elif stored.scientific or np.array_equal(palette[:, :3], np.arange(255, -1, -1).repeat(3).reshape(-1, 3)):
+        pass  # ImageJ shows values through any table, often an inverted one
+    elif len(used) > _FEW_COLORS and (colors == colors[:, :1]).all() and np.ptp(colors) >= _DARK:
+        return _from_grey(palette[:, 0].take(indexes, mode="clip").astype(np.uint8), lossy=False)
+    elif not (used[0] == 0 and colors[0].max() < _DARK and (np.ptp(colors[0]) < _NEAR or not _is_black(colors).any())):
+        # Unless the first entry looks like a background, a converter may have put the colours in any order.
+        seen = _background(colors)
+        unmarked = unmarked if seen is None else seen
+    table = np.zeros(used[-1] + 1, np.int32)
+    table[used] = np.where(unmarked, 0, used) if not (used[~unmarked] == 0).any() else _renumber(unmarked)
+    return table[indexes] if shown is None else np.where(shown, table[indexes], 0)
+
+
+def _is_black(colors: Array) -> Array:
+    return np.asarray(colors.max(axis=1) < _NEAR)
+
+
+def _background(colors: Array) -> Array | None:
+    """Which of some colours are black or, if none is and the paint has a hue, white."""
+    if (black := _is_black(colors)).any():
+        darkest = colors.sum(axis=1) == colors.sum(axis=1).min()
+        return np.asarray(black & darkest)
+    white = colors.min(axis=1) > 255 - _NEAR
+    return white if white.any() and (np.ptp(colors, axis=1) > _NEAR).any() else None
+
+
+def _as_bytes(samples: Array) -> Array:
+    """RGB from 0 to 255."""
+    scale = (
+        1
+        if samples.max() <= 255 and (samples.dtype.kind != "f" or samples.max() > 1)
+        else 255 / white_level(samples.dtype)
+    )
+    colors = samples if scale == 1 else np.rint(np.nan_to_num(samples) * scale).clip(0, 255)
+    return np.broadcast_to(colors[..., :3].astype(np.uint8, copy=False), (*samples.shape[:2], 3))
+
+
+def _number_colors(colors: Array) -> tuple[Array, Array]:
+    """The distinct colours in order, and each pixel's place among them."""
+    codes = colors[..., 0].astype(np.int32) << 16 | colors[..., 1].astype(np.int32) << 8 | colors[..., 2]
+    found = np.unique(codes)
+    return found[:, np.newaxis] >> np.array([16, 8, 0]) & 255, np.searchsorted(found, codes)
+
+
+def _renumber(unmarked: Array) -> Array:
+    return np.where(unmarked, 0, np.cumsum(~unmarked)).astype(np.int32)
+
+
+def _without_fringes(colors: Array, numbers: Array, lossy: bool) -> tuple[Array, Array]:
+    """The colours that were meant, and each pixel's place among them. A clean file is left as it is."""
+    if len(colors) <= _FEW_COLORS and not lossy:
+        return colors, numbers
+    flat = np.bincount(numbers[1:-1, 1:-1][_is_flat(numbers)], minlength=len(colors))
+    if not lossy and 2 * np.count_nonzero(flat) > len(colors):
+        return colors, numbers
+    solid = _solid_colors(colors, numbers)
+    # A thin stroke has no solid inside, so its colour is the one that lies farthest from the others.
+    while len(solid) < 2:
+        gaps = np.abs(colors[:, np.newaxis] - solid).max(axis=2).min(axis=1) if len(solid) else -colors.sum(axis=1)
+        if len(solid) and gaps.max() < 2 * _NEAR:
+            break
+        solid = np.unique(np.vstack([solid, colors[gaps.argmax()]]), axis=0)
+    return solid, _nearest(colors, solid)[numbers]
+
+
+def _solid_colors(colors: Array, numbers: Array, ignored: Array | None = None) -> Array:
+    """Those that fill flat patches, in order. Of several that are nearly alike, the commonest stands for all."""
+    flat = _is_flat(numbers) if ignored is None else _is_flat(numbers) & ~ignored[1:-1, 1:-1]
+    counts = np.bincount(numbers[1:-1, 1:-1][flat], minlength=len(colors))
+    kept: list[int] = []
+    for number in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        if len(kept) < _MOST_SOLID_COLORS and (np.abs(colors[kept] - colors[number]).max(axis=1) > _NEAR).all():
+            kept.append(number)
+    return colors[sorted(kept)]
+
+
+def _nearest(colors: Array, solid: Array) -> Array:
+    distances = np.stack([np.square(colors - each).sum(axis=1) for each in solid])
+    return np.asarray(distances.argmin(axis=0))
+
+
+def _is_flat(plane: Array) -> Array:
+    """For each pixel within the border, whether its four neighbours equal it."""
+    centre = plane[1:-1, 1:-1]
+    across = (centre == plane[1:-1, :-2]) & (centre == plane[1:-1, 2:])
+    return np.asarray(across & (centre == plane[:-2, 1:-1]) & (centre == plane[2:, 1:-1]))

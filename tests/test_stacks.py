@@ -1,0 +1,82 @@
+"""Nothing is judged by its first page in silence."""
+
+import json
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from samples import KINDS, save, stack, texture
+
+import spirula
+from spirula.errors import ImageError
+
+ORDER = ["grain", "dots", "dots", "stripes", "dots"]
+PAGES = [texture(kind, 50 + number) for number, kind in enumerate(ORDER)]
+
+
+@pytest.mark.parametrize("suffix", ["tif", "gif", "png", "webp"])
+def test_each_page_gets_its_own_prediction(suffix, model, tmp_path):
+    others = [Image.fromarray(page) for page in PAGES[1:]]
+    path = save(tmp_path / f"a.{suffix}", PAGES[0], save_all=True, append_images=others, lossless=True)
+    found = model.predict([path, PAGES[0]], jobs=2)
+    expected = [(kind, path, page) for page, kind in enumerate(ORDER)]
+    assert [(each.label, each.path, each.page) for each in found] == [*expected, ("grain", None, None)]
+
+
+def test_describe_wants_a_page(tmp_path):
+    path, expected = stack(tmp_path / "a.tif", PAGES), spirula.describe(PAGES, "lbp")
+    with pytest.raises(ImageError, match=r"a\.tif: it is a stack of 5 pages.*page="):
+        spirula.describe(path, "lbp")
+    assert np.array_equal(spirula.describe([path, PAGES[0]], "lbp", page=3), expected[[3, 0]])
+    assert np.array_equal(spirula.describe([path] * 2, "lbp", page=[4, 1]), expected[[4, 1]])
+    for image, message in ((path, "no page 5"), (PAGES[0], "none of the images is a stack")):
+        with pytest.raises(spirula.SpirulaError, match=message):
+            spirula.describe(image, "lbp", page=5)
+
+
+def test_the_pages_of_a_stack_are_learnt_and_never_check_each_other(tmp_path, random):
+    for specimen in range(8):
+        pages = [
+            texture("grain", specimen, (48, 48)) + random.integers(2, size=(48, 48), dtype=np.uint8) for _ in range(5)
+        ]
+        stack(tmp_path / "ab"[specimen % 2] / f"{specimen}.tif", pages)
+    report = spirula.train(tmp_path).report
+    assert (report.images, report.accuracy < 0.8) == (40, True)
+
+
+def test_a_stack_takes_one_label_or_one_for_each_page(tmp_path):
+    path = stack(tmp_path / "a.tif", PAGES)
+    assert spirula.train([path, PAGES[0]], ["x", "y"], "lbp").report.images == 6
+    assert spirula.train(path, ORDER, "lbp").classes == sorted(KINDS[:3])
+
+
+def test_each_page_gets_its_own_map(model, tmp_path):
+    path = stack(tmp_path / "a.tif", PAGES)
+    for source in (path, np.stack(PAGES)):
+        assert [(each.page, max(each.shares, key=each.shares.get)) for each in model.map(source)] == [*enumerate(ORDER)]
+        assert model.map(source, page=3).shares["stripes"] == 1
+
+
+def test_the_commands_name_the_pages(model, run):
+    model.save("a.model")
+    stack("a.tif", PAGES)
+    assert [(each["page"], each["label"]) for each in json.loads(run("predict", "a.model", "a.tif", "--json")[1])] == [
+        *enumerate(ORDER)
+    ]
+    assert "a.tif, page 3  stripes" in run("predict", "a.model", "a.tif")[1]
+    mapped = json.loads(run("map", "a.model", "a.tif", "--labels", "b.tif", "-o", "b.png", "--json")[1])
+    assert [each["page"] for each in mapped] == [0, 1, 2, 3, 4]
+    assert tifffile.imread("b.tif")[:, 0, 0].tolist() == [mapped[0]["values"][kind] for kind in ORDER]
+    assert spirula.open_image("b-4.png").height == 96
+    assert (run("describe", "a.tif")[0], run("describe", "a.tif", "--page", 1)[0]) == (1, 0)
+
+
+def test_an_index_sees_every_page(tmp_path, caplog):
+    first = stack(tmp_path / "photos/a.tif", PAGES)
+    stack(tmp_path / "photos/b.tif", [PAGES[0], *(texture("checks", seed) for seed in range(4))])
+    with spirula.Index(tmp_path / "index") as index:
+        index.update(tmp_path / "photos")
+        same, other = index.search(first)
+        assert (same, other.distance > 0.1, index.duplicates()) == ((first, 0), True, [])
+    assert "a.tif is a stack of 5 pages" in caplog.text
