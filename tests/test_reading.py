@@ -217,12 +217,50 @@ def test_200_megapixels_load_without_a_warning(tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="needs links and free names")
 def test_folders_as_people_keep_them(tmp_path):
     wanted = ["A.JPG", "deep/er/b.Png", "odd \n[red]é\udcff*.tif"]
-    for name in [*wanted, ".hidden.png", "._A.JPG", "Thumbs.db", "@eaDir/t.jpg", ".git/x.png", "__MACOSX/y.jpg"]:
+    litter = (
+        "$Recycle.Bin",
+        "RECYCLER",
+        "#snapshot",
+        "@Recycle",
+        "@Recently-Snapshot",
+        "FOUND.000",
+        "A Previews.lrdata",
+    )
+    for name in [
+        *wanted,
+        ".hidden.png",
+        "._A.JPG",
+        "Thumbs.db",
+        "@eaDir/t.jpg",
+        ".git/x.png",
+        "__MACOSX/y.jpg",
+        *(f"{name}/z.jpg" for name in litter),
+        "AlbumArtSmall.jpg",
+    ]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "deep" / "loop").symlink_to(tmp_path)
     (tmp_path / "again").symlink_to(tmp_path / "deep")
     assert find_images(tmp_path) == [str(tmp_path / name) for name in wanted]
+
+
+def test_a_drive_without_inode_numbers_shows_every_folder(classes, monkeypatch):
+    def stat(path, real=os.stat, **options):
+        mode, _, *others = real(path, **options)
+        return os.stat_result((mode, 0, *others))
+
+    monkeypatch.setattr(os, "stat", stat)
+    assert len(find_images(classes)) == 24
+
+
+def test_files_that_cannot_be_read_are_counted(cat, tmp_path, caplog):
+    for name in ("a.CR2", "b.cr2", "c.psd", "notes.txt"):
+        (tmp_path / name).touch()
+    with pytest.raises(spirula.SpirulaError, match=r"only 2 \.cr2, 1 \.psd"):
+        find_images(tmp_path)
+    save(tmp_path / "a.jpg", cat)
+    assert len(spirula.describe(tmp_path)) == 1
+    assert "cannot read (2 .cr2, 1 .psd)" in caplog.text
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")

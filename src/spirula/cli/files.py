@@ -34,7 +34,7 @@ def check_output(path: Path | None, suffixes: Sequence[str], *inputs: FilePath |
 
 def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
     """The files, and whether every folder could be listed. Faults are printed."""
-    from spirula.images.folders import no_images, unreadable, walk
+    from spirula.images.folders import list_folder, no_images, unreadable
 
     found: list[str] = []
     faults: list[SpirulaError] = []
@@ -42,7 +42,7 @@ def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
         if not os.path.isdir(path):
             found.append(path)
             continue
-        below = sorted(entry.path for entry in walk(path, lambda *fault: faults.append(unreadable(*fault))))
+        below = list_folder(path, lambda *fault: faults.append(unreadable(*fault)))
         found += below
         if not below:
             faults.append(no_images(path))

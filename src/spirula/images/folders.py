@@ -1,11 +1,16 @@
 """Find the image files in a folder."""
 
+import logging
 import os
-from collections import deque
+import re
+import stat
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 
 from spirula.aliases import FilePath
 from spirula.errors import ImageError, MissingFileError, SpirulaError
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif"),
@@ -16,12 +21,27 @@ RAW_SUFFIXES = (
     *(".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".srf", ".raf", ".orf", ".rw2", ".rwl"),
     *(".pef", ".srw", ".x3f", ".3fr", ".fff", ".iiq", ".erf", ".mef", ".mos", ".mrw", ".kdc", ".dcr", ".gpr"),
 )
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+# Pictures of kinds that cannot be read. They are counted, so that nobody thinks that they were looked at.
+_UNREADABLE_SUFFIXES = (
+    *RAW_SUFFIXES,
+    *(".raw", ".psd", ".psb", ".xcf", ".kra", ".jp2", ".j2k", ".jpf", ".jpx", ".jxl", ".jxr", ".exr", ".hdr", ".tga"),
+    *(".dds", ".pcx", ".qoi", ".svg", ".eps", ".pdf", ".ecw", ".sid", ".nitf", ".ntf", ".img", ".hdf", ".fits", ".fit"),
+    *(".czi", ".nd2", ".lif", ".lsm", ".oib", ".oir", ".vsi", ".ims", ".stk", ".dm3", ".dm4", ".mrc", ".dcm", ".nii"),
+    *(".nii.gz", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".qptiff", ".isyntax", ".mp4", ".mov", ".avi", ".mkv"),
+)
+# What Windows, macOS, Linux, NAS boxes and photo libraries leave in folders, beside their hidden entries.
+_SYSTEM_FOLDERS = re.compile(
+    r"\..*|__macosx|__pycache__|\$recycle\.bin|recycler|recycled|system volume information|found\.\d{3}|lost\+found"
+    r"|network trash folder|temporary items|thevolumesettingsfolder|backups\.backupdb|[#~@]snapshots?|#recycle|@recycle"
+    r"|@eadir|@tmp|@sharebin|@synoresource|@synologydrive.*|@recently-snapshot|@transcode|@__thumb|.*\.lrdata",
+    re.IGNORECASE | re.DOTALL,
+)
+_SYSTEM_FILES = ("~$", "AlbumArt_{", "AlbumArtSmall.", "SYNOPHOTO_THUMB", "SYNOFILE_THUMB")
 
 
 def is_skipped(name: str) -> bool:
     """Whether a walk leaves out a folder of this name."""
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
+    return _SYSTEM_FOLDERS.fullmatch(name) is not None
 
 
 def check_folder(folder: FilePath) -> str:
@@ -37,25 +57,49 @@ def unreadable(path: str, problem: OSError) -> ImageError:
 
 
 def no_images(folder: FilePath) -> SpirulaError:
-    return SpirulaError(f"{folder}: no images in this folder; add JPEG, PNG, TIFF or similar files")
+    list(walk(os.fspath(folder), lambda path, problem: None, left_out := LeftOut()))
+    others = f" that Spirula can read (only {left_out.kinds})" if left_out.suffixes else ""
+    return SpirulaError(f"{folder}: no images in this folder{others}; add JPEG, PNG, TIFF or similar files")
 
 
-def walk(folder: str, on_error: Callable[[str, OSError], None]) -> Iterator[os.DirEntry[str]]:
+class LeftOut:
+    """What a walk passed over although it may hold pictures."""
+
+    def __init__(self) -> None:
+        self.suffixes: Counter[str] = Counter()
+        self.links: list[str] = []  # to folders that are missing or show no images, as on an unplugged drive
+
+    @property
+    def kinds(self) -> str:
+        return ", ".join(f"{count:,} {suffix}" for suffix, count in self.suffixes.most_common())
+
+    def mention_files(self, folder: FilePath) -> None:
+        if self.suffixes:
+            log.warning("%s: left out files that Spirula cannot read (%s); export them as TIFF", folder, self.kinds)
+
+    def mention(self, folder: FilePath) -> None:
+        self.mention_files(folder)
+        for link in self.links:
+            log.warning("%s: this link leads to no images; if its drive is unplugged, plug it in", link)
+
+
+def walk(
+    folder: str, on_error: Callable[[str, OSError], None], left_out: LeftOut | None = None
+) -> Iterator[os.DirEntry[str]]:
     """Every image file below `folder`, leaving out hidden and system entries.
 
     Links are followed, but a folder is visited once, under its real name if it has one here.
     """
     pending = deque([folder])
-    visited: set[tuple[int, int]] = set()
+    visited: set[object] = set()
     while pending:
         current = pending.pop()
         try:
-            status = os.stat(current)
-            if (status.st_dev, status.st_ino) in visited:
+            if (key := identity(current)) in visited:
                 continue
-            visited.add((status.st_dev, status.st_ino))
+            visited.add(key)
             with os.scandir(current) as listing:
-                entries = [entry for entry in listing if entry.name[0] != "."]
+                entries = [entry for entry in listing if entry.name[0] != "." and not _is_hidden_by_windows(entry)]
         except OSError as problem:
             on_error(current, problem)
             continue
@@ -63,8 +107,13 @@ def walk(folder: str, on_error: Callable[[str, OSError], None]) -> Iterator[os.D
         for entry in entries:
             if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
                 folders.append(entry)
-            elif entry.name.lower().endswith(SUFFIXES):
-                yield entry
+            elif (name := entry.name.lower()).endswith(SUFFIXES):
+                if not entry.name.startswith(_SYSTEM_FILES):
+                    yield entry
+            elif left_out is not None and name.endswith(_UNREADABLE_SUFFIXES):
+                left_out.suffixes[next(filter(name.endswith, _UNREADABLE_SUFFIXES))] += 1
+            elif left_out is not None and entry.is_symlink() and not os.path.exists(entry):
+                left_out.links.append(entry.path)
         for entry in sorted(folders, key=lambda entry: entry.name):
             if is_skipped(entry.name):
                 continue
@@ -72,6 +121,23 @@ def walk(folder: str, on_error: Callable[[str, OSError], None]) -> Iterator[os.D
                 pending.append(entry.path)
             elif not _leads_upwards(entry.path, folder):
                 pending.appendleft(entry.path)
+                if left_out is not None and not has_images(entry.path):
+                    left_out.links.append(entry.path)
+
+
+def identity(path: FilePath) -> object:
+    """Equal for two names of one file or folder. Some network drives give every one of them the number 0."""
+    status = os.stat(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
+
+
+def has_images(folder: str) -> bool:
+    return any(walk(folder, lambda path, problem: None))
+
+
+def _is_hidden_by_windows(entry: os.DirEntry[str]) -> bool:
+    attributes = getattr(entry.stat(follow_symlinks=False), "st_file_attributes", 0) if os.name == "nt" else 0
+    return bool(attributes & stat.FILE_ATTRIBUTE_HIDDEN)
 
 
 def _leads_upwards(link: str, folder: str) -> bool:
@@ -80,17 +146,25 @@ def _leads_upwards(link: str, folder: str) -> bool:
 
 
 def require_images(folder: FilePath) -> None:
-    if not any(walk(check_folder(folder), lambda path, problem: None)):
+    if not has_images(check_folder(folder)):
         raise no_images(folder)
 
 
+def list_folder(folder: FilePath, on_error: Callable[[str, OSError], None]) -> list[str]:
+    """The sorted paths of the images below `folder`. What else may hold pictures is mentioned in a warning."""
+    left_out = LeftOut()
+    paths = sorted(entry.path for entry in walk(os.fspath(folder), on_error, left_out))
+    if paths:
+        left_out.mention(folder)
+    return paths
+
+
 def find_images(folder: FilePath) -> list[str]:
-    """The sorted paths of the images below `folder`, of which there must be some."""
+    """`list_folder`, for a folder that must be readable throughout and hold some images."""
 
     def stop(path: str, problem: OSError) -> None:
         raise unreadable(path, problem)
 
-    paths = sorted(entry.path for entry in walk(check_folder(folder), stop))
-    if not paths:
+    if not (paths := list_folder(check_folder(folder), stop)):
         raise no_images(folder)
     return paths
