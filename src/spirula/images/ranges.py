@@ -83,7 +83,7 @@ def settle_range(values: Array, declared: float | None = None) -> ValueRange:
 def _white_of_counts(values: Array, peak: float) -> tuple[float, bool]:
     """The white level, and whether the values are the levels of an 8-bit picture stretched to it."""
     # The step between the levels of such a picture gives its depth away, however dark it is.
-    step = _level_step(values) if _SLACK * 255 < peak <= _SLACK * 65535 else 0
+    step = _level_step(values) if 255 < peak <= _SLACK * 65535 else 0
     for white in (65535 / 64, _TWELVE_BITS, 65535 / 4, 65535):
         if peak <= _SLACK * white and abs(step * 255 / white - 1) < 0.02:
             return white, True
