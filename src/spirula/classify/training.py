@@ -53,7 +53,7 @@ def train(
     if not isinstance(false_alarms, Real) or not 0 <= false_alarms < 1:
         raise OptionError(f"the rate of false alarms is a share from 0 to below 1, such as 0.05, not {false_alarms!r}")
     chosen = find_descriptor(descriptor)
-    rule, labelled = find_classifier(classifier, chosen.metric), gather(images, labels, groups, masks)
+    rule, labelled = find_classifier(classifier, chosen.metric), gather(images, labels, groups, masks, "train")
     chosen = fitted(adapted(chosen, labelled.images, bands), labelled.images, labelled.labels)
     labelled, views = describe_labelled(labelled, chosen, skip_unreadable, **running)
     examples, progress = as_examples(labelled, views, chosen), running.get("progress") or (lambda *step: None)

@@ -38,7 +38,7 @@ def classify(
     """Measure the accuracy of descriptors and classifiers.
 
     Where classes have sub-folders, each is a group that stays on one side. Without --train, the groups
-    take turns as the test.
+    take turns as the test. A folder with train/ and test/ is used as it is split.
 
     Examples:
       spirula evaluate classify samples/
@@ -46,13 +46,12 @@ def classify(
     """
     from spirula.classifiers.catalogue import find_classifier
     from spirula.evaluate import tables
-    from spirula.evaluate.classification import Trial
-    from spirula.images.labels import gather
+    from spirula.evaluate.classification import Trial, gather_both
 
     files.check_output(html, (".html",), folder)
     chosen = [spirula.descriptor(name) for name in descriptors or [defaults.CLASSIFYING]]
     rules: list[str | None] = [find_classifier(name).spec for name in classifiers or []]
-    labelled, tested, results = gather(folder), None if test is None else gather(test), []
+    (labelled, tested), results = gather_both(folder, test=test, drawn=train is not None), []
     for descriptor in chosen:
         trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **options.running(jobs, device, scheduler))
         results += trial.run(rules or [None], train, splits, seed)

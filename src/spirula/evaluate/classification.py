@@ -1,7 +1,7 @@
 """The accuracy of classifiers over splits of labelled images."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -22,7 +22,8 @@ from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import OptionError, SpirulaError
 from spirula.evaluate.splits import Split, make_splits
 from spirula.fitting import adapted, fitted
-from spirula.images.labels import Labelled, gather
+from spirula.images.labels import Labelled, gather, has_test_split
+from spirula.images.names import unify
 from spirula.images.sources import image_name
 from spirula.metrics import check_count
 
@@ -87,11 +88,31 @@ def evaluate_classification(
 
     `train` defaults to 20, or to half the smallest class. Where there are groups, it defaults to all but one share
     of them, and the shares take turns. With `test` images, all of `images` are learnt and those are tested, once.
+    So it is with a folder that is split into ``train/`` and ``test/`` or ``val/``, unless `train` is given.
     """
-    tested = None if test is None else gather(test, test_labels)
-    labelled = gather(images, labels, groups, masks)
+    labelled, tested = gather_both(images, labels, groups, masks, test, test_labels, drawn=train is not None)
     trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **running)
     return trial.run([classifier], train, splits, seed)[0]
+
+
+def gather_both(
+    images: Any,
+    labels: Any = None,
+    groups: Any = None,
+    masks: Any = None,
+    test: Any = None,
+    test_labels: Any = None,
+    *,
+    drawn: bool,
+) -> tuple[Labelled, Labelled | None]:
+    """The images to learn from, and those to test on, if these are not to be `drawn` from the first."""
+    if test is None and labels is None and not drawn and has_test_split(images):
+        test = images
+    labelled = gather(images, labels, groups, masks, "train")
+    if test is None:
+        return labelled, None
+    tested = gather(test, test_labels, purpose="test")
+    return labelled, replace(tested, labels=unify(tested.labels, known=labelled.labels))
 
 
 class Trial:

@@ -5,48 +5,68 @@ import csv
 import io
 import itertools
 import os
+import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from spirula.aliases import FilePath
+from spirula.aliases import FilePath, ImageSource
 from spirula.errors import SpirulaError
+from spirula.images.folders import SUFFIXES, identity
+from spirula.images.formats import count_pages
+from spirula.images.names import near_twins, spell_twins, tidy
+from spirula.images.raster import PageOf
 
+# In order of preference, without the spaces, dashes and underscores that headers may have.
 _COLUMNS = {
-    "path": ("path", "file", "filename", "image"),
-    "label": ("label", "class"),
-    "group": ("group",),
-    "mask": ("mask",),
+    "path": (
+        *("path", "file", "filename", "image", "filepath", "imagepath", "imagefile", "imagefilename", "imagename"),
+        *("imgpath", "imgname", "img", "fname", "paths", "files", "filenames", "images", "photo", "picture"),
+    ),
+    "label": ("label", "class", "labels", "classes", "classname", "labelname", "classlabel", "category"),
+    "group": ("group", "groups", "groupid", "groupname"),
+    "mask": ("mask", "masks", "maskpath", "maskfile", "maskfilename"),
+    "page": ("page",),
 }
 _DELIMITERS = ",;\t"
 _TITLE_ROWS = 5  # that may stand above the header
+_SHORTEST_SLIP = 3  # letters: shorter labels, such as A and a, may differ in case on purpose
 
 
-def read_table(path: FilePath) -> tuple[list[str], list[str], list[str | None], list[str | None]]:
-    """The columns path, label, group and mask. Relative paths start at the file's own folder."""
-    text = _decode(path)
-    try:
-        rows = _rows(path, text)
-    except csv.Error as problem:
-        raise SpirulaError(f"{path}: it is not valid CSV ({problem}); check its quotation marks") from None
-    labels: dict[tuple[str, str | None], str] = {}
-    groups = []
-    for line, row in rows:
+class Row(NamedTuple):
+    image: ImageSource
+    label: str
+    group: str | None
+    mask: str | None
+
+
+def read_table(path: FilePath) -> list[Row]:
+    """A row for each image or region. Relative paths start at the file's own folder."""
+    rows: dict[object, Row] = {}
+    lines: dict[str, int] = {}
+    for line, cells in _cells(path, _decode(path)):
         for column in ("path", "label"):
-            if not row.get(column):
+            if not cells.get(column):
                 raise SpirulaError(f"{path}, line {line}: the {column} is empty; fill it in or delete the row")
-        key = _locate(path, row["path"]), _locate(path, row["mask"]) if row.get("mask") else None
-        label, group = (_name(row.get(column, "")) for column in ("label", "group"))
-        if key not in labels:
-            labels[key] = label
-            groups.append(group or None)
-        elif labels[key] != label:
-            raise SpirulaError(f"{path}, line {line}: {row['path']} is both {labels[key]} and {label}; keep one")
-    return [image for image, _ in labels], list(labels.values()), groups, [mask for _, mask in labels]
-
-
-def _name(cell: str) -> str:
-    """Names that look the same are the same, whatever their spaces and accents are made of."""
-    return unicodedata.normalize("NFC", " ".join(cell.split()))
+        file, mask = _locate(path, cells["path"]), _locate(path, cells["mask"]) if cells.get("mask") else None
+        page = _page(f"{path}, line {line}", file, cells.get("page"))
+        row = Row(
+            file if page is None else PageOf(file, page),
+            tidy(cells["label"]),
+            tidy(cells.get("group", "")) or None,
+            mask,
+        )
+        first = rows.setdefault((_same_file(file), page, mask and _same_file(mask)), row)
+        if first.label != row.label:
+            raise SpirulaError(f"{path}, line {line}: {cells['path']} is both {first.label} and {row.label}; keep one")
+        lines.setdefault(row.label, line)
+    if twins := [each for each in near_twins(lines) if max(map(len, each)) >= _SHORTEST_SLIP]:
+        raise SpirulaError(
+            f"{path}, line {max(map(lines.__getitem__, twins[0]))}: some labels are nearly the same "
+            f"({spell_twins(twins)}); spell each class one way, or make their names differ more"
+        )
+    return list(rows.values())
 
 
 def _decode(path: FilePath) -> str:
@@ -57,35 +77,68 @@ def _decode(path: FilePath) -> str:
         raise SpirulaError(f'{path}: it is not UTF-8 text; save it as "CSV UTF-8", or give a folder') from None
 
 
-def _rows(path: FilePath, text: str) -> list[tuple[int, dict[str, str]]]:
+def _cells(path: FilePath, text: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line and cells. The delimiter is the one under which the header names the columns."""
     for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        filled = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
-        headers = ([cell.lower() for cell in row] for row in itertools.islice(filled, _TITLE_ROWS + 1))
-        for header in headers:
-            places = {column: _place(path, header, names) for column, names in _COLUMNS.items()}
-            if places["path"] is not None and places["label"] is not None:
+        records = _records(path, text, delimiter)
+        for _, header in itertools.islice(records, _TITLE_ROWS + 1):
+            names = [re.sub(r"[ _-]", "", tidy(cell).lower()) for cell in header]
+            places = {column: at for column in _COLUMNS if (at := _place(path, names, column)) is not None}
+            if {"path", "label"} <= places.keys():
                 break
         else:
             continue
-        rows = []
-        for row in filled:
-            cells = {column: row[at] for column, at in places.items() if at is not None and at < len(row)}
-            if any(row[len(header) :]) or any("\n" in cell or "\r" in cell for cell in cells.values()):
-                raise SpirulaError(
-                    f"{path}, line {reader.line_num}: the cells do not match the header; check the quotation marks"
-                )
-            rows.append((reader.line_num, cells))
-        return rows
+        for line, row in records:
+            cells = {column: row[at] for column, at in places.items() if at < len(row)}
+            is_broken = any("\n" in cell or "\r" in cell for cell in cells.values())
+            if is_broken or any(row[len(header) :]) or any(_holds_rows(path, cell, delimiter, places) for cell in row):
+                raise SpirulaError(f"{path}, line {line}: the cells do not match the header; check the quotation marks")
+            yield line, cells
+        return
     raise SpirulaError(f"{path}: its first row must name the columns path and label; add that row, or give a folder")
 
 
-def _place(path: FilePath, header: list[str], names: tuple[str, ...]) -> int | None:
-    name = next((name for name in names if name in header), None)
-    if name is not None and header.count(name) > 1:
+def _records(path: FilePath, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not empty, each with the line on which it starts."""
+    reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True), 1
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                yield line, [cell.strip() for cell in row]
+            line = reader.line_num + 1
+    except csv.Error as problem:
+        raise SpirulaError(f"{path}, line {line}: it is not valid CSV ({problem}); check the quotation marks") from None
+
+
+def _holds_rows(table: FilePath, cell: str, delimiter: str, places: dict[str, int]) -> bool:
+    """Whether a stray quotation mark has made a cell swallow the rows below it. A note of several lines is fine."""
+    for line in cell.splitlines()[1:]:
+        parts = [part.strip(' "') for part in line.split(delimiter)]
+        if len(parts) > 1 and any(part.lower().endswith(SUFFIXES) for part in parts[places["path"] :]):
+            return True
+        if len(parts) > max(places["path"], 1) and os.path.isfile(_locate(table, parts[places["path"]])):
+            return True
+    return False
+
+
+def _place(path: FilePath, header: list[str], column: str) -> int | None:
+    name = next((name for name in _COLUMNS[column] if name in header), None)
+    if name is not None and header.count(name) > 1 and column != "page":
         raise SpirulaError(f"{path}: two columns are named {name}; rename one")
     return None if name is None else header.index(name)
+
+
+def _page(where: str, file: str, cell: str | None) -> int | None:
+    """Only a stack has pages: beside any other file, such a column means something else."""
+    if not cell or count_pages(file) == 1:
+        return None
+    if not cell.removesuffix(".0").isdecimal():
+        raise SpirulaError(f"{where}: the page is {cell!r}; give a whole number, counted from 0, or none for all")
+    return int(cell.removesuffix(".0"))
+
+
+def _same_file(path: str) -> object:
+    return identity(path) if os.path.exists(path) else os.path.abspath(path)
 
 
 def _locate(table: FilePath, cell: str) -> str:

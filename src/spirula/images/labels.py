@@ -4,18 +4,21 @@ import logging
 import os
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
 from spirula.aliases import FilePath, ImageSource, Label
 from spirula.errors import OptionError, SpirulaError
-from spirula.images.folders import find_images
+from spirula.images.folders import find_images, walk
 from spirula.images.label_table import read_table
+from spirula.images.names import near_twins, spell_twins, tidy, unify
 from spirula.images.sources import Pages, all_pages, is_path, is_single, list_images, list_masks, path_and_page
+from spirula.images.splits import Folders, Split, find_splits
 
 log = logging.getLogger(__name__)
+
+Purpose: TypeAlias = Literal["train", "test", "all"]
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,20 @@ class Labelled:
         return type(self)(*([*mine, *vars(other)[name]] for name, mine in vars(self).items()))
 
 
-def gather(images: Any, labels: Any = None, groups: Any = None, masks: Any = None) -> Labelled:
-    """Without `labels`, `images` is a folder of class folders or a CSV file. A stack stands for its pages."""
+def gather(
+    images: Any, labels: Any = None, groups: Any = None, masks: Any = None, purpose: Purpose = "all"
+) -> Labelled:
+    """Without `labels`, `images` is a folder of class folders or a CSV file. A stack stands for its pages.
+
+    Of a folder that is split, `purpose` takes the training images, the test images or all.
+    """
     if isinstance(images, Labelled):
         return images
     if labels is not None:
         sources = list_images(images)
         found = Labelled(sources, [None] * len(sources), [None] * len(sources), [None] * len(sources))
     elif is_path(images):
-        found = Labelled(*read_table(images)) if os.path.isfile(images) else _from_folders(images)
+        found = _from_table(images) if os.path.isfile(images) else _from_folders(images, purpose)
     else:
         raise OptionError("the images have no labels: pass labels too, or a folder with a sub-folder for each class")
     if not found:
@@ -60,6 +68,11 @@ def gather(images: Any, labels: Any = None, groups: Any = None, masks: Any = Non
     for number, label in enumerate(labels):
         if not isinstance(label, str | int | float) or label != label:
             raise OptionError(f"label {number} is {label!r}: a label is text or a number")
+    labels, groups = unify(labels), unify(groups)
+    if twins := near_twins(set(labels)):
+        log.warning(
+            "some classes have nearly the same name (%s); if they are one, spell them alike", spell_twins(twins)
+        )
     groups = [_stack_of(image) if group is None else group for image, group in zip(pages.images, groups, strict=True)]
     return Labelled(
         pages.images, labels, groups, list_masks(masks, images, pages) or pages.spread(found.masks, "masks")
@@ -72,16 +85,56 @@ def _stack_of(image: ImageSource) -> Hashable:
     return None if page is None or path is None else ("stack", os.path.realpath(path))
 
 
-def _from_folders(folder: FilePath) -> Labelled:
-    """The first folder below `folder` names an image's class, and the second, if any, its group."""
-    parts = {path: Path(path).relative_to(folder).parts[:-1] for path in find_images(folder)}
-    paths = [path for path, folders in parts.items() if folders]
-    if not paths:
-        raise SpirulaError(f"{folder}: it has no class folders; put each class's images in a sub-folder of its name")
-    if loose := [path for path, folders in parts.items() if not folders]:
+def has_test_split(images: Any) -> bool:
+    """Whether it is a folder that has classes both to train on and to test on."""
+    if not is_path(images) or not os.path.isdir(images):
+        return False
+    paths = (entry.path for entry in walk(os.fspath(images), lambda path, problem: None))
+    splits = find_splits({path: folders for path in paths if (folders := _folders(images, path))}) or {}
+    return "train" in splits and bool(_test_images(splits))
+
+
+def _from_table(path: FilePath) -> Labelled:
+    rows = read_table(path)
+    return Labelled(*([row[column] for row in rows] for column in range(4)))
+
+
+def _from_folders(folder: FilePath, purpose: Purpose) -> Labelled:
+    """The first folder below `folder` or its split names an image's class, and the second, if any, its group."""
+    found = {path: _folders(folder, path) for path in find_images(folder)}
+    if splits := find_splits({path: folders for path, folders in found.items() if folders}):
+        found = _for_purpose(folder, splits, purpose, len(found))
+    parts = {path: list(map(tidy, folders)) for path, folders in found.items() if folders}
+    if not parts:
+        place = "its splits have" if splits else "it has"
+        raise SpirulaError(f"{folder}: {place} no class folders; put each class's images in a sub-folder of its name")
+    if loose := [path for path in found if path not in parts]:
         log.warning("left out %d image(s) that lie in no class folder, such as %s", len(loose), loose[0])
-    groups = [parts[path][1] if len(parts[path]) > 1 else None for path in paths]
-    return Labelled(paths, [parts[path][0] for path in paths], groups, [None] * len(paths))
+    groups = [folders[1] if len(folders) > 1 else None for folders in parts.values()]
+    return Labelled(list(parts), [folders[0] for folders in parts.values()], groups, [None] * len(parts))
+
+
+def _folders(top: FilePath, path: str) -> Folders:
+    return tuple(path[len(os.path.join(top, "")) :].split(os.sep)[:-1])
+
+
+def _for_purpose(
+    folder: FilePath, splits: dict[Split, dict[str, Folders]], purpose: Purpose, total: int
+) -> dict[str, Folders]:
+    if purpose == "test":
+        return _test_images(splits) or splits.get("train", {})
+    if purpose == "all":
+        return {path: folders for images in splits.values() for path, folders in images.items()}
+    if "train" not in splits:
+        raise SpirulaError(f"{folder}: it holds splits, but none to train on; give the folder that holds the classes")
+    if others := total - len(splits["train"]):
+        log.warning("%s is split, so only its train/ images are learnt, and not the other %s", folder, f"{others:,}")
+    return splits["train"]
+
+
+def _test_images(splits: dict[Split, dict[str, Folders]]) -> dict[str, Folders]:
+    """Those of the test split or, if that is missing or has no classes, of the validation split."""
+    return next((images for images in (splits.get("test"), splits.get("val")) if images and any(images.values())), {})
 
 
 def _for_each_page(values: Any, noun: str, pages: Pages) -> Sequence[Any]:

@@ -94,6 +94,8 @@ def list_images(images: Any) -> Sequence[ImageSource]:
         return cast(Sequence[ImageSource], images)  # whole, for one launch
     if not is_single(images) and not isinstance(images, Iterable):
         raise OptionError(f"expected a path, an array or a list of them, not {images!r}")
+    if hasattr(images, "columns"):
+        images = _only_column(images)
     listed: list[ImageSource] = []
     for source in [images] if is_single(images) else images:
         listed.extend(find_images(source) if is_path(source) and os.path.isdir(source) else [source])
@@ -150,6 +152,13 @@ def one_each(images: Sequence[ImageSource], page: int | Iterable[int | None] | N
             for image, each, is_stack in zip(images, wanted, stacks, strict=True)
         ]
     return Pages(images, range(len(images)), len(images))
+
+
+def _only_column(table: Any) -> Any:
+    """To go through a DataFrame is to go through the names of its columns."""
+    if len(names := list(table.columns)) != 1:
+        raise OptionError(f"a table of {len(names)} columns is no list of images: pass its one column of paths")
+    return table[names[0]]
 
 
 def _is_pillow(source: object) -> bool:
