@@ -15,6 +15,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_receipts(tmp_path_factory):
+    """Keeps the receipts of the tests' outputs out of the user's folders."""
+    folder = tmp_path_factory.mktemp("state")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder))
+        patch.setattr("platformdirs.user_state_path", lambda *names, **options: folder)
+        yield
+
+
 @pytest.fixture
 def random():
     return np.random.default_rng(0)

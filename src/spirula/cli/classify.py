@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 import spirula
 from spirula import defaults
-from spirula.cli import console, files, options
+from spirula.cli import console, files, options, outputs
 from spirula.errors import OptionError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def train(
     ] = defaults.FALSE_ALARMS,
     bands: options.Bands = None,
     skip_unreadable: options.SkipUnreadable = False,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
@@ -43,9 +44,9 @@ def train(
     """
     from spirula.images.folders import SUFFIXES
 
-    files.check_output(output, (), folder)
     if output.suffix.lower() in SUFFIXES:
         raise OptionError(f"{output} is named like an image: give the model a name such as wood.model")
+    target = outputs.Output(output, outputs.MODEL, (), force, folder)
     running = options.running(jobs, device, scheduler)
     model = spirula.train(
         folder,
@@ -57,7 +58,8 @@ def train(
         skip_unreadable=skip_unreadable,
         **running,
     )
-    model.save(output)
+    with target.writing():
+        model.save(output)
     if as_json:
         console.print_json({"model": output, **model.summary(), "suspects": model.report.as_dict()["suspects"]})
         return
@@ -85,6 +87,7 @@ def predict(
     paths: options.ImagePaths,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Also write a .csv file.")] = None,
     bands: options.Bands = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
@@ -100,7 +103,7 @@ def predict(
     """
     from spirula.images.sources import all_pages, image_name, path_and_page
 
-    files.check_output(output, (".csv",), model, *paths)
+    target = outputs.optional(output, "table of predictions", (".csv",), force, model, *paths)
     loaded = spirula.load_model(model)
     given, complete = files.image_paths(paths)
     listed = all_pages(given).images
@@ -110,8 +113,9 @@ def predict(
     # The page has a column only if there is a stack, so that the table of ordinary images stays as short as can be.
     header = ["path", "label", "confidence", "unknown", *["page"] * (len(listed) > len(given))]
     rows = [(path_and_page(image)[0], p.label, p.confidence, p.unknown, p.page)[: len(header)] for image, p in found]
-    if output and rows:
-        files.write_csv(output, header, rows)
+    if target and rows:
+        with target.writing() as path:
+            files.write_csv(path, header, rows)
     if as_json:
         console.print_json([dict(zip(header, row, strict=True)) for row in rows])
     elif rows:

@@ -5,9 +5,11 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+import spirula
 from spirula import defaults
+from spirula.aliases import Array
 from spirula.atomic import replacing
-from spirula.cli import console, files, options
+from spirula.cli import console, files, options, outputs
 
 _SHOWN_VALUES = 6
 
@@ -20,6 +22,7 @@ def describe(
     ] = None,
     page: options.Page = None,
     bands: options.Bands = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
@@ -31,9 +34,6 @@ def describe(
       spirula describe samples/ -d s4lbp -o features.npz
       spirula describe bark.jpg -d lbp:mapping=riu2 --json
     """
-    import numpy as np
-
-    import spirula
     from spirula.batch import describe_each
     from spirula.descriptors.base import mean_view
     from spirula.errors import SpirulaError
@@ -42,7 +42,7 @@ def describe(
     from spirula.memory import require_memory
 
     chosen = with_bands(spirula.descriptor(descriptor), bands)
-    files.check_output(output, (".npz", ".csv"), *paths)
+    target = outputs.optional(output, "file of vectors", (".npz", ".csv"), force, *paths)
     listed, complete = files.image_paths(paths)
     require_memory(len(listed), chosen.size)
     images = one_each(listed, page).images
@@ -51,15 +51,9 @@ def describe(
     rows = files.successes(
         listed, (each if isinstance(each, SpirulaError) else mean_view(each.views) for each in outcomes)
     )
-    if output and rows:
-        if output.suffix.lower() == ".csv":
-            files.write_csv(
-                output, ["path", *(f"f{n}" for n in range(chosen.size))], ([path, *row] for path, row in rows)
-            )
-        else:
-            with replacing(output) as file:
-                names, vectors = zip(*rows, strict=True)
-                np.savez(file, paths=np.array(names), features=np.stack(vectors), descriptor=np.array(chosen.spec))
+    if target and rows:
+        with target.writing() as path:
+            _write(path, rows, chosen)
         console.say(f"Wrote {console.counted(len(rows), 'vector')} of {chosen.size:,} values to {output}")
     if as_json:
         console.print_json([{"path": path} | ({} if output else {"vector": row.tolist()}) for path, row in rows])
@@ -68,3 +62,14 @@ def describe(
         shown = ((path, " ".join(f"{value:.4f}" for value in row[:_SHOWN_VALUES]) + more) for path, row in rows)
         console.table(["image", f"{chosen.size:,} values (-o or --json gives them all)"], shown)
     raise Exit(0 if complete and len(rows) == len(listed) else 1)
+
+
+def _write(path: Path, rows: list[tuple[str, Array]], descriptor: "spirula.Descriptor") -> None:
+    import numpy as np
+
+    if path.suffix.lower() == ".csv":
+        header = ["path", *(f"f{number}" for number in range(len(rows[0][1])))]
+        return files.write_csv(path, header, ([name, *vector] for name, vector in rows))
+    names, vectors = zip(*rows, strict=True)
+    with replacing(path) as file:
+        return np.savez(file, paths=np.array(names), features=np.stack(vectors), descriptor=np.array(descriptor.spec))

@@ -8,7 +8,7 @@ from typer import Option
 
 import spirula
 from spirula import defaults
-from spirula.cli import console, files, options
+from spirula.cli import console, options, outputs
 
 if TYPE_CHECKING:
     from spirula.evaluate.tables import Table
@@ -30,6 +30,7 @@ def classify(
     bands: options.Bands = None,
     skip_unreadable: options.SkipUnreadable = False,
     html: options.HtmlReport = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
@@ -48,17 +49,18 @@ def classify(
     from spirula.evaluate import tables
     from spirula.evaluate.classification import Trial, gather_both
 
-    files.check_output(html, (".html",), folder)
+    page = outputs.optional(html, "report", (".html",), force, folder)
     chosen = [spirula.descriptor(name) for name in descriptors or [defaults.CLASSIFYING]]
     rules: list[str | None] = [find_classifier(name).spec for name in classifiers or []]
     (labelled, tested), results = gather_both(folder, test=test, drawn=train is not None), []
     for descriptor in chosen:
         trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **options.running(jobs, device, scheduler))
         results += trial.run(rules or [None], train, splits, seed)
-    if html:
+    if page:
         from spirula.reports.evaluations import write_classification_report
 
-        write_classification_report(html, folder.resolve().name, results)
+        with page.writing() as path:
+            write_classification_report(path, folder.resolve().name, results)
     _show(results, as_json, tables.confusions, tables.accuracies)
 
 
@@ -73,6 +75,7 @@ def retrieve(
     exclude_query: Annotated[bool, Option("--exclude-query", help="Do not count the query as its own hit.")] = False,
     skip_unreadable: options.SkipUnreadable = False,
     html: options.HtmlReport = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
@@ -89,16 +92,17 @@ def retrieve(
     from spirula.images.labels import gather
     from spirula.metrics import check_metric
 
-    files.check_output(html, (".html",), folder)
+    page = outputs.optional(html, "report", (".html",), force, folder)
     chosen = [spirula.descriptor(name) for name in descriptors or [defaults.SEARCHING]]
     distances, labelled, results = list(map(check_metric, metrics or [])), gather(folder), []
     for descriptor in chosen:
         collection = Collection(labelled, descriptor, skip_unreadable, **options.running(jobs, device, scheduler))
         results += [collection.run(k, metric, rerank, not exclude_query) for metric in distances or [descriptor.metric]]
-    if html:
+    if page:
         from spirula.reports.evaluations import write_retrieval_report
 
-        write_retrieval_report(html, folder.resolve().name, results)
+        with page.writing() as path:
+            write_retrieval_report(path, folder.resolve().name, results)
     _show(results, as_json, tables.precisions_by_class, tables.precisions)
 
 

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from spirula.aliases import FilePath
-from spirula.atomic import check_destination, replacing
+from spirula.atomic import replacing
 from spirula.cli import console
-from spirula.errors import OptionError, SpirulaError
+from spirula.errors import SpirulaError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -19,17 +18,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
-
-
-def check_output(path: Path | None, suffixes: Sequence[str], *inputs: FilePath | None) -> None:
-    """Fail before the work, and never write over an input."""
-    if path is None:
-        return
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise OptionError(f"{path}: the output's name must end in {' or '.join(suffixes)}")
-    target = check_destination(path)
-    if target.exists() and any(each and os.path.exists(each) and target.samefile(each) for each in inputs):
-        raise OptionError(f"{path} is an input too, and would be overwritten: choose another name")
 
 
 def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import spirula
 from spirula import defaults
 from spirula.atomic import replacing
-from spirula.cli import console, files, options
+from spirula.cli import console, files, options, outputs
 from spirula.errors import OptionError
 
 _TIFF = (".tif", ".tiff")
@@ -32,6 +32,7 @@ def map_(
     ] = defaults.WINDOW,
     page: options.Page = None,
     bands: options.Bands = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -52,24 +53,32 @@ def map_(
         raise OptionError(f"{output} is given for both pictures: choose two names")
     count = page_count(image) if page is None else 1
     as_tiff = labels is not None and labels.suffix.lower() in _TIFF
-    overlays, label_files = _numbered(output, count), _numbered(labels, 1 if as_tiff else count)
-    for each in overlays:
-        files.check_output(each, (".png", ".jpg", ".jpeg"), model, image)
-    for each in label_files:
-        files.check_output(each, (".png", *_TIFF), model, image)
+    overlays = [
+        outputs.Output(path, "overlay", (".png", ".jpg", ".jpeg"), force, model, image)
+        for path in _numbered(output, count)
+    ]
+    label_files = [
+        outputs.Output(path, "label image", (".png", *_TIFF), force, model, image)
+        for path in _numbered(labels, 1 if as_tiff else count)
+    ]
     maps = spirula.load_model(model).map_each(
         image, window, page=page, bands=bands, jobs=jobs, client=scheduler, progress=console.progress
     )
     results = []
     with ExitStack() as stack:
-        tiff = stack.enter_context(label_tiff(stack.enter_context(replacing(label_files[0])))) if as_tiff else None
+        tiff = None
+        if as_tiff:
+            path = stack.enter_context(label_files[0].writing())
+            tiff = stack.enter_context(label_tiff(stack.enter_context(replacing(path))))
         for number, found in enumerate(maps):
             if overlays:
-                files.write_picture(overlays[number], found.overlay())
+                with overlays[number].writing() as path:
+                    files.write_picture(path, found.overlay())
             if tiff is not None:
                 tiff.add(found)
             elif label_files:
-                files.write_picture(label_files[number], found.label_image())
+                with label_files[number].writing() as path:
+                    files.write_picture(path, found.label_image())
             results.append(_summary(found))
     if as_json:
         console.print_json(results if count > 1 else results[0])

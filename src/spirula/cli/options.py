@@ -35,6 +35,7 @@ Bands = Annotated[str | None, Option(metavar="N,N,…", help="Use only these ban
 Page = Annotated[int | None, Option(min=0, metavar="N", help="The page of a stack, counted from 0.")]
 
 HtmlReport = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page with pictures.")]
+Force = Annotated[bool, Option("--force", help="Replace an existing file, whatever it holds.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Threads. One for each processor.")]
 Device = Annotated[str, Option(metavar="cpu|cuda", help="Where to compute.")]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from spirula.atomic import replacing
-from spirula.cli import console, files, options
+from spirula.cli import console, options, outputs
 
 if TYPE_CHECKING:
     from spirula.reproduce.findings import Findings
@@ -25,6 +25,7 @@ def spiral(
     splits: _Splits = 10,
     learning: _Learning = True,
     skip_unreadable: options.SkipUnreadable = False,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -39,9 +40,11 @@ def spiral(
     """
     from spirula.reproduce.spiral import reproduce
 
-    _check(output)
+    targets = _targets(output, force)
     _write(
-        reproduce(folder, splits, learning, skip_unreadable, **options.running(jobs, "cpu", scheduler)), output, as_json
+        reproduce(folder, splits, learning, skip_unreadable, **options.running(jobs, "cpu", scheduler)),
+        *targets,
+        as_json,
     )
 
 
@@ -51,6 +54,7 @@ def dbc(
     splits: _Splits = 10,
     learning: _Learning = True,
     skip_unreadable: options.SkipUnreadable = False,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -65,21 +69,24 @@ def dbc(
     """
     from spirula.reproduce.dbc import reproduce
 
-    _check(output)
+    targets = _targets(output, force)
     _write(
-        reproduce(folder, splits, learning, skip_unreadable, **options.running(jobs, "cpu", scheduler)), output, as_json
+        reproduce(folder, splits, learning, skip_unreadable, **options.running(jobs, "cpu", scheduler)),
+        *targets,
+        as_json,
     )
 
 
-def _check(output: Path) -> None:
-    files.check_output(output, (".html",))
-    files.check_output(output.with_suffix(".json"), ())
+def _targets(output: Path, force: bool) -> tuple[outputs.Output, outputs.Output]:
+    page = outputs.Output(output, "report", (".html",), force)
+    return page, outputs.Output(output.with_suffix(".json"), "file of figures", (), force)
 
 
-def _write(findings: "Findings", output: Path, as_json: bool) -> None:
-    with replacing(output.with_suffix(".json")) as file:
+def _write(findings: "Findings", page: outputs.Output, figures: outputs.Output, as_json: bool) -> None:
+    with figures.writing() as path, replacing(path) as file:
         file.write(json.dumps(findings.as_dict(), indent=2).encode())
-    findings.write_page(output)
+    with page.writing() as path:
+        findings.write_page(path)
     if as_json:
         console.print_json(findings.as_dict())
     else:
@@ -87,4 +94,4 @@ def _write(findings: "Findings", output: Path, as_json: bool) -> None:
             console.line(table.title, bold=True)
             console.table(["", *table.columns], ([name, *map(table.text, row)] for name, row in table.rows.items()))
             console.line()
-    console.say(f"Wrote {output} and {output.with_suffix('.json')}. The paper's own figures, if any, are in brackets.")
+    console.say(f"Wrote {page.path} and {figures.path}. The paper's own figures, if any, are in brackets.")

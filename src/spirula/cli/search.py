@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import spirula
 from spirula import defaults
-from spirula.cli import console, files, options
+from spirula.cli import console, options, outputs
 
 DEFAULT_INDEX = Path(defaults.INDEX_FILE)
 
@@ -59,6 +59,7 @@ def search(
     ] = None,
     rerank: options.Rerank = None,
     html: options.HtmlReport = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Find the indexed images that look most like one.
@@ -67,13 +68,14 @@ def search(
       spirula search query.jpg
       spirula search query.jpg --index scans.index -k 50 --html results.html
     """
-    files.check_output(html, (".html",), image, index_file)
+    page = outputs.optional(html, "report", (".html",), force, image, index_file)
     with spirula.Index(index_file, create=False) as opened:
         hits = opened.search(image, k, metric, rerank)
-    if html:
+    if page:
         from spirula.reports.searches import write_contact_sheet
 
-        write_contact_sheet(html, image, hits)
+        with page.writing() as path:
+            write_contact_sheet(path, image, hits)
     if as_json:
         console.print_json([hit._asdict() for hit in hits])
     else:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import spirula
 from spirula.atomic import replacing
-from spirula.cli import console, files, options
+from spirula.cli import console, options, outputs
 
 
 def show(
@@ -16,6 +16,7 @@ def show(
     descriptor: options.Descriptor = "s4lbp",
     page: options.Page = None,
     bands: options.Bands = None,
+    force: options.Force = False,
 ) -> None:
     """Draw what a descriptor sees in an image.
 
@@ -25,7 +26,7 @@ def show(
       spirula show bark.jpg -d s4lbp -o spirals.png
       spirula show bus.jpg -d dbc-haar-hog -o chain.png
     """
-    files.check_output(output, (".png",), image)
+    target = outputs.Output(output, "picture of a descriptor", (".png",), force, image)
     from spirula.fitting import fitted_for_one_call
     from spirula.images.sources import naming
     from spirula.reports.anatomy import draw
@@ -34,6 +35,6 @@ def show(
     with naming(image):
         raster = spirula.open_image(image, page, bands)
         picture = draw(fitted_for_one_call(chosen, [raster]), raster)
-    with replacing(output) as file:
+    with target.writing(), replacing(output) as file:
         file.write(picture)
     console.say(f"Wrote {output}")
