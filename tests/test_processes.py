@@ -1,9 +1,12 @@
 """Kills, full disks, other processes and Numba's cache."""
 
 import os
+import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +115,21 @@ def test_help_and_predict_import_only_what_they_need(model, classes, tmp_path):
     assert not {"numba", "sklearn", "numpy"} & set(finish(python(code, "--help")).split())
     model.save(tmp_path / "model")
     assert not {"sklearn", "faiss"} & set(finish(python(code, "predict", tmp_path / "model", classes)).split())
+
+
+@posix
+def test_ctrl_c_ends_the_wait_for_another_programs_lock(many, tmp_path):
+    spirula.Index(tmp_path / "index", "lbp").close()
+    code = (
+        "import signal, spirula.cli as c, spirula.search.index\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); print(flush=True); c.main()"
+    )
+    with closing(sqlite3.connect(tmp_path / "index", isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        process = python(code, "index", many, "--index", tmp_path / "index")
+        process.stdout.readline()
+        time.sleep(1)
+        assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=30)
+    assert process.returncode == 130

@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,7 @@ from spirula.errors import MissingFileError, StoreError, newer_format
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"Spir")
 _PATIENCE = 300  # seconds to wait for another process's transaction
+_WAIT = 0.2  # seconds at a time, because Ctrl+C is not heard while SQLite waits
 
 # Paths are bytes, because a file name need not be valid text. Copies of one file share a vector.
 _SCHEMA = """
@@ -51,7 +53,7 @@ class Store:
         self.home = os.fspath(location.parent)
         self._lock = threading.RLock()
         with self._errors():
-            self._connection = sqlite3.connect(location, _PATIENCE, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(location, timeout=_WAIT, isolation_level=None, check_same_thread=False)
         try:
             self._open(first_record)
         except BaseException:
@@ -70,8 +72,10 @@ class Store:
                 yield self._connection
                 return
             with self._connection:
-                self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._when_unlocked("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._when_unlocked("PRAGMA schema_version")  # the first read takes the lock
                 yield self._connection
+                self._when_unlocked("COMMIT")
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
         with self.transaction() as database:
@@ -118,10 +122,20 @@ class Store:
     def damaged(self, cause: object) -> StoreError:
         return StoreError(f"{self.path}: the index is damaged ({cause}); restore it, or delete it and index again")
 
+    def _when_unlocked(self, statement: str) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                self._connection.execute(statement).fetchall()
+                return
+            except sqlite3.OperationalError as problem:
+                if problem.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+
     def _open(self, first_record: Callable[[], DescriptorRecord] | None) -> None:
         with self._errors():
-            self._connection.execute("PRAGMA foreign_keys = ON")
-            self._connection.execute("PRAGMA trusted_schema = OFF")
+            self._when_unlocked("PRAGMA foreign_keys = ON")
+            self._when_unlocked("PRAGMA trusted_schema = OFF")
         if first_record is not None and self._is_blank():
             record = first_record()
             with self.transaction(write=True) as database:
