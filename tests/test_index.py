@@ -1,7 +1,9 @@
 import os
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -11,7 +13,7 @@ from samples import photograph, save, texture
 
 import spirula
 from spirula.errors import StoreError
-from spirula.search import diffusion, shortlist
+from spirula.search import diffusion, shortlist, shortlist_arrays, vectors
 
 QUERY = texture("grain", 99)
 
@@ -203,3 +205,40 @@ def test_duplicates_are_copies_and_not_other_views_of_a_material(index, photos):
             save(photos / f"{name}{number}.png", half)
     index.update()
     assert index.duplicates() == [group]
+
+
+@pytest.fixture
+def large(tmp_path, monkeypatch):
+    """An index that counts as large."""
+    monkeypatch.setattr(shortlist, "EXACT_VALUES", 0)
+    monkeypatch.setattr(shortlist, "EXACT_ROWS", 50)
+    for seed in range(100):
+        save(tmp_path / "photos" / f"{seed}.png", texture("grain", seed, (16, 16)))
+    with spirula.Index(tmp_path / "index", "lbp:mapping=u2") as index:
+        index.update(tmp_path / "photos")
+        yield index
+
+
+def test_a_stored_shortlist_proposes_what_the_trained_one_did(large, random):
+    block = next(vectors.blocks(large._store))
+    trained = shortlist.Shortlist(shortlist._train(large._store, block.ids), 0, 0)
+    trained.index.add_with_ids(block.matrix, block.ids)
+    stored = shortlist.Shortlist.load(large._store)
+    assert np.array_equal(stored.propose(block.matrix, 9), trained.propose(block.matrix, 9))
+
+
+def test_a_forged_shortlist_never_reaches_faiss(large, caplog):
+    expected = large.search(QUERY, 5, "l2")
+    forged = shortlist_arrays._pack(np.array([10**6]), np.array([1]), np.zeros((1, 59), np.uint8))
+    large._store.rows("INSERT INTO shortlist_bytes VALUES (?)", forged)
+    large._store.rows("UPDATE shortlist SET checksum = ?", shortlist._stored_checksum(large._store))
+    assert (large.search(QUERY, 5, "l2"), "shortlist is damaged" in caplog.text) == (expected, True)
+
+
+def test_on_macos_faiss_is_left_alone_beside_pytorch(large, monkeypatch):
+    expected = large.search(QUERY, 5, "l2")
+    monkeypatch.setattr(shortlist, "sys", SimpleNamespace(platform="darwin", modules={"torch": None}))
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    save(large.folders[0] / "new.png", QUERY)
+    large.update()
+    assert large.search(QUERY, 6, "l2")[1:] == expected

@@ -1,12 +1,13 @@
 """An approximate L2 index that proposes candidates in a large collection.
 
 Vectors are projected on their main axes, cut to a byte a value and filed under k-means centres, all by FAISS. The
-result is kept in the SQLite file, and rebuilt from the vectors if it is lost. FAISS is imported only when needed,
-because its OpenMP can clash with that of other libraries.
+result is kept in the SQLite file as plain arrays, and rebuilt from the vectors if it is lost. FAISS is imported only
+when it is needed, and on macOS never beside PyTorch: each brings an OpenMP, and the two clash.
 """
 
 import logging
 import math
+import sys
 import zlib
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,6 +16,7 @@ import numpy as np
 
 from spirula.aliases import Array, Progress
 from spirula.search import vectors
+from spirula.search.shortlist_arrays import from_pieces, new_lists, to_pieces
 from spirula.search.store import Store
 
 log = logging.getLogger(__name__)
@@ -38,17 +40,18 @@ class Shortlist:
     def load(cls, store: Store) -> Self | None:
         with store.transaction() as database:
             summary = database.execute("SELECT last_vector, trained_on, checksum FROM shortlist").fetchone()
-            if summary is None:
+            if summary is None or _faiss_would_clash():
                 return None
-            import faiss
-
-            if _stored_checksum(store) == summary[2]:
-                pieces = database.execute("SELECT data FROM shortlist_bytes ORDER BY rowid")
+            # Format 1 stored FAISS's own bytes, which are never read.
+            if store.version > 1 and _stored_checksum(store) == summary[2]:
+                pieces = database.execute("SELECT CAST(data AS BLOB) FROM shortlist_bytes ORDER BY rowid")
                 try:
-                    return cls(faiss.read_index(faiss.PyCallbackIOReader(_Reader(pieces).read)), *summary[:2])
-                except RuntimeError as problem:  # written by a newer FAISS
+                    return cls(from_pieces((piece for (piece,) in pieces), vectors.vector_size(store)), *summary[:2])
+                except (ValueError, TypeError, MemoryError) as problem:
                     log.debug("%s", problem)
-        log.warning("%s: its shortlist cannot be read, so searches are slow until it is next updated", store.path)
+        log.warning(
+            "%s: its shortlist is damaged or old, so searches are slow until the next `spirula index`", store.path
+        )
         return None
 
     def propose(self, queries: Array, count: int) -> tuple[Array, Array]:
@@ -74,7 +77,7 @@ def refresh(store: Store, progress: Progress | None = None) -> None:
         if stored:
             _save(store, None)
         return None
-    if stored and stored[0] == (count, last, _stored_checksum(store)):
+    if _faiss_would_clash() or (stored and stored[0] == (count, last, _stored_checksum(store))):
         return None
     ids, shortlist = vectors.ids_in_use(store), Shortlist.load(store)
     if shortlist is None or not 1 / _REGROWTH < len(ids) / shortlist.trained_on < _REGROWTH:
@@ -100,7 +103,7 @@ def _train(store: Store, ids: Array) -> Any:
     rows = max(_AXES_SAMPLE_VALUES // size, 2 * _AXES)
     projection.train(vectors.by_id(store, sample[:rows]).matrix)
     pieces = np.array_split(sample, math.ceil(4 * len(sample) / rows))
-    lists = faiss.index_factory(projection.d_out, f"IVF{centres},SQ8")
+    lists = new_lists(projection.d_out, centres)
     lists.cp.min_points_per_centroid = 1
     lists.train(np.vstack([projection.apply(vectors.by_id(store, piece).matrix) for piece in pieces]))
     return faiss.IndexPreTransform(projection, lists)
@@ -112,11 +115,11 @@ def _save(store: Store, shortlist: Shortlist | None) -> None:
         database.execute("DELETE FROM shortlist_bytes")
         if shortlist is None:
             return
-        import faiss
-
-        for piece in np.array_split(data := faiss.serialize_index(shortlist.index), len(data) // (1 << 20) + 1):
-            database.execute("INSERT INTO shortlist_bytes VALUES (?)", [piece.data])
-        summary = (shortlist.last_vector, shortlist.index.ntotal, shortlist.trained_on, zlib.crc32(data))
+        checksum = 0
+        for piece in to_pieces(shortlist.index):
+            database.execute("INSERT INTO shortlist_bytes VALUES (?)", [piece])
+            checksum = zlib.crc32(piece, checksum)
+        summary = (shortlist.last_vector, shortlist.index.ntotal, shortlist.trained_on, checksum)
         database.execute("INSERT INTO shortlist VALUES (?, ?, ?, ?)", summary)
 
 
@@ -128,13 +131,5 @@ def _stored_checksum(store: Store) -> int:
     return checksum
 
 
-class _Reader:
-    """Feeds FAISS from the stored pieces, so that the bytes are never all in memory beside the index."""
-
-    def __init__(self, pieces: Any) -> None:
-        self._pieces, self._rest = pieces, memoryview(b"")
-
-    def read(self, count: int) -> bytes:
-        self._rest = self._rest or memoryview(next(self._pieces, [b""])[0])
-        wanted, self._rest = self._rest[:count], self._rest[count:]
-        return bytes(wanted)
+def _faiss_would_clash() -> bool:
+    return sys.platform == "darwin" and "torch" in sys.modules

@@ -117,6 +117,8 @@ class Store:
         with self.transaction(write=True) as database:
             if self.version == 1:
                 database.execute("ALTER TABLE descriptor ADD COLUMN record TEXT")
+                database.execute("DELETE FROM shortlist")
+                database.execute("DELETE FROM shortlist_bytes")
                 database.execute("PRAGMA user_version = 2")
 
     def damaged(self, cause: object) -> StoreError:
