@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import pytest
 import twins
-from samples import photograph, save, texture
+from samples import photograph, save, texture, wide_gamut_profile
 
 import spirula
 from spirula.errors import StoreError
-from spirula.search import diffusion, shortlist, shortlist_arrays, vectors
+from spirula.search import diffusion, renewal, shortlist, shortlist_arrays, vectors
 
 QUERY = texture("grain", 99)
 
@@ -242,3 +242,78 @@ def test_on_macos_faiss_is_left_alone_beside_pytorch(large, monkeypatch):
     save(large.folders[0] / "new.png", QUERY)
     large.update()
     assert large.search(QUERY, 6, "l2")[1:] == expected
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_an_update_mends_a_flipped_bit(is_large, index, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(renewal, "_QUICK_BYTES", 0 if is_large else 1 << 40)
+    save(tmp_path / "other/a.png", texture("checks"))
+    index.update(tmp_path / "other")
+    expected, data = index.search(QUERY, 99), bytearray(index.path.read_bytes())
+    data[data.index(index._store.value("SELECT data FROM vectors WHERE id = 3")[5000:5064])] ^= 1
+    index.path.write_bytes(data)
+    with spirula.Index(index.path) as damaged:
+        assert (damaged.update(tmp_path / "other").described, damaged.search(QUERY, 99)) == (1, expected)
+
+
+def test_a_large_index_is_read_through_only_when_there_is_cause(index, monkeypatch):
+    monkeypatch.setattr(renewal, "_QUICK_BYTES", 0)
+    monkeypatch.setattr(renewal, "_state", lambda store: "as when a disk changes a bit by itself")
+    index.update()
+    execute(index.path, "UPDATE vectors SET checksum = 7 WHERE id = 3")
+    assert index.update().described == 0
+    with pytest.raises(StoreError, match="`spirula index` mends it"):
+        index.search(QUERY)
+    assert (index.update().described, len(index.search(QUERY))) == (1, 20)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links")
+@pytest.mark.parametrize("leaves_a_mount_point", [False, True])
+def test_a_link_to_an_unplugged_drive_loses_no_entries(index, photos, tmp_path, leaves_a_mount_point):
+    drive = (photos / "dots").rename(tmp_path / "drive")
+    (photos / "dots").symlink_to(drive)
+    assert index.update().removed == 0
+    shutil.rmtree(drive)
+    if leaves_a_mount_point:
+        drive.mkdir()
+    save(photos / "new.png", QUERY)
+    with pytest.raises(spirula.SpirulaError, match=r"dots: .* 8 entries are kept.*spirula forget"):
+        index.update()
+    assert (len(index), index.forget(photos / "dots"), index.update().unchanged) == (25, 8, 17)
+
+
+@pytest.mark.parametrize("has_inodes", [False, True])
+def test_a_disk_that_ignores_case_has_one_entry_for_each_file(has_inodes, index, photos, monkeypatch):
+    def ignoring_case(call):
+        def imitation(path, **options):
+            is_name = isinstance(path, str | os.PathLike) and not isinstance(path, os.DirEntry)
+            found = call(
+                os.fspath(path).replace("PHOTOS", "photos").replace("DOTS", "dots") if is_name else path, **options
+            )
+            return found if has_inodes or not isinstance(found, tuple) else os.stat_result((found[0], 0, *found[2:]))
+
+        return imitation
+
+    for name in ("stat", "lstat", "scandir", "listdir"):
+        monkeypatch.setattr(os, name, ignoring_case(getattr(os, name)))
+    shouted = photos.with_name("PHOTOS")
+    assert [index.update(each).unchanged for each in (shouted, shouted / "DOTS")] == [24, 8]
+    assert (len(index), index.folders) == (24, [photos])
+
+
+def test_an_index_of_format_1_describes_anew_only_the_files_that_are_now_read_differently(index, photos):
+    wide = save(photos / "wide.png", photograph(), icc_profile=wide_gamut_profile())
+    index.update()
+    expected = index.search(wide, 99)
+    for statement in (
+        "UPDATE vectors SET (checksum, data) = (SELECT checksum, data FROM vectors WHERE id = 1) WHERE id = 25",
+        "ALTER TABLE descriptor DROP COLUMN record",
+        "ALTER TABLE descriptor DROP COLUMN last_old_vector",
+        "PRAGMA user_version = 1",
+    ):
+        execute(index.path, statement)
+    before = index.path.read_bytes()
+    with spirula.Index(index.path) as old:
+        assert (old.search(wide, 99) != expected, index.path.read_bytes() == before) == (True, True)
+        assert [(each.described, each.unchanged) for each in (old.update(), old.update())] == [(1, 24), (0, 25)]
+        assert old.search(wide, 99) == expected

@@ -65,8 +65,12 @@ def test_a_model_of_format_1_keeps_its_report():
     assert (model.classes, model.report.images, model.report.accuracy) == (["brick", "grass"], 4, 1)
 
 
-def test_an_index_of_format_1_gives_its_distances(tmp_path):
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_an_index_of_format_1_gives_its_distances(is_upgraded, tmp_path):
     with spirula.Index(shutil.copy(STORED / "format-1.index", tmp_path)) as index:
+        if is_upgraded:
+            with pytest.raises(spirula.SpirulaError, match="2 entries are kept"):
+                index.update()
         assert [path.name for path in index.paths()] == ["cat.jpg", "coffee.jpg"]
         assert index.search(photograph("coffee"), 1)[0].distance == pytest.approx(0, abs=0.02)
         for name, (image, mask) in golden.inputs().items():

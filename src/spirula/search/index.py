@@ -18,7 +18,7 @@ from spirula.errors import OptionError, SpirulaError
 from spirula.fitting import fitted
 from spirula.images.sources import is_path, naming
 from spirula.metrics import check_count, check_metric
-from spirula.search import diffusion, entries, roots, shortlist, vectors
+from spirula.search import diffusion, entries, renewal, roots, shortlist, vectors
 from spirula.search.duplicates import find_duplicates
 from spirula.search.snapshot import Snapshot
 from spirula.search.stacks import describe_query
@@ -83,16 +83,19 @@ class Index:
     def update(self, *folders: Any, **running: Unpack[Running]) -> Update:
         """Add `folders`, or catch up with their changes; with none, those of every folder in the index.
 
-        Files that cannot be read are skipped, logged and listed in the result. A folder that is missing or shows no
-        images keeps its entries, and raises an error once the others are done.
+        Files that cannot be read are skipped, logged and listed in the result. A folder, or a link to one, that is
+        missing or shows no images keeps its entries, and raises an error once the others are done. Damaged vectors
+        are made again.
         """
         listed = [os.fspath(each) for given in folders for each in ([given] if is_path(given) else given)]
         if not folders and not (listed := list(map(os.fspath, self.folders))):
             raise OptionError(f"{self.path} has no folders yet: name the folder to index")
         self._store.upgrade()
-        updater, problems = Updater(self._store), []
+        listed += renewal.drop_damaged(self._store)
+        updater = Updater(self._store)
+        problems = updater.problems
         # Outer folders first: they take over the inner ones.
-        for folder in sorted({os.path.realpath(folder): folder for folder in listed}.items()):
+        for folder in sorted({roots.resolve(self._store, folder): folder for folder in listed}.items()):
             try:
                 updater.survey(folder[1])
             except SpirulaError as problem:
@@ -103,14 +106,15 @@ class Index:
         updater.describe(self.descriptor, running)
         updater.drop_missing()
         shortlist.refresh(self._store, running.get("progress"))
+        renewal.note_as_sound(self._store)
         if problems:
             raise problems[0] if len(problems) == 1 else SpirulaError("\n".join(map(str, problems)))
         return updater.report
 
     def forget(self, folder: FilePath) -> int:
         """Drop the entries of a folder, which need not exist, and return their number. No image is touched."""
-        path = os.path.realpath(folder)
         with self._store.transaction(write=True) as database:
+            path = roots.resolve_link(self._store, folder)
             found = roots.find(self._store, path)
             scopes = [found] if found else [each._replace(prefix=b"") for each in roots.inside(self._store, path)]
             if not scopes:

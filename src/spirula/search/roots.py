@@ -5,10 +5,13 @@ its folders, or without them.
 """
 
 import os
+import unicodedata
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from spirula.images.folders import is_skipped
+from spirula.aliases import FilePath
+from spirula.images.folders import identity, is_skipped
 from spirula.search.store import Store
 
 _WITNESSES = 16  # files that are looked for, to tell whether a folder is the recorded one
@@ -48,6 +51,34 @@ def locate(store: Store) -> dict[int, str]:
     return places
 
 
+def resolve(store: Store, folder: FilePath) -> str:
+    """The one path of a folder that has several: through links, or on a disk that ignores case."""
+    path = Path(os.path.realpath(folder))
+    if not path.is_dir():
+        return os.fspath(path)
+    spelt = Path(path.anchor)
+    for name in path.parts[1:]:
+        spelt /= _listed_name(spelt, name)
+    # A recorded folder that has become a link has moved, and is found under its new name.
+    present = [root for root in locate(store).values() if os.path.isdir(root) and os.path.realpath(root) == root]
+    recorded = {identity(root): root for root in reversed(present)}
+    for outer in reversed([spelt, *spelt.parents]):
+        if (root := recorded.get(identity(outer))) is not None:
+            return os.fspath(root / spelt.relative_to(outer))
+    return os.fspath(spelt)
+
+
+def resolve_link(store: Store, folder: FilePath) -> str:
+    """`resolve`, except that a link within a recorded folder stays one, as its entries are filed under its name."""
+    parent, name = os.path.split(os.path.abspath(folder))
+    link = os.path.join(resolve(store, parent), name)
+    if os.path.islink(link) and (scope := find(store, link)) is not None:
+        condition, parameters = scope.condition
+        if store.value(f"SELECT 1 FROM images WHERE {condition} LIMIT 1", *parameters):
+            return link
+    return resolve(store, folder)
+
+
 def find(store: Store, path: str) -> Scope | None:
     """The recorded folder that is `path`, or whose walk passes through it."""
     for folder, root in locate(store).items():
@@ -70,13 +101,33 @@ def register(store: Store, path: str) -> Scope:
         "WHERE id = ?4 AND (relative, absolute, inode) != (?1, ?2, ?3)",
         *(*place, scope.folder),
     )
-    for child in inside(store, scope.root):
+    # An earlier release may have recorded this folder twice, under two spellings.
+    twins = [
+        Scope(*each) for each in locate(store).items() if each[0] != scope.folder and _is_same(each[1], scope.root)
+    ]
+    for child in inside(store, scope.root) + twins:
         store.rows(
             "UPDATE OR REPLACE images SET folder = ?, path = CAST(? || path AS BLOB) WHERE folder = ?",
             *(scope.folder, child.prefix, child.folder),
         )
         store.rows("DELETE FROM folders WHERE id = ?", child.folder)
     return scope
+
+
+def _listed_name(folder: Path, name: str) -> str:
+    """`name` as the disk itself spells it."""
+
+    def folded(text: str) -> str:
+        return unicodedata.normalize("NFC", text).casefold()
+
+    with suppress(OSError):
+        if name not in (names := os.listdir(folder)):
+            return next((each for each in names if folded(each) == folded(name)), name)
+    return name
+
+
+def _is_same(one: str, other: str) -> bool:
+    return os.path.isdir(one) and identity(one) == identity(other)
 
 
 def _new_folder(store: Store) -> int:

@@ -19,13 +19,15 @@ from spirula.descriptors.record import DescriptorRecord, fields_of_format_1
 from spirula.errors import MissingFileError, StoreError, newer_format
 
 FORMAT_VERSION = 2
+OLD_STAMP = " old"  # ends the stamp of a file that has not been looked at since its index had format 1
 _APPLICATION_ID = int.from_bytes(b"Spir")
 _PATIENCE = 300  # seconds to wait for another process's transaction
 _WAIT = 0.2  # seconds at a time, because Ctrl+C is not heard while SQLite waits
 
 # Paths are bytes, because a file name need not be valid text. Copies of one file share a vector.
+# The vectors up to `last_old_vector` were made when the index had format 1.
 _SCHEMA = """
-CREATE TABLE descriptor (spec TEXT NOT NULL, arrays BLOB, record TEXT);
+CREATE TABLE descriptor (spec TEXT NOT NULL, arrays BLOB, record TEXT, last_old_vector INTEGER);
 CREATE TABLE folders (
     id INTEGER PRIMARY KEY AUTOINCREMENT, relative BLOB NOT NULL, absolute BLOB NOT NULL, inode TEXT NOT NULL
 );
@@ -117,6 +119,9 @@ class Store:
         with self.transaction(write=True) as database:
             if self.version == 1:
                 database.execute("ALTER TABLE descriptor ADD COLUMN record TEXT")
+                database.execute("ALTER TABLE descriptor ADD COLUMN last_old_vector INTEGER")
+                database.execute("UPDATE descriptor SET last_old_vector = (SELECT max(id) FROM vectors)")
+                database.execute("UPDATE images SET stamp = stamp || ?", [OLD_STAMP])
                 database.execute("DELETE FROM shortlist")
                 database.execute("DELETE FROM shortlist_bytes")
                 database.execute("PRAGMA user_version = 2")

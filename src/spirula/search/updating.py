@@ -17,10 +17,10 @@ from spirula.aliases import Array
 from spirula.batch import Running
 from spirula.descriptors.base import Descriptor
 from spirula.errors import ImageError, SpirulaError
-from spirula.images.folders import check_folder, no_images, unreadable, walk
-from spirula.search import roots, vectors
+from spirula.images.folders import LeftOut, check_folder, has_images, no_images, unreadable, walk
+from spirula.search import renewal, roots, vectors
 from spirula.search.stacks import describe_files
-from spirula.search.store import Store
+from spirula.search.store import OLD_STAMP, Store
 from spirula.threads import in_order, thread_count
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ class File(NamedTuple):
     path: str
     key: tuple[int, bytes]  # the folder's id and the path below it
     stamp: str
+    is_unchanged: bool = False  # and pending only because its index had format 1
 
 
 class Updater:
@@ -53,10 +54,12 @@ class Updater:
         self.store = store
         self.report = Update()
         self.pending: dict[tuple[int, bytes], File] = {}
+        self.problems: list[SpirulaError] = []  # to be raised when all else is done
         self._gone: list[tuple[int, bytes]] = []
+        self._last_old_vector = store.value("SELECT last_old_vector FROM descriptor") or 0
 
     def survey(self, folder: str) -> None:
-        path = os.path.realpath(folder)
+        path = roots.resolve(self.store, folder)
         self._require_images(folder, path)
         with self.store.transaction(write=True):
             scope = roots.register(self.store, path)
@@ -70,18 +73,27 @@ class Updater:
                 closed.append(roots.encode(os.path.join(where, "")[start:]))
                 self._skip(unreadable(where, problem))
 
-        for entry in walk(path, note_closed):
+        for entry in walk(path, note_closed, left_out := LeftOut()):
             try:
                 stamp = _stamp(entry.stat())
             except OSError as problem:
                 self._skip(unreadable(entry.path, problem))
+                if not os.path.isdir(os.path.dirname(os.path.realpath(entry.path))):  # a link to a drive that has gone
+                    known.pop(roots.encode(entry.path[start:]), None)
                 continue
             name = roots.encode(entry.path[start:])
-            if known.pop(name, None) == stamp:
+            if (recorded := known.pop(name, None)) == stamp:
                 self.report.unchanged += 1
             else:
-                self.pending[scope.folder, name] = File(entry.path, (scope.folder, name), stamp)
+                self.pending[scope.folder, name] = File(
+                    entry.path, (scope.folder, name), stamp, recorded == stamp + OLD_STAMP
+                )
         self._require_images(folder, path)  # a drive may have gone during the walk
+        left_out.mention_files(folder)
+        for link in left_out.links:
+            closed.append(prefix := roots.encode(os.path.join(link, "")[start:]))
+            if kept := sum(name.startswith(prefix) for name in known):
+                self.problems.append(self._unplugged(link, kept))
         self._gone += [(scope.folder, name) for name in known if not name.startswith(tuple(closed))]
 
     def describe(self, descriptor: Descriptor, running: Running) -> None:
@@ -115,7 +127,7 @@ class Updater:
                 vectors.drop_unused(self.store)
 
     def _require_images(self, folder: str, path: str) -> None:
-        if any(walk(path, lambda where, problem: None)):
+        if has_images(path):
             return
         scope = roots.find(self.store, path)
         kept = scope and self.store.value(
@@ -123,9 +135,12 @@ class Updater:
         )
         if not kept:
             raise no_images(check_folder(folder))
+        raise self._unplugged(folder, kept)
+
+    def _unplugged(self, folder: str, kept: int) -> SpirulaError:
         command = shlex.join(["spirula", "forget", os.path.abspath(folder), "--index", str(self.store.path)])
-        raise SpirulaError(
-            f"{folder}: the folder {'shows no images' if os.path.isdir(path) else 'is missing'}, so its {kept:,} "
+        return SpirulaError(
+            f"{folder}: the folder {'shows no images' if os.path.isdir(folder) else 'is missing'}, so its {kept:,} "
             f"entries are kept; plug its drive in, or drop them with: {command}"
         )
 
@@ -136,8 +151,9 @@ class Updater:
         for file, digest in zip(files, _digests(files, thread_count(running.get("jobs"))), strict=True):
             if isinstance(digest, SpirulaError):
                 yield file, b"", digest
-            elif (vector := vectors.by_digest(self.store, digest)) is not None:
-                self.report.reused += 1
+            elif (vector := self._stored_vector(file, digest)) is not None:
+                self.report.unchanged += file.is_unchanged
+                self.report.reused += not file.is_unchanged
                 yield file, digest, vector
             else:
                 unseen.setdefault(digest, []).append(file)
@@ -154,6 +170,15 @@ class Updater:
                 self.report.described += 1
                 self.report.reused += len(copies) - 1
                 yield from ((file, digest, outcome) for file in copies)
+
+    def _stored_vector(self, file: File, digest: bytes) -> Array | None:
+        if (found := vectors.by_digest(self.store, digest)) is None:
+            return None
+        if found.ids[0] <= self._last_old_vector and not renewal.is_read_as_in_format_1(file.path):
+            vectors.retire(self.store, digest)
+            return None
+        vector: Array = found.matrix[0]
+        return vector
 
     def _commit(self, finished: list[tuple[File, bytes, Array]]) -> None:
         with self.store.transaction(write=True) as database:

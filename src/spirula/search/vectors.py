@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spirula import receipts
 from spirula.aliases import Array
+from spirula.errors import StoreError
 from spirula.search.store import Store
 
 _STORED = np.dtype("<f4")
@@ -45,9 +47,25 @@ def by_id(store: Store, ids: Array) -> Block:
     return _unpack(store, store.rows(query, json.dumps(ids.tolist())))
 
 
-def by_digest(store: Store, digest: bytes) -> Array | None:
+def by_digest(store: Store, digest: bytes) -> Block | None:
     rows = store.rows("SELECT id, checksum, data FROM vectors WHERE digest = ?", digest)
-    return _unpack(store, rows).matrix[0] if rows else None
+    return _unpack(store, rows) if rows else None
+
+
+def retire(store: Store, digest: bytes) -> None:
+    """Let a new vector take a digest. The old one serves its entries until they are replaced."""
+    with store.transaction(write=True):
+        store.rows("UPDATE vectors SET digest = CAST(digest || id AS BLOB) WHERE digest = ?", digest)
+
+
+def damaged_ids(store: Store) -> list[int]:
+    damaged: list[int] = []
+    count, after = _BLOCK_VALUES // max(vector_size(store), 1) + 1, 0
+    while rows := store.rows("SELECT id, checksum, data FROM vectors WHERE id > ? ORDER BY id LIMIT ?", after, count):
+        if _checked(rows) is None:
+            damaged += [row[0] for row in rows if _checked([row]) is None]
+        after = rows[-1][0]
+    return damaged
 
 
 def add(store: Store, digest: bytes, vector: Array) -> None:
@@ -68,14 +86,19 @@ def drop_unused(store: Store) -> None:
 def _unpack(store: Store, rows: list[Any]) -> Block:
     if not rows:
         return Block(np.empty(0, np.int64), np.empty((0, vector_size(store)), np.float32))
+    if (block := _checked(rows)) is None:
+        receipts.keep(store.path, "")  # so that the next update looks for damage
+        raise StoreError(f"{store.path}: the index is damaged (a vector has changed); `spirula index` mends it")
+    return block
+
+
+def _checked(rows: list[Any]) -> Block | None:
     ids, checksums, blobs = zip(*rows, strict=True)
     try:
         matrix = np.frombuffer(b"".join(blobs), _STORED).reshape(len(rows), -1)
-        if _checksums(matrix).tolist() == list(checksums):
-            return Block(np.array(ids), matrix)
     except (TypeError, ValueError):
-        pass
-    raise store.damaged("a vector has changed")
+        return None
+    return Block(np.array(ids), matrix) if _checksums(matrix).tolist() == list(checksums) else None
 
 
 def _checksums(vectors: Array) -> Array:

@@ -1,0 +1,59 @@
+"""Find the vectors that an update must make anew: damaged ones, and those of files that are now read differently."""
+
+import logging
+
+from spirula import receipts
+from spirula.errors import SpirulaError
+from spirula.images.colors import profile_transform
+from spirula.images.raster import open_image
+from spirula.search import roots, vectors
+from spirula.search.store import Store
+
+log = logging.getLogger(__name__)
+
+_QUICK_BYTES = 1 << 25  # a smaller index is checked at every update
+
+
+def drop_damaged(store: Store) -> list[str]:
+    """Drop the entries whose vectors fail their checksums, and return the folders from which to restore them.
+
+    Reading a large index takes longer than all the rest of an update, so it is skipped if nothing has touched the file
+    since the last one, and no search has met damage.
+    """
+    if store.path.stat().st_size > _QUICK_BYTES and receipts.find(store.path) == _state(store):
+        return []
+    if not (damaged := vectors.damaged_ids(store)):
+        return []
+    with store.transaction(write=True):
+        places, folders = roots.locate(store), set()
+        for number in damaged:
+            folders |= {folder for (folder,) in store.rows("SELECT folder FROM images WHERE vector = ?", number)}
+            store.rows("DELETE FROM images WHERE vector = ?", number)
+            store.rows("DELETE FROM vectors WHERE id = ?", number)
+    log.warning("%s: %d damaged vector(s) were dropped, to be made again from their files", store.path, len(damaged))
+    return [places[folder] for folder in folders]
+
+
+def note_as_sound(store: Store) -> None:
+    if store.path.stat().st_size > _QUICK_BYTES:
+        receipts.keep(store.path, _state(store))
+
+
+def is_read_as_in_format_1(path: str) -> bool:
+    """Whether a file is a plain 8-bit picture, whose vector in an index of format 1 is still right."""
+    try:
+        raster = open_image(path)
+    except SpirulaError:
+        return False
+    page = raster.stored
+    has_profile = page.profile and profile_transform(
+        page.profile, 3 if page.model == "palette" else page.samples, "uint8"
+    )
+    has_alpha = page.alpha is not None or (page.palette is not None and page.palette.shape[1] == 4)
+    return raster.pages == 1 and page.dtype == "uint8" and not (page.by_region or has_alpha or has_profile)
+
+
+def _state(store: Store) -> str:
+    # The file is not opened here: closing it would release the locks that SQLite holds on it.
+    status = store.path.stat()
+    return f"index {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
