@@ -317,3 +317,13 @@ def test_an_index_of_format_1_describes_anew_only_the_files_that_are_now_read_di
         assert (old.search(wide, 99) != expected, index.path.read_bytes() == before) == (True, True)
         assert [(each.described, each.unchanged) for each in (old.update(), old.update())] == [(1, 24), (0, 25)]
         assert old.search(wide, 99) == expected
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links")
+def test_a_link_is_not_a_copy(index, photos):
+    (photos / "a.png").symlink_to(photos / "dots/1.png")
+    index.update()
+    assert index.duplicates() == []
+    shutil.copy(photos / "a.png", photos / "z.png")
+    index.update()
+    assert index.duplicates() == [[photos / "dots/1.png", photos / "z.png"]]

@@ -4,6 +4,7 @@ Each vector's few nearest neighbours are candidates. Two views of one material a
 compares their pixels.
 """
 
+import os
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -43,7 +44,16 @@ def find_duplicates(snapshot: Snapshot, jobs: int | None, progress: Progress | N
     groups: dict[int, list[str]] = {}
     for group, files in zip(connected_components(links, directed=False)[1].tolist(), paths, strict=True):
         groups.setdefault(group, []).extend(files)
-    return sorted(sorted(files) for files in groups.values() if len(files) > 1)
+    distinct = (_without_links(files) for files in groups.values() if len(files) > 1)
+    return sorted(files for files in distinct if len(files) > 1)
+
+
+def _without_links(paths: list[str]) -> list[str]:
+    """A link and its target are one file: deleting "the other copy" would lose the picture."""
+    by_target = {
+        os.path.realpath(path): path for path in sorted(paths, key=lambda path: path == os.path.realpath(path))
+    }
+    return sorted(by_target.values())
 
 
 def _candidates(snapshot: Snapshot, ids: Array) -> Iterator[Array]:
