@@ -17,6 +17,7 @@ _RULES = {
     "uniform": mappings.ones_if_uniform,
     "nri_uniform": mappings.run_if_uniform,
 }
+_MAPPINGS: dict[str, mappings.MappingName] = {"uniform": "riu2", "nri_uniform": "u2"}
 _METHODS = ("default", *_RULES, "var")
 _STRIP_SAMPLES = 1 << 16
 
@@ -27,7 +28,7 @@ def local_binary_pattern(image: ArrayLike, P: int, R: float, method: str = "defa
     Pixels outside the image count as 0. The methods are ``default``, ``ror`` (the smallest rotation), ``uniform``
     (riu2), ``nri_uniform`` (u2) and ``var`` (the samples' variance, NaN where it is 0).
 
-    Two things differ from scikit-image. Codes have the narrowest unsigned type that holds them, where it gives
+    Two things differ from scikit-image. Codes are unsigned integers with room for ``codes.max() + 1``, where it gives
     floats. A sample equal to the centre always gives 1, where it gives what rounding leaves.
 
     >>> local_binary_pattern(np.full((3, 3), 7), 8, 1).tolist()
@@ -49,7 +50,8 @@ def local_binary_pattern(image: ArrayLike, P: int, R: float, method: str = "defa
     codes = coder(as_levels(_pad(pixels, coder.margin[0])))[0]
     if name != "default":
         codes = mappings.relabel(codes, _RULES[name], coder.points)
-    return np.ascontiguousarray(codes[:, : pixels.shape[1]])
+    count = mappings.bin_count(_MAPPINGS.get(name, "none"), coder.points)
+    return np.ascontiguousarray(codes[:, : pixels.shape[1]], np.min_scalar_type(min(count, 2**64 - 1)))
 
 
 def _pad(pixels: Array, margin: int) -> Array:
