@@ -1,3 +1,4 @@
+import copy
 import sys
 
 import numpy as np
@@ -33,6 +34,11 @@ def test_a_folder_serves_as_the_model_of_an_index(network, tmp_path):
         assert len(index.update(tmp_path / "photos").skipped) == 1
     with spirula.Index(tmp_path / "index") as index:
         assert index.search(photograph("coffee")[50:, ::-1], 1)[0].path.name == "coffee.png"
+
+
+def test_a_checkpoint_in_bfloat16_gives_nearly_the_same_vectors(network, tmp_path):
+    copy.deepcopy(dinov2._network(network.model)).bfloat16().save_pretrained(tmp_path)
+    assert spirula.descriptor("dinov2", model=tmp_path)(photograph()) @ network(photograph()) > 0.99
 
 
 def test_a_missing_extra_or_a_strangers_model_is_named(monkeypatch):

@@ -86,4 +86,4 @@ def _network(model: str) -> Any:
         raise OptionError(f"dinov2: cannot load {model} ({cause}); go online, or give dinov2:model=FOLDER") from problem
     if report["missing_keys"]:  # they would be random
         raise OptionError(f"dinov2: {model} holds another kind of model; give the folder of a DINOv2")
-    return network.eval()
+    return network.float().eval()  # a checkpoint may hold half-precision weights
