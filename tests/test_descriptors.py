@@ -1,9 +1,11 @@
 """What every descriptor promises."""
 
+import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 from samples import photograph, save, texture
@@ -11,6 +13,7 @@ from samples import photograph, save, texture
 import spirula
 from spirula.descriptors.catalogue import NAMES
 from spirula.errors import ImageError, OptionError
+from spirula.estimators import Describer
 
 every_descriptor = pytest.mark.parametrize("name", [name for name in NAMES if name not in ("custom-lbp", "dinov2")])
 
@@ -128,3 +131,19 @@ def test_any_function_is_a_descriptor():
     assert spirula.describe([np.eye(4), np.ones((3, 3))], lambda image: [image.sum()]).tolist() == [[4], [9]]
     with pytest.raises(ImageError, match="image 1: it gives 3 values, not 4"):
         spirula.describe([np.eye(4), np.eye(3)], lambda image: image[0])
+
+
+def test_jobs_limits_opencv_for_the_length_of_the_call(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(4), raising=False)
+    before = cv2.getNumThreads()
+    assert spirula.describe(np.eye(3), lambda image: [cv2.getNumThreads()], jobs=1).tolist() == [[1]]
+    assert cv2.getNumThreads() == before
+
+
+def test_a_descriptor_that_has_a_fit_keeps_it_everywhere(classes, monkeypatch):
+    descriptor = fitted("drlbp")
+    monkeypatch.setattr(type(descriptor), "fit", None)
+    assert spirula.train(classes, descriptor=descriptor).descriptor.digest == descriptor.digest
+    assert Describer(descriptor).fit(classes).descriptor_ == descriptor
+    assert spirula.evaluate_classification(classes, descriptor=descriptor, splits=1).accuracy > 0.8
+    assert spirula.evaluate_retrieval(classes, descriptor=descriptor, k=4).precision > 0.8

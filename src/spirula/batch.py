@@ -18,7 +18,7 @@ from spirula.fitting import fitted_for_one_call, with_bands
 from spirula.gpu import check_device
 from spirula.images.sources import Images, absolute, list_images, list_masks, named, one_each
 from spirula.memory import require_memory
-from spirula.threads import Result, allowing, in_order, thread_count
+from spirula.threads import Result, allowing, in_order, limiting_libraries, thread_count
 
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
 
@@ -99,15 +99,16 @@ def describe_each(
     else:
         work = partial(describe_run, descriptor, threads=max(threads // max(len(images), 1), 1))
         batches = in_order(work, _runs(images, masks, threads), threads)
-    for outcomes in batches:
-        for number, outcome in enumerate(outcomes, done):
-            if not isinstance(outcome, SpirulaError) and (length := outcome.views.shape[1]) != (size := size or length):
-                problem = ImageError(f"it gives {length} values, not {size}: keep one length for all")
-                outcome = named(problem, images[number], number)
-            yield outcome
-        done += len(outcomes)
-        if progress:
-            progress("Describing", done, len(images))
+    with limiting_libraries(jobs):
+        for outcomes in batches:
+            for number, outcome in enumerate(outcomes, done):
+                if isinstance(outcome, Description) and (length := outcome.views.shape[1]) != (size := size or length):
+                    problem = ImageError(f"it gives {length} values, not {size}: keep one length for all")
+                    outcome = named(problem, images[number], number)
+                yield outcome
+            done += len(outcomes)
+            if progress:
+                progress("Describing", done, len(images))
 
 
 def _runs(images: Sequence[ImageSource], masks: Sequence[Any] | None, threads: int) -> list[Run]:

@@ -1,13 +1,16 @@
 """Run work on threads. The kernels and the decoders release the GIL."""
 
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spirula.errors import OptionError
 
@@ -35,6 +38,50 @@ def allowing(threads: int) -> Iterator[None]:
         yield
     finally:
         _allowed.reset(before)
+
+
+class _LibraryLimit:
+    """OpenCV and BLAS have threads of their own, and one setting each for the whole process.
+
+    Calls may overlap, so the first one limits them and the last one puts the host's settings back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._calls, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self, jobs: int | None) -> Iterator[None]:
+        if jobs is None or thread_count(jobs) >= thread_count(None):
+            yield
+            return
+        with self._lock:
+            if not self._calls:
+                self._limit(int(jobs))
+            self._calls += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._calls -= 1
+                if not self._calls:
+                    self._undo.close()
+
+    def _limit(self, threads: int) -> None:
+        self._undo.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=threads))
+        if (opencv := sys.modules.get("cv2")) is not None:  # a descriptor that needs it has imported it
+            self._undo.callback(opencv.setNumThreads, before := opencv.getNumThreads())
+            opencv.setNumThreads(min(threads, before))
+
+
+limiting_libraries = _LibraryLimit()
+
+
+@cache
+def _blas(with_scipy: bool) -> Any:
+    """Finding the libraries takes a millisecond, so it is done once, and again when SciPy has brought its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def in_shares(work: Callable[[Sequence[Item]], Result], strips: Sequence[Item], pixels: int) -> Iterator[Result]:

@@ -31,6 +31,7 @@ from spirula.images.sources import (
     path_and_page,
 )
 from spirula.maps import TextureMap, WindowScorer, map_windows
+from spirula.threads import limiting_libraries
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,9 @@ class Model:
             results: dict[int, Any] = dict(batch)
             good = {number: outcome for number, outcome in batch.items() if isinstance(outcome, Description)}
             numbers = list(good)
-            for place, prediction in self._judge(list(good.values()), [pages.images[number] for number in numbers]):
-                results[numbers[place]] = prediction
+            with limiting_libraries(running.get("jobs")):
+                for place, prediction in self._judge(list(good.values()), [pages.images[number] for number in numbers]):
+                    results[numbers[place]] = prediction
             yield from results.values()
 
     def map(
@@ -120,14 +122,18 @@ class Model:
         """`map` as a stream, which holds one map at a time."""
         descriptor, costs = with_bands(self.descriptor, bands), partial(window_costs, self._judges)
         scorer = WindowScorer(descriptor, self._judges[0].head.size, self.classes, costs)
+
+        def map_one(image: ImageSource) -> TextureMap:
+            with naming(image), limiting_libraries(jobs):
+                return map_windows(image, scorer, window, jobs, client, progress)
+
         if _is_cube(images):
             for number in range(len(images)) if page is None else [page]:
-                yield replace(map_windows(images[number], scorer, window, jobs, client, progress), page=number)
+                yield replace(map_one(images[number]), page=number)
             return
         listed = [images] if is_single(images) else list_images(images)
         for image in (all_pages(listed) if page is None else one_each(listed, page)).images:
-            with naming(image):
-                yield map_windows(image, scorer, window, jobs, client, progress)
+            yield map_one(image)
 
     def save(self, path: FilePath) -> None:
         """Write the model. If that fails, an older file of the same name stays whole."""

@@ -11,7 +11,7 @@ import numpy as np
 from spirula import defaults
 from spirula.aliases import Array, Bands, Label
 from spirula.batch import Running
-from spirula.classifiers.base import Scores
+from spirula.classifiers.base import Classifier, Scores
 from spirula.classifiers.catalogue import find_classifier
 from spirula.classifiers.examples import Examples
 from spirula.classify.calibration import Calibration
@@ -21,11 +21,13 @@ from spirula.classify.heads import Head, fit_heads, has_color
 from spirula.classify.judge import Judge
 from spirula.classify.model import Model
 from spirula.classify.report import Report
+from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import OptionError
 from spirula.fitting import adapted, fitted
-from spirula.images.labels import gather
+from spirula.images.labels import Labelled, gather
+from spirula.threads import limiting_libraries
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +56,19 @@ def train(
         raise OptionError(f"the rate of false alarms is a share from 0 to below 1, such as 0.05, not {false_alarms!r}")
     chosen = find_descriptor(descriptor)
     rule, labelled = find_classifier(classifier, chosen.metric), gather(images, labels, groups, masks, "train")
-    chosen = fitted(adapted(chosen, labelled.images, bands), labelled.images, labelled.labels)
+    with limiting_libraries(running.get("jobs")):
+        chosen = fitted(adapted(chosen, labelled.images, bands), labelled.images, labelled.labels)
+        return _train(labelled, chosen, rule, float(false_alarms), skip_unreadable, running)
+
+
+def _train(
+    labelled: Labelled,
+    chosen: Descriptor,
+    rule: Classifier,
+    false_alarms: float,
+    skip_unreadable: bool,
+    running: Running,
+) -> Model:
     labelled, views = describe_labelled(labelled, chosen, skip_unreadable, **running)
     examples, progress = as_examples(labelled, views, chosen), running.get("progress") or (lambda *step: None)
     progress("Learning", 0, 2)
@@ -66,11 +80,11 @@ def train(
     judges, probabilities = [], np.full((len(examples), examples.class_count), np.nan)
     for head, seen in reversed(heads):  # the main head last, so that it has the last word on its images
         usable = has_color(crops.views, crops.parts) if len(seen) < len(examples) else np.ones(len(crops), bool)
-        judge, found = _calibrate(head, examples.take(seen), crops.take(usable), sides[usable], float(false_alarms))
+        judge, found = _calibrate(head, examples.take(seen), crops.take(usable), sides[usable], false_alarms)
         judges.insert(0, judge)
         probabilities[seen] = found
     checked = np.flatnonzero(np.isfinite(probabilities[:, 0]))
-    report = Report.of(labelled, checked, probabilities[checked], float(false_alarms))
+    report = Report.of(labelled, checked, probabilities[checked], false_alarms)
     progress("Learning", 2, 2)
     for note in report.notes:
         log.warning("%s", note)

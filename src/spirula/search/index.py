@@ -24,6 +24,7 @@ from spirula.search.snapshot import Snapshot
 from spirula.search.stacks import describe_query
 from spirula.search.store import Store
 from spirula.search.updating import Update, Updater
+from spirula.threads import limiting_libraries
 
 
 class Hit(NamedTuple):
@@ -187,7 +188,8 @@ class Index:
         """Groups of copies of one picture: identical, resized, recompressed or slightly cropped."""
         with self._store.transaction():
             snapshot = self._current()
-        return [list(map(Path, group)) for group in find_duplicates(snapshot, jobs, progress)]
+        with limiting_libraries(jobs):
+            return [list(map(Path, group)) for group in find_duplicates(snapshot, jobs, progress)]
 
     def _require_entries(self) -> None:
         if not self._store.value("SELECT 1 FROM images LIMIT 1"):
