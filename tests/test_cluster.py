@@ -1,7 +1,10 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -61,3 +64,27 @@ def test_a_map_equals_the_local_one(client, model, tmp_path):
         there, here = (model.map(source, 48, page=page, client=each) for each in (client, None))
         assert np.array_equal(there.labels, here.labels)
     assert model.predict(path, client=client) == model.predict(path)
+
+
+def test_the_scheduler_does_not_need_spirula_and_a_worker_without_it_is_named(tmp_path):
+    (tmp_path / "bare").mkdir()
+    (tmp_path / "bare/spirula.py").write_text("raise ModuleNotFoundError('no Spirula here')")
+    bare, address = os.environ | {"PYTHONPATH": str(tmp_path / "bare")}, tmp_path / "scheduler.json"
+    command = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--host", "127.0.0.1", "--port", "0"]
+    command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", address]
+    worker = [sys.executable, "-m", "distributed.cli.dask_worker", "--scheduler-file", address, "--no-nanny"]
+    worker += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host", "127.0.0.1", "--nthreads", "1"]
+
+    @contextmanager
+    def started(arguments, environment):
+        with subprocess.Popen(arguments, env=environment, stderr=subprocess.DEVNULL) as process:
+            try:
+                yield
+            finally:
+                process.terminate()
+
+    with started(command, bare), Client(scheduler_file=address, set_as_default=False) as connected:
+        with started(worker, bare), pytest.raises(spirula.SpirulaError, match="a worker lacks a module"):
+            spirula.describe(np.eye(9), "lbp", client=connected)
+        with started(worker, os.environ):
+            assert spirula.describe(np.eye(9), "lbp", client=connected).sum() == pytest.approx(1)

@@ -1,5 +1,7 @@
 """Run work on a Dask cluster. The workers read the files themselves, so they must see them under the same paths."""
 
+import operator
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -19,6 +21,7 @@ def on_cluster(
 ) -> Iterator[Result]:
     """``work(shared, item)`` in order, for the items that `split` makes for so many threads."""
     try:
+        import cloudpickle
         import distributed
     except ImportError:
         raise missing_extra("a cluster", "dask") from None
@@ -26,15 +29,20 @@ def on_cluster(
     with ExitStack() as stack:
         client = stack.enter_context(_connect(client)) if isinstance(client, str) else client
         threads = _threads(client)
-        # A task, not scattered data: the scheduler can make it again if its worker dies.
-        sent = client.submit(partial(_itself, shared), pure=False)
+        # The scheduler is given only bytes and functions of the standard library, so it does not need Spirula. What is
+        # shared is a task, and not scattered data, so that it can be made again if its worker dies.
+        call = client.submit(pickle.loads, cloudpickle.dumps(partial(_call, work, shared)), pure=False)
         try:
             for item in split(threads):
-                pending.append(client.submit(partial(_call, work, item), sent, pure=False))
+                pending.append(client.submit(operator.call, call, cloudpickle.dumps(item), pure=False))
                 if len(pending) > _RUNS_A_THREAD * threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+        except ImportError as problem:
+            raise SpirulaError(
+                f"a worker lacks a module ({problem}): install this release of Spirula on each"
+            ) from None
         except distributed.KilledWorker:
             raise SpirulaError("workers keep dying on the same images: give each worker more memory") from None
 
@@ -60,10 +68,6 @@ def _threads(client: Any) -> int:
     return max(int(sum(client.nthreads().values())), 1)
 
 
-def _call(work: Callable[[Any, Item], Result], item: Item, shared: object) -> Result:
+def _call(work: Callable[[Any, Any], Result], shared: object, item: bytes) -> Result:
     keep_freed_blocks_in_worker()
-    return work(shared, item)
-
-
-def _itself(value: object) -> object:
-    return value
+    return work(shared, pickle.loads(item))
