@@ -1,19 +1,24 @@
+import asyncio
 import json
+import mimetypes
 import os
 import re
 import shutil
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from samples import photograph, save, texture
+from samples import geotiff, photograph, save, stack, texture
 
 import spirula
+from spirula.threads import thread_count
+from spirula.web.app import create_app
 
 NAME = '<img src=x onerror="document.title=1">.png' if os.name == "posix" else "odd.png"
 TOKEN = "a-token-for-the-tests"
@@ -202,3 +207,47 @@ def test_with_nothing_given_it_opens_on_the_demo(page, tmp_path):
         page.goto(f"{demo.base_url}#classify")
         page.get_by_text("coffee-cup.png").click()
         expect(page.locator(".verdict h1")).to_have_text("Unknown")
+
+
+def in_process(model):
+    return httpx.AsyncClient(transport=httpx.ASGITransport(create_app(None, model)), base_url="http://127.0.0.1")
+
+
+def run_apart(coroutine):
+    """Playwright has an event loop running in the main thread."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+def test_a_script_is_served_as_one_whatever_the_system_calls_it(model, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes._db.types_map[True], ".js", "text/plain")
+    assert run_apart(in_process(model).get("main.js")).headers["content-type"].startswith("text/javascript")
+
+
+def test_only_a_few_large_uploads_are_read_at_once(model):
+    reading, most = set(), []
+
+    async def body(number):
+        reading.add(number)
+        most.append(len(reading))
+        await asyncio.sleep(0.02)
+        yield b"no image"
+        reading.remove(number)
+
+    async def upload(count):
+        async with in_process(model) as client:
+            return await asyncio.gather(*(client.post("api/classify", content=body(n)) for n in range(count)))
+
+    turns = max(thread_count(None), 2) + 1
+    assert {each.status_code for each in run_apart(upload(3 * turns))} == {400}
+    assert max(most) == turns
+
+
+def test_the_api_takes_stacks_and_bands(client, tmp_path):
+    upload = stack(tmp_path / "a.tif", [texture(kind, 50) for kind in ("dots", "stripes")]).read_bytes()
+    assert "stack of 2 pages" in client.post("api/classify", content=upload).json()["error"]
+    assert client.post("api/classify?page=1", content=upload).json()["label"] == "stripes"
+    upload = geotiff(tmp_path / "b.tif", np.dstack([texture("dots", 50)] * 6).astype(np.int16), nodata=0).read_bytes()
+    assert client.post("api/preview", content=upload).headers["content-type"] == "image/jpeg"
+    assert "dots" in client.post("api/search?box=0,0,0.9,0.9", content=upload).json()["hits"][0]["path"]

@@ -77,7 +77,8 @@ def _train(
     crops, sides = examples.take(np.arange(0)), np.empty(0)
     if chosen.pools_windows:
         crops, sides = crop_examples(labelled, examples, chosen, running.get("jobs"))
-    judges, probabilities = [], np.full((len(examples), examples.class_count), np.nan)
+    judges: list[Judge] = []
+    probabilities = np.full((len(examples), examples.class_count), np.nan)
     for head, seen in reversed(heads):  # the main head last, so that it has the last word on its images
         usable = has_color(crops.views, crops.parts) if len(seen) < len(examples) else np.ones(len(crops), bool)
         judge, found = _calibrate(head, examples.take(seen), crops.take(usable), sides[usable], false_alarms)

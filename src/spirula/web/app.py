@@ -1,11 +1,12 @@
 """The routes. `docs/web.md` describes them."""
 
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-from anyio import CapacityLimiter, to_thread
+from anyio import CapacityLimiter, Semaphore, to_thread
 from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
@@ -16,15 +17,34 @@ from spirula.classify.model import Model
 from spirula.errors import MissingFileError, SpirulaError, StoreError
 from spirula.search.index import Index
 from spirula.threads import thread_count
-from spirula.web.guards import Guard, read_upload
+from spirula.web.guards import Guard, is_large_upload, read_upload
 from spirula.web.service import Service, Subject
 
+_MEDIA_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
 _Id = Annotated[int, Query(ge=1, lt=1 << 62)]
 _Side = Annotated[int, Query(ge=16, le=2048)]
 
 
-async def _subject(request: Request, id: _Id | None = None, box: str | None = None, page: int | None = None) -> Subject:
-    return Subject(await read_upload(request), id, box, page)
+async def _subject(
+    request: Request, id: _Id | None = None, box: str | None = None, page: int | None = None
+) -> AsyncIterator[Subject]:
+    """A large upload waits for its turn before it is read, and keeps that turn until it has been answered."""
+    async with request.app.state.large_uploads if is_large_upload(request) else nullcontext():
+        yield Subject(await read_upload(request), id, box, page)
+
+
+class _PageFiles(StaticFiles):
+    """Windows' registry may call a script plain text, which a browser then refuses to run."""
+
+    def file_response(self, full_path: Any, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(full_path, *arguments, **options)
+        response.headers["content-type"] = _MEDIA_TYPES[Path(full_path).suffix]
+        return response
 
 
 _Subject = Annotated[Subject, Depends(_subject)]
@@ -34,6 +54,7 @@ def create_app(index: Index | None, model: Model | None, token: str | None = Non
     # The pages that FastAPI offers for its schema load scripts from other hosts.
     app = FastAPI(title="Spirula", version=__version__, docs_url=None, redoc_url=None, openapi_url="/api/openapi.json")
     service, processors = Service(index, model, demo), CapacityLimiter(max(thread_count(None), 2))
+    app.state.large_uploads = Semaphore(int(processors.total_tokens) + 1)
 
     async def answer(work: Callable[..., Any], *arguments: Any, limited: bool = True) -> Response:
         """Few images are decoded at once, so that memory does not grow with the clients."""
@@ -82,7 +103,7 @@ def create_app(index: Index | None, model: Model | None, token: str | None = Non
     for kind in (SpirulaError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.middleware("http")(Guard(token))
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.mount("/", _PageFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 
 

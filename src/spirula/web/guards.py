@@ -1,5 +1,7 @@
 """Keep other sites and other machines out, and refuse uploads that are too large."""
 
+import asyncio
+import io
 import ipaddress
 import secrets
 from collections.abc import Awaitable, Callable
@@ -8,6 +10,8 @@ from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 MAX_UPLOAD = 64 << 20
+_SMALL_UPLOAD = 1 << 20
+_SILENCE = 30  # seconds, after which a stalled upload gives up its turn
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -56,16 +60,26 @@ class Guard:
         return secrets.compare_digest(ascii(given), ascii(self._token))
 
 
+def is_large_upload(request: Request) -> bool:
+    return "transfer-encoding" in request.headers or _SMALL_UPLOAD < _declared_length(request) <= MAX_UPLOAD
+
+
 async def read_upload(request: Request) -> bytes:
     too_large = HTTPException(413, f"the upload is past the limit of {MAX_UPLOAD >> 20} MB: shrink the image")
-    if int(request.headers.get("content-length", 0)) > MAX_UPLOAD:
+    if _declared_length(request) > MAX_UPLOAD:
         raise too_large
-    chunks, length = [], 0
-    async for chunk in request.stream():
-        chunks.append(chunk)
-        if (length := length + len(chunk)) > MAX_UPLOAD:
-            raise too_large
-    return b"".join(chunks)
+    body, chunks = io.BytesIO(), request.stream()
+    try:
+        while (chunk := await asyncio.wait_for(anext(chunks, None), _SILENCE)) is not None:
+            if body.tell() + body.write(chunk) > MAX_UPLOAD:
+                raise too_large
+    except TimeoutError:
+        raise HTTPException(408, f"the upload stalled for {_SILENCE} seconds: send it again") from None
+    return body.getvalue()
+
+
+def _declared_length(request: Request) -> int:
+    return int(request.headers.get("content-length", 0))
 
 
 def _error(status: int, message: str) -> Response:
