@@ -1,4 +1,4 @@
-"""Describe many images, in input order. Only this module decides where that work runs."""
+"""Describe many images, in input order: on threads, a GPU or a cluster."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,1 +1,1 @@
-"""Train texture classifiers, and label images and their regions."""
+"""Train texture classifiers, and label images with them."""
