@@ -2,6 +2,7 @@
 
 import io
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -28,7 +29,8 @@ def open_frames(origin: Origin, start: bytes) -> list[Page]:
     is_heic = start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS and b"avif" not in start
     kind = heic_format() if is_heic else _identify(start)
     with origin.open() as file:
-        picture = open_picture(io.BytesIO(file.read()), kind)
+        data = file.read()
+    picture = open_picture(io.BytesIO(data), kind)
     check_size(picture.height, picture.width, 1)
     if kind == "PPM" and (maximum := _pnm_maximum(picture)) > 255:
         return [_deep_pnm(origin, picture, maximum)]
@@ -37,7 +39,7 @@ def open_frames(origin: Origin, start: bytes) -> list[Page]:
     mode = "RGBA" if count > 1 and kind == "GIF" else _usable_mode(picture, keep_palette=count == 1)
     if count == 1:
         return [_page(picture, mode, partial(decode_frame, origin, kind, 0, mode))]
-    frames, pages = _Frames(picture, mode), []
+    frames, pages = _Frames(lambda: open_picture(io.BytesIO(data), kind), mode), []
     for number in range(count):
         if is_heic:  # its pictures may differ in size, and seeking one decodes nothing
             picture.seek(number)
@@ -90,16 +92,21 @@ def heic_format() -> str:
 class _Frames:
     """A frame is decoded by playing the ones before it. Those are kept a while, as other threads will ask for them."""
 
-    def __init__(self, picture: ImageFile.ImageFile, mode: str) -> None:
-        self._picture, self._mode, self._lock, self._key = picture, mode, threading.Lock(), object()
+    def __init__(self, reopen: Callable[[], ImageFile.ImageFile], mode: str) -> None:
+        self._reopen, self._mode, self._lock, self._key = reopen, mode, threading.Lock(), object()
+        self._picture: ImageFile.ImageFile | None = None
+        self._next = 0
 
     def decode(self, number: int, *region: object) -> Array:
         with self._lock:
             if (pixels := recent_pieces.get((self._key, number))) is not None:
                 return pixels
-            for passed in range(min(self._picture.tell() + 1, number), number + 1):
-                self._picture.seek(passed)
-                recent_pieces.put((self._key, passed), found := _pixels(self._picture, self._mode))
+            if self._picture is None or number < self._next:  # Pillow cannot rewind every animation
+                self._picture, self._next = self._reopen(), 0
+            while self._next <= number:
+                self._picture.seek(self._next)
+                recent_pieces.put((self._key, self._next), found := _pixels(self._picture, self._mode))
+                self._next += 1
             return found
 
 
