@@ -16,6 +16,7 @@ import faiss
 import mahotas
 import numpy as np
 import peers
+import tifffile
 from PIL import Image
 from skimage import feature
 from sklearn.metrics import pairwise
@@ -187,6 +188,37 @@ def cluster():
         )
 
 
+def rasters():
+    """a tile of 512 × 512 from a gigapixel TIFF, beside tifffile reading and decoding that tile"""
+    side, tile = 32_768, picture(512, 512, color=True)
+    with tempfile.TemporaryDirectory() as folder:
+        for coding in ("jpeg", "zlib", "zstd", None):
+            path, pixels = Path(folder, f"{coding}.tif"), tile if coding else tile[..., 1].copy()
+            tifffile.imwrite(path, pixels, tile=(512, 512), compression=coding)
+            with tifffile.TiffFile(path) as file:
+                page = file.pages.first
+                file.filehandle.seek(page.dataoffsets[0])
+                encoded = file.filehandle.read(page.databytecounts[0])
+            shape, tiles = (side, side, *pixels.shape[2:]), (encoded for _ in range((side // 512) ** 2))
+            tifffile.imwrite(path, tiles, shape=shape, dtype=np.uint8, tile=(512, 512), compression=coding)
+            with tifffile.TiffFile(path) as file:
+                read = partial(spirula.open_image(path).read, (5120, 10_240, 5632, 10_752))
+                compare(f"`read`, {coding or 'uncompressed grey'}", read, "tifffile", partial(decode_tile, file, 1290))
+            row("opening it, ms", 1e3 * seconds(partial(open_anew, path))[0])
+            path.unlink()
+
+
+def decode_tile(file, number):
+    page = file.pages.first
+    file.filehandle.seek(page.dataoffsets[number])
+    return page.decode(file.filehandle.read(page.databytecounts[number]), number, jpegtables=page.jpegtables)
+
+
+def open_anew(path):
+    path.touch()  # or its directory would be remembered
+    return spirula.open_image(path)
+
+
 def commands():
     """seconds and peak MB of whole processes, on every core"""
     with tempfile.TemporaryDirectory() as scratch:
@@ -213,4 +245,4 @@ def commands():
 
 
 if __name__ == "__main__":
-    run(headline, drop_ins, descriptors, metrics, classifiers, threads, cluster, commands)
+    run(headline, drop_ins, descriptors, metrics, classifiers, threads, cluster, rasters, commands)
