@@ -211,7 +211,8 @@ def rasters():
 def decode_tile(file, number):
     page = file.pages.first
     file.filehandle.seek(page.dataoffsets[number])
-    return page.decode(file.filehandle.read(page.databytecounts[number]), number, jpegtables=page.jpegtables)
+    encoded = file.filehandle.read(page.databytecounts[number])
+    return page.decode(encoded, number, jpegtables=page.jpegtables)
 
 
 def open_anew(path):

@@ -15,6 +15,7 @@ from samples import photograph, save, wide_gamut_profile
 
 import spirula
 from spirula.errors import ImageError
+from spirula.images import profiles
 from spirula.images.folders import find_images
 from spirula.images.formats.pillow import heic_format
 
@@ -158,6 +159,16 @@ def test_profiles_of_deep_and_grey_images_are_honoured(grey, cat, tmp_path):
         < 1
         < np.abs(expected - 1.0 * stored).mean()
     )
+
+
+def test_the_quick_way_through_a_profile_equals_littlecms(random, tmp_path):
+    colors, profile = random.integers(256, size=(200, 200, 3), dtype=np.uint8), wide_gamut_profile()
+    expected = ImageCms.profileToProfile(Image.fromarray(colors), io.BytesIO(profile), ImageCms.createProfile("sRGB"))
+    assert profiles._by_matrix(profile, profiles._by_pillow(profile, 3)) is not None
+    errors = np.abs(
+        spirula.read_image(save(tmp_path / "a.png", colors, icc_profile=profile)) - np.asarray(expected, int)
+    )
+    assert (np.quantile(errors, 0.999) <= 2, errors.mean() < 0.1) == (True, True)
 
 
 def test_srgb_huge_broken_and_unfitting_profiles_change_nothing(cat, tmp_path, random):

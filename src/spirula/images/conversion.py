@@ -9,6 +9,7 @@ from spirula.aliases import Array
 from spirula.images.alpha import over_white
 from spirula.images.colors import to_grey_or_srgb
 from spirula.images.formats.page import Page
+from spirula.kernels.pixels import look_up_colours
 
 _FILL = 3e38  # programs write the extremes of float32 for missing data, and do not always declare that
 
@@ -27,6 +28,9 @@ def convert(
     covered: Array | None,
 ) -> Pixels:
     """`bands` count from 1. `covered` is the file's own mask, if it has one."""
+    is_plain = page.model in ("grey", "rgb") and not (page.alpha or page.bits or page.profile or bands)
+    if is_plain and samples.dtype.kind != "f" and page.nodata is None and covered is None:
+        return Pixels(samples[..., 0] if page.samples == 1 else samples, None)
     masks, opacity = [covered], None
     if has_alpha and page.alpha is not None:
         band, tag = page.alpha
@@ -39,8 +43,10 @@ def convert(
     if find_gaps:
         masks.append(has_data(samples, page.nodata))
     if page.palette is not None:
-        colors = page.palette.take(samples[..., 0], axis=0, mode="clip")
-        colors, opacity = colors[..., :3], colors[..., 3] if colors.shape[2] == 4 else opacity
+        indexes, colors = samples.ravel(), np.empty((*samples.shape[:2], 3), page.palette.dtype)
+        look_up_colours(indexes, np.ascontiguousarray(page.palette), colors.reshape(-1))
+        if page.palette.shape[1] == 4:
+            opacity = page.palette[:, 3].take(samples[..., 0], mode="clip")
     else:
         colors = _fill_depth(samples, page)
     if is_picture:

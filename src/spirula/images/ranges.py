@@ -11,7 +11,7 @@ import numpy as np
 
 from spirula.aliases import Array
 
-SAMPLED_VALUES = 1 << 14
+SAMPLED_VALUES = 1 << 13
 _TWELVE_BITS = 65535 / 16  # a hair above 4,095, so that it agrees with 12 bits shifted to fill 16
 _SLACK = 1.25  # noise and sharpening overshoot white a little
 _OUTLIERS = 1000  # one pixel in so many, at each end, may be hot or dead

@@ -15,7 +15,7 @@ from spirula.errors import ImageError, OptionError
 from spirula.images import alpha
 from spirula.images.bands import check_bands, parse_bands
 from spirula.images.conversion import Pixels, convert
-from spirula.images.formats import explaining, open_pages
+from spirula.images.formats import Explaining, open_pages
 from spirula.images.formats.memory import page_of_array
 from spirula.images.formats.page import Page, check_size
 from spirula.images.formats.pillow import page_of
@@ -48,7 +48,7 @@ class Raster:
         self.path: FilePath | None = source if isinstance(source, str | os.PathLike) else None
         self._name = "the image" if self.path is None else os.fspath(self.path)
         if self.path is not None or isinstance(source, bytes):
-            with explaining(self._name):
+            with Explaining(self._name):
                 self._pages: Sequence[Page] = open_pages(source)
         else:
             self._pages = [page_of(source) if hasattr(source, "getexif") else page_of_array(source)]
@@ -178,7 +178,7 @@ class Raster:
         """`read` and the mask of the pixels that have data. Nothing is copied, so the values must not be changed."""
         page = self.stored
         region = stored_box(self._check_box(box, level), page.sizes[level], page.orientation)
-        with explaining(self._name):
+        with Explaining(self._name):
             samples = self._samples(region, level)
             covered = page.coverage(region, level) if page.coverage and find_gaps else None
             values, valid = convert(samples, page, self._is_transparent(), self.chosen_bands, find_gaps, covered)
@@ -187,7 +187,7 @@ class Raster:
     def samples(self) -> Array:
         """Everything that the file stores of level 0, upright but not converted: (H, W, samples)."""
         height, width = self.stored.sizes[0]
-        with explaining(self._name):
+        with Explaining(self._name):
             return upright(self._samples((0, 0, width, height), 0), self.stored.orientation)
 
     def select(self, page: int | None = None, bands: str | Iterable[int] | None = None) -> Self:
@@ -198,7 +198,7 @@ class Raster:
         if page is not None:
             twin._turn_to(page)
         if (chosen := parse_bands(bands)) is not None:
-            with explaining(self._name):
+            with Explaining(self._name):
                 check_bands(chosen, twin.bands)
             twin.chosen_bands = (
                 chosen if self.chosen_bands is None else tuple(self.chosen_bands[band - 1] for band in chosen)
@@ -234,7 +234,7 @@ class Raster:
         page = self.stored
         if self._has_alpha is None and page.alpha is not None:
             band, tag = page.alpha
-            with explaining(self._name):
+            with Explaining(self._name):
                 self._has_alpha = page.model not in ("grey", "rgb", "bands") or not alpha.holds_a_picture(
                     self._alpha_sample(band), band, doubtful=tag in ("doubtful", "unspecified")
                 )

@@ -1,5 +1,7 @@
 """Loops that rearrange or mix pixels: colour planes, grey levels and the Haar level."""
 
+import numpy as np
+
 from spirula.aliases import Array
 from spirula.kernels.arithmetic import add, multiply
 from spirula.kernels.compiler import kernel
@@ -35,3 +37,27 @@ def haar_level(planes: Array, out: Array) -> None:
                 out[n, 1, y, x] = ((a + b) - (c + d)) * half
                 out[n, 2, y, x] = ((a - b) + (c - d)) * half
                 out[n, 3, y, x] = ((a - b) - (c - d)) * half
+
+
+@kernel
+def look_up_colours(indexes: Array, palette: Array, out: Array) -> None:
+    """From flat `indexes` to flat interleaved RGB. An index past the palette's end takes its last row."""
+    for x in range(len(indexes)):
+        row = min(int(indexes[x]), len(palette) - 1)
+        for channel in range(3):
+            out[3 * x + channel] = palette[row, channel]
+
+
+@kernel
+def change_primaries(rgb: Array, curves: Array, matrix: Array, encoding: Array, out: Array) -> None:
+    """Flat 8-bit `rgb` becomes light through `curves`, is mixed by `matrix`, and is then looked up in `encoding`.
+
+    The light is an integer that runs to the length of `encoding`, and `matrix` is in units of 2^-14.
+    """
+    top = np.int32(len(encoding) - 1)
+    (rr, rg, rb), (gr, gg, gb), (br, bg, bb) = matrix[0], matrix[1], matrix[2]
+    for x in range(len(rgb) // 3):
+        red, green, blue = curves[0, rgb[3 * x]], curves[1, rgb[3 * x + 1]], curves[2, rgb[3 * x + 2]]
+        out[3 * x] = encoding[np.uint32(min(max((rr * red + rg * green + rb * blue) >> 14, 0), top))]
+        out[3 * x + 1] = encoding[np.uint32(min(max((gr * red + gg * green + gb * blue) >> 14, 0), top))]
+        out[3 * x + 2] = encoding[np.uint32(min(max((br * red + bg * green + bb * blue) >> 14, 0), top))]

@@ -4,7 +4,7 @@ import logging
 
 from spirula import receipts
 from spirula.errors import SpirulaError
-from spirula.images.colors import profile_transform
+from spirula.images.profiles import profile_transform
 from spirula.images.raster import open_image
 from spirula.search import roots, vectors
 from spirula.search.store import Store

@@ -29,7 +29,7 @@ def open_pages(source: FilePath | bytes) -> Sequence[Page]:
     if os.fspath(source).lower().endswith(RAW_SUFFIXES):
         raise camera_raw()
     with open(source, "rb", buffering=0) as file:
-        start = file.read(64)
+        start = file.read(8)
         if start.startswith(jpeg.MARK) or (start.startswith(png.MARK) and not png.is_animated(file)):
             file.seek(0)
             return _from_bytes(file.read())
@@ -51,22 +51,30 @@ def count_pages(path: FilePath) -> int:
         return 1
 
 
-@contextmanager
-def explaining(name: str) -> Iterator[None]:
-    """Turn whatever a decoder raises into one line that names the file."""
-    try:
-        yield
-    except (FileNotFoundError, NotADirectoryError):
-        raise MissingFileError(f"{name}: no such file; check the path") from None
-    except PermissionError:
-        raise ImageError(f"{name}: permission denied; make the file readable") from None
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise ImageError(f"{name}: it is past Pillow's limit for such a file; save it as a tiled TIFF") from None
-    except SpirulaError as problem:
-        raise type(problem)(str(problem) if str(problem).startswith(name) else f"{name}: {problem}") from None
-    except MemoryError:
-        raise
-    except Exception as problem:  # decoders raise errors of every kind on a damaged file
+class Explaining:
+    """A context that turns whatever a decoder raises into one line that names the file."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, problem: BaseException | None, trace: object) -> None:
+        if not isinstance(problem, Exception) or isinstance(problem, MemoryError):
+            return
+        name = self._name
+        if isinstance(problem, SpirulaError):
+            raise type(problem)(
+                str(problem) if str(problem).startswith(f"{name}: ") else f"{name}: {problem}"
+            ) from None
+        if isinstance(problem, FileNotFoundError | NotADirectoryError):
+            raise MissingFileError(f"{name}: no such file; check the path") from None
+        if isinstance(problem, PermissionError):
+            raise ImageError(f"{name}: permission denied; make the file readable") from None
+        if isinstance(problem, Image.DecompressionBombError | Image.DecompressionBombWarning):
+            raise ImageError(f"{name}: it is past Pillow's limit for such a file; save it as a tiled TIFF") from None
+        # Decoders raise errors of every kind on a damaged file.
         cause = " ".join(str(problem).split()) or type(problem).__name__
         raise ImageError(f"{name}: the file is damaged or cut short ({cause}); replace or remove it") from problem
 

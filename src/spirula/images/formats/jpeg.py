@@ -4,7 +4,7 @@ Further pictures in the file, such as a phone's depth map, follow the first one'
 """
 
 import re
-from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import imagecodecs
@@ -23,9 +23,8 @@ _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # within a scan, 0xFF is fol
 _MODELS: dict[int, ColorModel] = {1: "grey", 3: "rgb", 4: "cmyk"}
 # Bytes that a decoder skips after a complete scan, and takes for pixels after an incomplete one.
 _BAIT = b"".join(bytes(range(7, 250, 3)) + bytes([0xFF, 0xD0 + number % 8]) for number in range(16))
-_ZIGZAG = sorted(np.ndindex(8, 8), key=lambda at: (sum(at), at[1 - sum(at) % 2]))
-_COSINES = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2  # the DCT's matrix
-_COSINES[0] /= 2**0.5
+_LUMA = np.array([0.299, 0.587, 0.114])
+_CHECKED_BLOCKS = 32
 
 
 class _Segment(NamedTuple):
@@ -35,19 +34,18 @@ class _Segment(NamedTuple):
 
 
 def open_jpeg(data: bytes) -> Page:
-    header = list(_segments(data, 2))
+    header = _segments(data, 2)
     frame = next((each for each in header if each.marker in _FRAMES), None)
     if frame is None or header[-1].marker != _SCAN:
         raise OSError("it ends before its pixels begin")
     bits, samples = frame.body[0], frame.body[5]
     size = int.from_bytes(frame.body[1:3]), int.from_bytes(frame.body[3:5])
-    pieces = sorted(each.body[12:] for each in header if each.body.startswith(b"ICC_PROFILE\0"))
-    metadata = {
-        name: each.body
-        for each in reversed(header)
-        for name, start in (("exif", b"Exif\0"), ("xmp", b"http://ns.adobe.com/xap/1.0/\0"))
-        if each.marker == 0xE1 and each.body.startswith(start)
-    }
+    pieces, metadata = [], dict[str, bytes]()
+    for marker, body, _ in header:
+        if marker == 0xE2 and body.startswith(b"ICC_PROFILE\0"):
+            pieces.append(body[12:])
+        elif marker == 0xE1 and body.startswith((b"Exif\0", b"http://ns.adobe.com/xap/1.0/\0")):
+            metadata.setdefault("exif" if body.startswith(b"Exif") else "xmp", body)
 
     def decode(*region: object) -> Array:
         pixels = _decode_whole(data, header, frame)
@@ -60,19 +58,20 @@ def open_jpeg(data: bytes) -> Page:
         _MODELS[samples],
         decode,
         bits=None if bits in (8, 16) else bits,
-        profile=b"".join(piece[2:] for piece in pieces),
+        profile=b"".join(piece[2:] for piece in sorted(pieces)),
         orientation=orientation_of(metadata),
         lossy=True,
     )
 
 
-def _segments(data: bytes, start: int) -> Iterator[_Segment]:
-    """From `start` up to the header of the next scan."""
-    while found := _MARKER.search(data, start):
-        marker, start = data[found.end() - 1], found.end() + int.from_bytes(data[found.end() : found.end() + 2])
-        yield _Segment(marker, data[found.end() + 2 : start], start)
-        if marker == _SCAN:
-            return
+def _segments(data: bytes, start: int) -> list[_Segment]:
+    """From `start` up to the header of the next scan. Stray bytes between them are skipped, as libjpeg skips them."""
+    segments, marker = [], 0
+    while marker != _SCAN and (found := _MARKER.search(data, start)):
+        at = found.end()
+        marker, start = data[at - 1], at + int.from_bytes(data[at : at + 2])
+        segments.append(_Segment(marker, data[at + 2 : start], start))
+    return segments
 
 
 def _decode_whole(data: bytes, header: list[_Segment], frame: _Segment) -> Array:
@@ -100,33 +99,33 @@ def _find_scans(data: bytes, first: _Segment) -> tuple[list[_Segment], int]:
     """Every scan, and where the last one ends: at the end marker or, in some panoramas, at a maker's trailer."""
     scans = [first]
     while found := _MARKER.search(data, scans[-1].end):
-        for segment in _segments(data, found.start()):
-            if segment.marker not in _BETWEEN_SCANS or segment.end > len(data):
-                return scans, found.start()
-        if segment.marker != _SCAN:
+        following = [] if found[0] == _END else _segments(data, found.start())
+        is_sound = all(each.marker in _BETWEEN_SCANS and each.end <= len(data) for each in following)
+        if not (following and is_sound and following[-1].marker == _SCAN):
             return scans, found.start()
-        scans.append(segment)
+        scans.append(following[-1])
     # A download that failed may have been filled up with zeros, of which only a few can belong to the scan.
     return scans, min(len(data.rstrip(b"\0")) + 8, len(data))
 
 
 def _cover_everything(scans: list[_Segment], frame: _Segment) -> bool:
     """Whether the scans hold the last bit of every coefficient of every component."""
-    covered: set[tuple[int, int]] = set()
+    covered = dict.fromkeys(frame.body[6::3], 0)  # a bit for each coefficient
     for scan in scans:
         first, last, bits = scan.body[-3:]
-        if not bits & 15:
-            covered |= {(component, number) for component in scan.body[1:-3:2] for number in range(first, last + 1)}
-    return len(covered) >= 64 * frame.body[5]
+        for component in scan.body[1:-3:2] if not bits & 15 else b"":
+            covered[component] |= (2 << last) - (1 << first)
+    return all(each == 2**64 - 1 for each in covered.values())
 
 
 def _luma(pixels: Array) -> Array:
-    return pixels @ (0.299, 0.587, 0.114) if pixels.shape[-1] == 3 else pixels[..., 0].astype(float)
+    return pixels @ _LUMA if pixels.shape[-1] == 3 else pixels[..., 0].astype(float)
 
 
 def _ends_in_grey(pixels: Array, middle: int) -> bool:
     """Whether the last block has the flat grey that libjpeg gives to one without data."""
-    if abs(int(pixels[-1, -1, pixels.shape[2] // 2]) - middle) > middle // 2:
+    last = pixels[-1, -1].tolist()
+    if abs((0.299 * last[0] + 0.587 * last[1] + 0.114 * last[2] if len(last) == 3 else last[0]) - middle) >= 3:
         return False
     return bool(np.abs(_luma(pixels[-1, -4:]) - middle).max() < 3)
 
@@ -134,15 +133,23 @@ def _ends_in_grey(pixels: Array, middle: int) -> bool:
 def _reaches_the_bottom(scan: _Segment, pixels: Array, header: list[_Segment], frame: _Segment) -> bool:
     """Whether the last row of blocks plainly has what a last scan of luma brings: coefficients that are odd."""
     table = next((each.body for each in header if each.marker == _QUANTISERS), b"")
-    rows, blocks = len(pixels) // 8 * 8, min(pixels.shape[1] // 8, 64)
+    rows, blocks = len(pixels) // 8 * 8, pixels.shape[1] // 8
     if not (rows and blocks and table[:1] == frame.body[8:9]):
         return False
-    luma = _luma(pixels[rows - 8 : rows, : 8 * blocks]).reshape(8, blocks, 8)
+    last = pixels[rows - 8 : rows, : 8 * blocks].reshape(8, blocks, 8, -1)[:, :: blocks // _CHECKED_BLOCKS + 1]
     band = slice(max(scan.body[-3], 1), scan.body[-2] + 1)
-    steps = np.frombuffer(table, np.uint8, 64, 1)[band].astype(float)
-    down, across = np.array(_ZIGZAG)[band].T
-    coefficients = ((_COSINES @ luma.swapaxes(0, 1)) @ _COSINES.T)[:, down, across]
-    counts = np.rint(coefficients / np.maximum(steps, 1))
+    steps = np.maximum(np.frombuffer(table, np.uint8, 64, 1)[band], 1.0)
+    coefficients = _luma(last.swapaxes(0, 1).reshape(-1, pixels.shape[2])).reshape(-1, 64) @ _cosines()[:, band]
+    counts = np.rint(coefficients / steps)
     # Where colours were clipped, a block no longer gives its coefficients back.
-    exact = (np.abs(coefficients - counts * steps) < 1.2).all(axis=1, keepdims=True)
-    return bool(np.count_nonzero(exact & (counts % 2 == 1) & (steps >= 4)) >= 4)
+    exact = np.abs(coefficients - counts * steps).max(axis=1) < 1.2
+    return bool(np.count_nonzero(counts[exact].astype(np.int32) & (steps >= 4)) >= 4)
+
+
+@cache
+def _cosines() -> Array:
+    """The matrix from a block's 64 pixels to its coefficients, in the zigzag order of the file."""
+    waves = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2
+    waves[0] /= 2**0.5
+    zigzag = sorted(np.ndindex(8, 8), key=lambda at: (sum(at), at[1 - sum(at) % 2]))
+    return np.stack([np.outer(waves[down], waves[across]).ravel() for down, across in zigzag], axis=1)

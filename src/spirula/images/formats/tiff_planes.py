@@ -81,10 +81,15 @@ class Plane:
         layout, offset, length = self._layout, self._offsets[number], self._lengths[number]
         if not offset or not length:  # a sparse file leaves out the tiles that have no data
             return np.full((layout.rows, layout.columns, layout.interleaved), layout.empty, layout.dtype)
-        if offset + length > file.seek(0, 2) and not layout.is_plain:
+        if not layout.is_plain and offset + length > file.seek(0, 2):
             raise OSError("pixels are missing")
         file.seek(offset)
-        decoded = layout.decode(file.read(length), number, jpegtables=self._tables, jpegheader=layout.jpeg_header)
+        if layout.is_plain:  # the pixels are then a view of this buffer, which unlike bytes may be written to
+            buffer = np.empty(min(length, layout.rows * layout.columns * layout.interleaved * 8), np.uint8)
+            encoded: Any = buffer[: file.readinto(buffer)].data  # type: ignore[attr-defined]
+        else:
+            encoded = file.read(length)
+        decoded = layout.decode(encoded, number, jpegtables=self._tables, jpegheader=layout.jpeg_header)
         piece: Array = decoded[0][0]
         return piece
 
