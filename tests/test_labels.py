@@ -120,6 +120,9 @@ def test_splits_may_lie_within_classes_and_a_class_may_be_named_train(tmp_path):
         save(tmp_path / f"{name}.png", texture("dots"))
     assert gather(tmp_path / "a", purpose="train").labels == ["ash", "oak"]
     assert gather(tmp_path / "b", purpose="train").classes == ["car", "train"]
+    for name in ("steam_train", "toy_train", "crash_test"):
+        save(tmp_path / "d" / name / "specimen/1.png", texture("dots"))
+    assert gather(tmp_path / "d", purpose="train").classes == ["crash_test", "steam_train", "toy_train"]
     with pytest.raises(SpirulaError, match="splits have no class folders"):
         gather(tmp_path / "c", purpose="train")
 

@@ -73,7 +73,10 @@ def gather(
         log.warning(
             "some classes have nearly the same name (%s); if they are one, spell them alike", spell_twins(twins)
         )
-    groups = [_stack_of(image) if group is None else group for image, group in zip(pages.images, groups, strict=True)]
+    groups = [
+        _stack_of(image) if group is None or group != group else group
+        for image, group in zip(pages.images, groups, strict=True)
+    ]
     return Labelled(
         pages.images, labels, groups, list_masks(masks, images, pages) or pages.spread(found.masks, "masks")
     )

@@ -32,7 +32,13 @@ def near_twins(names: Iterable[Any]) -> list[list[str]]:
     alike = defaultdict(set)
     for name in names:
         if isinstance(name, str):
-            alike[re.sub(r"(?<=[^\W\d_])[ _-]+(?=[^\W\d_])", "", name.casefold().strip(" .,;:"))].add(name)
+            alike[
+                re.sub(
+                    r"(?<=[^\W\d_])[ _-]+(?=[^\W\d_])",
+                    "",
+                    unicodedata.normalize("NFKC", name).casefold().strip(" .,;:"),
+                )
+            ].add(name)
     return sorted(sorted(twins) for twins in alike.values() if len(twins) > 1)
 
 

@@ -8,19 +8,25 @@ Split: TypeAlias = Literal["train", "val", "test"]
 Folders: TypeAlias = tuple[str, ...]  # those between a data set's own and an image
 
 _NAME = re.compile(
-    r"(?:[^\W_]+[ _-])?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval))"
+    r"(?P<prefix>[^\W_]+[ _-])?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval))"
     r"(?:[ _-]?(?:set|split|data|images|imgs|\d+))?",
     re.IGNORECASE,
 )
 
 
-def split_of(name: str) -> Split | None:
+def name_splits(names: Iterable[str]) -> dict[str, Split]:
+    """The names that are those of splits. A prefix, as in ``seg_train``, counts only if another kind shares it.
+
+    >>> name_splits(["Train", "validation_set", "trainers", "crash_test"]), name_splits(["seg_train", "seg_test"])
+    ({'Train': 'train', 'validation_set': 'val'}, {'seg_train': 'train', 'seg_test': 'test'})
     """
-    >>> [split_of(name) for name in ("Train", "seg_test", "validation_set", "trainers")]
-    ['train', 'test', 'val', None]
-    """
-    found = _NAME.fullmatch(name.strip())
-    return cast(Split, found.lastgroup) if found else None
+    found = {name: match for name in names if (match := _NAME.fullmatch(name.strip()))}
+    return {
+        name: cast(Split, match.lastgroup)
+        for name, match in found.items()
+        if not match["prefix"]
+        or len({each.lastgroup for each in found.values() if each["prefix"] == match["prefix"]}) > 1
+    }
 
 
 def find_splits(images: Mapping[str, Folders]) -> dict[Split, dict[str, Folders]] | None:
@@ -35,8 +41,9 @@ def find_splits(images: Mapping[str, Folders]) -> dict[Split, dict[str, Folders]
     else:
         return None
     splits: dict[Split, dict[str, Folders]] = {}
+    kinds = name_splits({folders[depth] for folders in images.values()})
     for path, folders in images.items():
-        if split := split_of(folders[depth]):
+        if split := kinds.get(folders[depth]):
             splits.setdefault(split, {})[path] = folders[:depth] + folders[depth + 1 :]
     return splits
 
@@ -45,13 +52,15 @@ def _is_split(images: Iterable[Folders]) -> bool:
     inner: dict[str, set[str]] = {}
     for folders in images:
         inner.setdefault(folders[0], set()).update(folders[1:2])
-    kinds = {name: split_of(name) for name in inner}
-    if all(kinds.values()):
-        return any(inner.values()) or ("train" in kinds.values() and len(set(kinds.values())) > 1)
-    # Beside other folders, such as masks, there must be two kinds of split, of which one has classes.
-    return len(set(kinds.values()) - {None}) > 1 and any(kinds[name] == "train" and inner[name] for name in inner)
+    named = name_splits(inner)
+    is_divided = "train" in named.values() and len(set(named.values())) > 1
+    if len(named) == len(inner):
+        return is_divided or any(inner.values())
+    # Beside other folders, such as one of masks, the training split must plainly hold classes.
+    return is_divided and any(kind == "train" and inner[name] for name, kind in named.items())
 
 
 def _is_split_within_classes(images: Iterable[Folders]) -> bool:
-    kinds = {split_of(folders[1]) if len(folders) > 1 else None for folders in images}
-    return None not in kinds and "train" in kinds and len(kinds) > 1
+    names = {folders[1] if len(folders) > 1 else "" for folders in images}
+    named = name_splits(names)
+    return len(named) == len(names) and "train" in named.values() and len(set(named.values())) > 1
