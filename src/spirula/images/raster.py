@@ -217,7 +217,9 @@ class Raster:
 
     def _is_small(self) -> bool:
         height, width = self.stored.sizes[0]
-        return not self.stored.by_region or height * width <= _SAMPLED_TILES * _SAMPLED_SIDE**2
+        return (
+            not self.stored.by_region or height * width * self.stored.samples <= 4 * _SAMPLED_TILES * _SAMPLED_SIDE**2
+        )
 
     def _sampled(self) -> Iterator[Pixels]:
         """The whole of a small raster, or some tiles that have data."""

@@ -15,21 +15,20 @@ _BLOCK_VALUES = 1 << 23  # read at a time for an overview
 
 
 def is_too_large(raster: Raster, box: Box, thrifty: bool) -> bool:
-    """Whether `box` cannot be read whole or, if `thrifty`, whether it is a slide or a scene and had better not be."""
+    """Whether `box` cannot be read whole, or had better not be: one of many bands or, if `thrifty`, of any scene."""
     page, height, width = raster.stored, box[3] - box[1], box[2] - box[0]
     if not page.by_region:
         return False
-    is_scene = page.tiled or page.model == "bands"
-    return not fits_whole(height, width, page.samples) or (
-        thrifty and is_scene and height * width * page.samples > _LARGE_VALUES
-    )
+    is_scene = page.samples > 4 or (thrifty and (page.tiled or page.model == "bands"))
+    return not fits_whole(height, width, page.samples) or (is_scene and height * width * page.samples > _LARGE_VALUES)
 
 
 def mosaic(raster: Raster, mask: Array | None) -> tuple[Pixels, Array | None]:
     """Tiles at full size from all over the raster, where it has data and `mask` is set; and the mask's own tiles."""
-    wanted = int(np.clip(_MOSAIC_VALUES // (_MOSAIC_TILE**2 * raster.bands), 1, _MOSAIC_TILES))
+    side = _MOSAIC_TILE if raster.stored.samples <= 16 else _MOSAIC_TILE // 4
+    wanted = int(np.clip(_MOSAIC_VALUES // (side**2 * raster.bands), 1, _MOSAIC_TILES))
     tiles: list[tuple[Array, ...]] = []
-    for box in raster.scattered_boxes(_MOSAIC_TILE):
+    for box in raster.scattered_boxes(side):
         covered = (
             np.ones((box[3] - box[1], box[2] - box[0]), bool)
             if mask is None

@@ -8,7 +8,8 @@ Split: TypeAlias = Literal["train", "val", "test"]
 Folders: TypeAlias = tuple[str, ...]  # those between a data set's own and an image
 
 _NAME = re.compile(
-    r"(?P<prefix>[^\W_]+[ _-])?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval))"
+    r"(?P<prefix>[^\W_]+[ _-])?"
+    r"(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval))"
     r"(?:[ _-]?(?:set|split|data|images|imgs|\d+))?",
     re.IGNORECASE,
 )

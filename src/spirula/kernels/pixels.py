@@ -54,10 +54,19 @@ def change_primaries(rgb: Array, curves: Array, matrix: Array, encoding: Array, 
 
     The light is an integer that runs to the length of `encoding`, and `matrix` is in units of 2^-14.
     """
-    top = np.int32(len(encoding) - 1)
-    (rr, rg, rb), (gr, gg, gb), (br, bg, bb) = matrix[0], matrix[1], matrix[2]
-    for x in range(len(rgb) // 3):
-        red, green, blue = curves[0, rgb[3 * x]], curves[1, rgb[3 * x + 1]], curves[2, rgb[3 * x + 2]]
-        out[3 * x] = encoding[np.uint32(min(max((rr * red + rg * green + rb * blue) >> 14, 0), top))]
-        out[3 * x + 1] = encoding[np.uint32(min(max((gr * red + gg * green + gb * blue) >> 14, 0), top))]
-        out[3 * x + 2] = encoding[np.uint32(min(max((br * red + bg * green + bb * blue) >> 14, 0), top))]
+    top, block = np.int32(len(encoding) - 1), 1024
+    light, mixed = np.empty((3, block), np.int32), np.empty((3, block), np.uint16)
+    # Tables are read one value at a time, so the arithmetic has a loop of its own, which vectorises.
+    for first in range(0, len(rgb), 3 * block):
+        source, target = rgb[first : first + 3 * block], out[first : first + 3 * block]
+        for x in range(len(source) // 3):
+            for channel in range(3):
+                light[channel, x] = curves[channel, source[3 * x + channel]]
+        for channel in range(3):
+            red, green, blue = matrix[channel]
+            for x in range(block):
+                total = add(add(multiply(light[0, x], red), multiply(light[1, x], green)), multiply(light[2, x], blue))
+                mixed[channel, x] = min(max(np.int32(total >> np.int32(14)), np.int32(0)), top)
+        for x in range(len(source) // 3):
+            for channel in range(3):
+                target[3 * x + channel] = encoding[mixed[channel, x]]
