@@ -46,6 +46,12 @@ PICTURES = {
     "a palette from a hue": paletted([(200, 200, 0), (0, 90, 255)]),
     "a converter's palette": Image.fromarray(BYTES).quantize(2),
     "a converter's palette of red on white": paletted([(255, 0, 0), (255, 255, 255)], ~MARKED),
+    "a converter's palette of dark on black": paletted([(38, 38, 38), (0, 0, 0)], ~MARKED),
+    "a palette of black within white": paletted([(255, 255, 255), (0, 0, 0)]),
+    "grey on white": Image.fromarray(np.where(MARKED, 128, 255).astype(np.uint8)),
+    "red with a black outline on white": painted(
+        np.where(COLUMNS[..., np.newaxis] < 25, 0, (255, 0, 0)), (255, 255, 255)
+    ),
     "a transparent entry": paletted([(0, 0, 0), (255, 255, 255)], ~MARKED, transparency=1),
     "ImageJ's inverted table": paletted(np.arange(255, -1, -1).repeat(3), BYTES),
 }
@@ -74,7 +80,8 @@ def test_what_scientific_programs_write(tmp_path):
     tifffile.imwrite(tmp_path / "bool.tif", MARKED)
     tifffile.imwrite(tmp_path / "soft.tif", cv2.blur(MARKED.astype(np.float32), (3, 3)))
     Image.fromarray(MARKED).save(tmp_path / "fax.tif", compression="group4")
-    matplotlib_image.imsave(tmp_path / "viridis.png", MARKED)
+    for name in ("viridis", "plasma", "jet", "terrain", "RdBu", "YlGnBu", "magma", "Reds"):
+        matplotlib_image.imsave(tmp_path / f"{name}.png", MARKED, cmap=name)
     geotiff(tmp_path / "nodata.tif", np.where(MARKED, 3, 255).astype(np.uint8), nodata=255)
     geotiff(tmp_path / "nan.tif", np.where(MARKED, 1, np.nan).astype(np.float32))
     geotiff(tmp_path / "bit.tif", MARKED.astype(np.uint8), nbits=1)
@@ -91,6 +98,12 @@ def test_soft_strokes_of_two_colours_are_two_labels(mode, background):
     found = spirula.read_labels(large.resize((128, 96), Image.Resampling.BILINEAR))
     assert np.unique(found).tolist() == [0, 1, 2]
     assert np.mean(found != expected) < 0.01
+
+
+def test_probabilities_mark_what_is_likely(random):
+    chances = 1 / (1 + np.exp((np.hypot(ROWS - 45, COLUMNS - 50) - 30) / 3 + random.normal(0, 0.2, MARKED.shape)))
+    for form in (chances, Image.fromarray((chances * 65535).astype(np.uint16))):
+        assert np.mean(spirula.read_mask(form) != MARKED) < 0.02
 
 
 def test_label_images_keep_their_values(tmp_path):
@@ -138,6 +151,7 @@ def test_a_stacks_pages_share_a_mask_or_have_one_each(model, tmp_path):
         (np.zeros((96, 128)), "empty"),
         (painted((0, 0, 0, 0), (0, 0, 0, 0)), "empty"),
         (painted((255, 255, 255, 0), (255, 255, 255, 0)), "empty"),
+        (painted((68, 1, 84), (68, 1, 84)), "empty"),
         (MARKED[1:], "must match"),
         (painted((255, 0, 0), (0, 255, 0)), "background is not known"),
     ],

@@ -1,8 +1,6 @@
 """Read masks and label images. They are not photographs: what matters is which pixels were marked, and with what.
 
-The background, which gets the label 0, is the first of these that the file has: transparent pixels, declared missing
-data and black; white, under coloured paint; the first entry of a palette; a dark colour, as the start of a colour map
-is. Lossy compression and soft brushes leave fringes, whose pixels go to the nearest solid colour.
+The background gets the label 0. `docs/images.md` lists how it is found in each kind of file.
 """
 
 import numpy as np
@@ -11,16 +9,15 @@ from spirula.aliases import Array, ImageSource
 from spirula.errors import ImageError
 from spirula.images.alpha import opaque_level
 from spirula.images.arrays import white_level
+from spirula.images.background import DARK, edge_of, find_background, is_black, is_white
 from spirula.images.colors import to_grey_or_srgb
 from spirula.images.conversion import has_data
 from spirula.images.formats.page import Page
+from spirula.images.fringes import FEW_COLORS, NEAR, is_flat, nearest, solid_colors, without_fringes
 from spirula.images.orientation import upright, upright_size
 from spirula.images.raster import Raster, as_raster
 
-_NEAR = 24  # levels of 255, within which a colour is black or white, or a fringe's colours are one
-_DARK = 100
-_FEW_COLORS = 4  # a file with no more than these has no fringes
-_MOST_SOLID_COLORS = 64
+_SURROUNDING = 0.9  # of the outermost pixels
 
 
 def read_labels(source: ImageSource, page: int | None = None) -> Array:
@@ -61,8 +58,14 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
 def read_mask(source: ImageSource, page: int | None = None) -> Array:
     """The marked pixels of a mask or a label image, however it was saved, as booleans of shape (H, W)."""
     if type(source) is np.ndarray and source.ndim == 2 and source.dtype.kind in "buif":
-        return np.asarray((source != 0) & ~np.isnan(source) if source.dtype.kind == "f" else source != 0)
-    return np.asarray(read_labels(source, page) != 0)
+        marked = np.asarray((source != 0) & ~np.isnan(source) if source.dtype.kind == "f" else source != 0)
+        # Floats that are almost nowhere 0 are probabilities, as a network gives them.
+        if source.dtype.kind != "f" or marked.mean() < 0.99:
+            return marked
+    labels = read_labels(source, page)
+    if labels.dtype == np.uint8 and 0 < labels.min() < 255 and np.mean(edge_of(labels) == 255) > _SURROUNDING:
+        return np.asarray(labels != 255)  # grey paint on a white canvas
+    return np.asarray(labels != 0)
 
 
 def mask_for(source: ImageSource, size: tuple[int, int], raster: Raster | None = None) -> Array:
@@ -75,13 +78,14 @@ def mask_for(source: ImageSource, size: tuple[int, int], raster: Raster | None =
         source = as_raster(source)
         if raster is not None and source.page is None and source.pages == raster.pages:
             source = source.select(page)
-    mask = read_mask(source)
+    mask, path = read_mask(source), getattr(source, "path", None)
+    name = "the mask" if path is None else f"the mask {path}"
     if mask.shape != size and upright_size(mask.shape, orientation) == size:
         mask = upright(mask, orientation)  # it was drawn in a program that ignores the photograph's orientation
     if mask.shape != size:
-        raise ImageError(f"the mask has the shape {mask.shape}: it must match the image's {size}")
+        raise ImageError(f"{name} has the shape {mask.shape}: it must match the image's {size}")
     if not mask.any():
-        raise ImageError("the mask is empty: mark the pixels to describe with values other than 0")
+        raise ImageError(f"{name} is empty: mark the pixels to describe with values other than 0")
     return np.ascontiguousarray(mask)
 
 
@@ -89,7 +93,7 @@ def _painted(opacity: Array) -> Array | None:
     """The pixels of a layer that carry paint, or None if it is opaque throughout but for a soft edge."""
     if opacity.min() > opaque_level(opacity) / 2:
         return None
-    solid = opacity[1:-1, 1:-1][_is_flat(opacity) & (opacity[1:-1, 1:-1] > 0)]
+    solid = opacity[1:-1, 1:-1][is_flat(opacity) & (opacity[1:-1, 1:-1] > 0)]
     # Strokes that overlap are more opaque than one alone, so the faintest solid paint sets the threshold.
     faintest = np.quantile(solid, 0.1, method="lower") if solid.size else opacity.max()
     return np.asarray(opacity > faintest / 2)
@@ -98,11 +102,11 @@ def _painted(opacity: Array) -> Array | None:
 def _from_layer(colors: Array, painted: Array) -> Array:
     labels = np.zeros(painted.shape, np.int32)
     found, labels[painted] = _number_colors(colors[painted])
-    if len(found) > _FEW_COLORS:  # the soft edge of a stroke changes its colour a little
-        solid = _solid_colors(found, labels, ignored=~painted)
+    if len(found) > FEW_COLORS:  # the soft edge of a stroke changes its colour a little
+        solid = solid_colors(found, labels, ignored=~painted)
         if len(solid):
-            found, labels = solid, _nearest(found, solid)[labels]
-    black, white = found.max(axis=1) < _NEAR, found.min(axis=1) > 255 - _NEAR
+            found, labels = solid, nearest(found, solid)[labels]
+    black, white = is_black(found), is_white(found)
     # Black beside white is a mask of the usual kind, of which a part was left transparent.
     unmarked = black if black.any() and white.any() and (black | white).all() else np.zeros(len(found), bool)
     return np.where(painted, _renumber(unmarked)[labels], 0)
@@ -113,33 +117,38 @@ def _from_grey(values: Array, lossy: bool) -> Array:
         if not (values % 1).any():
             return values.astype(np.int64)
         levels = np.unique(values)
-        if len(levels) > _FEW_COLORS:  # probabilities, or a soft mask
+        if len(levels) > FEW_COLORS:  # probabilities, or a soft mask
             return np.asarray(values > levels[-1] / 2, np.uint8)
         return np.asarray(np.searchsorted(np.union1d(levels, [0]), values))
-    if values.dtype != np.uint8 or values.max() < _DARK:
+    if values.dtype == np.uint16 and values.max() >= DARK << 8:  # it may be a soft mask of 16 bits
+        rough = (values >> 8).astype(np.uint8)
+        solid = _from_grey(rough, lossy)
+        return values.copy() if np.array_equal(solid, rough) else solid
+    if values.dtype != np.uint8 or values.max() < DARK:
         return values.copy()
     levels = np.flatnonzero(np.bincount(values.ravel()))
     table = np.zeros(256, np.uint8)
     table[levels] = np.arange(len(levels))
-    found, numbers = _without_fringes(levels[:, np.newaxis], table[values], lossy)
+    found, numbers = without_fringes(levels[:, np.newaxis], table[values], lossy)
     if len(found) < len(levels):
-        found = np.where(found < _NEAR, 0, found)
+        found = np.where(found < NEAR, 0, found)
     return np.asarray(found[:, 0].astype(np.uint8)[numbers])
 
 
 def _from_colors(colors: Array, lossy: bool) -> Array:
     found, numbers = _number_colors(colors)
-    if found.max() < _NEAR and not lossy:  # an annotation tool's small numbers, in one channel or in each
+    if found.max() < NEAR and not lossy:  # an annotation tool's small numbers, in one channel or in each
         return np.asarray(_renumber(found.sum(axis=1) == 0)[numbers])
-    found, numbers = _without_fringes(found, numbers, lossy)
-    unmarked = _background(found)
-    if unmarked is None and len(found) > 1:
-        unmarked = np.arange(len(found)) == found.max(axis=1).argmin()
-        if found[unmarked].max() > _DARK:
+    found, numbers = without_fringes(found, numbers, lossy)
+    unmarked = find_background(found, edge_of(numbers))
+    if unmarked is None:
+        brightest = found.max(axis=1)
+        unmarked = (brightest == brightest.min()) & (brightest < DARK)
+        if len(found) > 1 and not unmarked.any():
             raise ImageError(
                 "the mask has no black, white or transparent part, so its background is not known: paint that black"
             )
-    return np.asarray(_renumber(np.zeros(1, bool) if unmarked is None else unmarked)[numbers])
+    return np.asarray(_renumber(unmarked)[numbers])
 
 
 def _from_palette(indexes: Array, stored: Page, shown: Array | None) -> Array:
@@ -150,31 +159,26 @@ def _from_palette(indexes: Array, stored: Page, shown: Array | None) -> Array:
     colors, unmarked = entries[:, :3], used == 0
     if entries.shape[1] == 4 and (clear := entries[:, 3] <= entries[:, 3].max() / 2).any():
         is_paint = np.count_nonzero(~clear) == 1  # otherwise a black first entry is the background, as it usually is
-        unmarked = clear if is_paint else clear | (unmarked & _is_black(colors))
+        unmarked = clear if is_paint else clear | (unmarked & is_black(colors))
     elif stored.scientific or np.array_equal(palette[:, :3], np.arange(255, -1, -1).repeat(3).reshape(-1, 3)):
         pass  # ImageJ shows values through any table, often an inverted one
-    elif len(used) > _FEW_COLORS and (colors == colors[:, :1]).all() and np.ptp(colors) >= _DARK:
+    elif len(used) > FEW_COLORS and (colors == colors[:, :1]).all() and np.ptp(colors) >= DARK:
         return _from_grey(palette[:, 0].take(indexes, mode="clip").astype(np.uint8), lossy=False)
-    elif not (used[0] == 0 and colors[0].max() < _DARK and (np.ptp(colors[0]) < _NEAR or not _is_black(colors).any())):
-        # Unless the first entry looks like a background, a converter may have put the colours in any order.
-        seen = _background(colors)
+    elif not _first_is_background(colors, used, edge := np.searchsorted(used, edge_of(indexes))):
+        seen = find_background(colors, edge)  # a converter puts the colours in any order
         unmarked = unmarked if seen is None else seen
     table = np.zeros(used[-1] + 1, np.int32)
     table[used] = np.where(unmarked, 0, used) if not (used[~unmarked] == 0).any() else _renumber(unmarked)
     return table[indexes] if shown is None else np.where(shown, table[indexes], 0)
 
 
-def _is_black(colors: Array) -> Array:
-    return np.asarray(colors.max(axis=1) < _NEAR)
-
-
-def _background(colors: Array) -> Array | None:
-    """Which of some colours are black or, if none is and the paint has a hue, white."""
-    if (black := _is_black(colors)).any():
-        darkest = colors.sum(axis=1) == colors.sum(axis=1).min()
-        return np.asarray(black & darkest)
-    white = colors.min(axis=1) > 255 - _NEAR
-    return white if white.any() and (np.ptp(colors, axis=1) > _NEAR).any() else None
+def _first_is_background(colors: Array, used: Array, edge: Array) -> bool:
+    """Whether a palette's first entry is dark or surrounds the others, and nothing speaks for black instead."""
+    if used[0] != 0:
+        return False
+    if colors[0].max() < DARK:
+        return not (is_black(colors) & (colors.sum(axis=1) < colors[0].sum())).any()
+    return bool(is_white(colors)[0] and np.mean(edge == 0) > _SURROUNDING)
 
 
 def _as_bytes(samples: Array) -> Array:
@@ -197,43 +201,3 @@ def _number_colors(colors: Array) -> tuple[Array, Array]:
 
 def _renumber(unmarked: Array) -> Array:
     return np.where(unmarked, 0, np.cumsum(~unmarked)).astype(np.int32)
-
-
-def _without_fringes(colors: Array, numbers: Array, lossy: bool) -> tuple[Array, Array]:
-    """The colours that were meant, and each pixel's place among them. A clean file is left as it is."""
-    if len(colors) <= _FEW_COLORS and not lossy:
-        return colors, numbers
-    flat = np.bincount(numbers[1:-1, 1:-1][_is_flat(numbers)], minlength=len(colors))
-    if not lossy and 2 * np.count_nonzero(flat) > len(colors):
-        return colors, numbers
-    solid = _solid_colors(colors, numbers)
-    # A thin stroke has no solid inside, so its colour is the one that lies farthest from the others.
-    while len(solid) < 2:
-        gaps = np.abs(colors[:, np.newaxis] - solid).max(axis=2).min(axis=1) if len(solid) else -colors.sum(axis=1)
-        if len(solid) and gaps.max() < 2 * _NEAR:
-            break
-        solid = np.unique(np.vstack([solid, colors[gaps.argmax()]]), axis=0)
-    return solid, _nearest(colors, solid)[numbers]
-
-
-def _solid_colors(colors: Array, numbers: Array, ignored: Array | None = None) -> Array:
-    """Those that fill flat patches, in order. Of several that are nearly alike, the commonest stands for all."""
-    flat = _is_flat(numbers) if ignored is None else _is_flat(numbers) & ~ignored[1:-1, 1:-1]
-    counts = np.bincount(numbers[1:-1, 1:-1][flat], minlength=len(colors))
-    kept: list[int] = []
-    for number in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
-        if len(kept) < _MOST_SOLID_COLORS and (np.abs(colors[kept] - colors[number]).max(axis=1) > _NEAR).all():
-            kept.append(number)
-    return colors[sorted(kept)]
-
-
-def _nearest(colors: Array, solid: Array) -> Array:
-    distances = np.stack([np.square(colors - each).sum(axis=1) for each in solid])
-    return np.asarray(distances.argmin(axis=0))
-
-
-def _is_flat(plane: Array) -> Array:
-    """For each pixel within the border, whether its four neighbours equal it."""
-    centre = plane[1:-1, 1:-1]
-    across = (centre == plane[1:-1, :-2]) & (centre == plane[1:-1, 2:])
-    return np.asarray(across & (centre == plane[:-2, 1:-1]) & (centre == plane[2:, 1:-1]))

@@ -50,8 +50,11 @@ class Raster:
         if self.path is not None or isinstance(source, bytes):
             with Explaining(self._name):
                 self._pages: Sequence[Page] = open_pages(source)
+        elif hasattr(source, "getexif"):
+            with Explaining(self._name):
+                self._pages = [page_of(source)]
         else:
-            self._pages = [page_of(source) if hasattr(source, "getexif") else page_of_array(source)]
+            self._pages = [page_of_array(source)]
         self.page: int | None = None  # None unless one page of a stack has been chosen
         self.stored = self._pages[0]
         if page is not None:
