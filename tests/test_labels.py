@@ -133,3 +133,25 @@ def test_a_data_frame_stands_for_its_one_column(classes):
     assert np.array_equal(found, spirula.describe(paths, "lbp"))
     with pytest.raises(SpirulaError, match="one column"):
         Describer("lbp").fit_transform(pandas.DataFrame({"path": paths, "label": "dots"}))
+
+
+def test_splits_are_found_below_one_folder_and_beside_loose_images(tmp_path, caplog):
+    names = ("images/train/oak/1", "images/holdout/oak/2"), ("oak/train/1", "oak/test/2", "oak/3"), ("oak/1", "ash/x")
+    for number, layout in enumerate(names):
+        for name in layout:
+            save(tmp_path / str(number) / f"{name}.png", texture("dots"))
+    (tmp_path / "2/ash/x.png").unlink()
+    assert [gather(tmp_path / str(n), purpose="train").labels for n in range(3)] == [["oak"], ["oak"] * 2, ["oak"]]
+    assert "no classes: ash" in caplog.text
+
+
+def test_a_table_of_predictions_can_be_learnt_from_wherever_it_was_written(run, caplog):
+    for label, kind in (("+40", "dots"), ("-40", "grain")):
+        for seed in range(12):
+            save(f"samples/{label}/{seed}.png", texture(kind, seed))
+    os.mkdir("out")
+    run("train", "samples", "-o", "a.model")
+    run("predict", "a.model", "samples", save("odd.png", texture("checks")), "-o", "out/a.csv")
+    found = gather("out/a.csv")
+    assert (found.classes, all(map(os.path.exists, found.images))) == (["+40", "-40"], True)
+    assert "line 26, are marked unknown" in caplog.text

@@ -1,7 +1,8 @@
 """`spirula train` and `predict`."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -112,10 +113,14 @@ def predict(
     )
     # The page has a column only if there is a stack, so that the table of ordinary images stays as short as can be.
     header = ["path", "label", "confidence", "unknown", *["page"] * (len(listed) > len(given))]
-    rows = [(path_and_page(image)[0], p.label, p.confidence, p.unknown, p.page)[: len(header)] for image, p in found]
+    rows: list[tuple[Any, ...]] = [
+        (path_and_page(image)[0], p.label, p.confidence, p.unknown, p.page)[: len(header)] for image, p in found
+    ]
     if target and rows:
         with target.writing() as path:
-            files.write_csv(path, header, rows)
+            # A table's paths start at its own folder, so that it can be corrected and then learnt from.
+            is_here = path.parent.samefile(".")
+            files.write_csv(path, header, ((name if is_here else os.path.abspath(name), *rest) for name, *rest in rows))
     if as_json:
         console.print_json([dict(zip(header, row, strict=True)) for row in rows])
     elif rows:

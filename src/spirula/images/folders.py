@@ -33,7 +33,8 @@ _UNREADABLE_SUFFIXES = (
 _SYSTEM_FOLDERS = re.compile(
     r"\..*|__macosx|__pycache__|\$recycle\.bin|recycler|recycled|system volume information|found\.\d{3}|lost\+found"
     r"|network trash folder|temporary items|thevolumesettingsfolder|backups\.backupdb|[#~@]snapshots?|#recycle|@recycle"
-    r"|@eadir|@tmp|@sharebin|@synoresource|@synologydrive.*|@recently-snapshot|@transcode|@__thumb|.*\.lrdata",
+    r"|@eadir|@tmp|@sharebin|@synoresource|@synologydrive.*|@recently-snapshot|@transcode|@__thumb"
+    r"|.*\.lrdata|captureone|_vti_\w+",
     re.IGNORECASE | re.DOTALL,
 )
 _SYSTEM_FILES = ("~$", "AlbumArt_{", "AlbumArtSmall.", "SYNOPHOTO_THUMB", "SYNOFILE_THUMB")

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import itertools
+import logging
 import os
 import re
 import unicodedata
@@ -18,6 +19,8 @@ from spirula.images.formats import count_pages
 from spirula.images.names import near_twins, spell_twins, tidy
 from spirula.images.raster import PageOf
 
+log = logging.getLogger(__name__)
+
 # In order of preference, without the spaces, dashes and underscores that headers may have.
 _COLUMNS = {
     "path": (
@@ -26,9 +29,11 @@ _COLUMNS = {
     ),
     "label": ("label", "class", "labels", "classes", "classname", "labelname", "classlabel", "category"),
     "group": ("group", "groups", "groupid", "groupname"),
-    "mask": ("mask", "masks", "maskpath", "maskfile", "maskfilename"),
+    "mask": ("mask", "masks", "maskpath", "maskfile", "maskfilename", "maskfilepath", "maskname", "maskimage"),
     "page": ("page",),
+    "unknown": ("unknown",),  # in a table of predictions
 }
+_GUARD = re.compile("^'(?= *[-+=@])")  # what `predict` puts before a label that looks like a formula
 _DELIMITERS = ",;\t"
 _TITLE_ROWS = 5  # that may stand above the header
 _SHORTEST_SLIP = 3  # letters: shorter labels, such as A and a, may differ in case on purpose
@@ -45,6 +50,7 @@ def read_table(path: FilePath) -> list[Row]:
     """A row for each image or region. Relative paths start at the file's own folder."""
     rows: dict[object, Row] = {}
     lines: dict[str, int] = {}
+    unknown = []
     for line, cells in _cells(path, _decode(path)):
         for column in ("path", "label"):
             if not cells.get(column):
@@ -53,7 +59,7 @@ def read_table(path: FilePath) -> list[Row]:
         page = _page(f"{path}, line {line}", file, cells.get("page"))
         row = Row(
             file if page is None else PageOf(file, page),
-            tidy(cells["label"]),
+            tidy(_GUARD.sub("", cells["label"])),
             tidy(cells.get("group", "")) or None,
             mask,
         )
@@ -61,6 +67,13 @@ def read_table(path: FilePath) -> list[Row]:
         if first.label != row.label:
             raise SpirulaError(f"{path}, line {line}: {cells['path']} is both {first.label} and {row.label}; keep one")
         lines.setdefault(row.label, line)
+        unknown += [line] * (cells.get("unknown", "").lower() == "true")
+    if unknown:
+        log.warning(
+            "%s: %d row(s), the first on line %d, are marked unknown, and are learnt under their labels all the same; "
+            "correct or delete them",
+            *(path, len(unknown), unknown[0]),
+        )
     if twins := [each for each in near_twins(lines) if max(map(len, each)) >= _SHORTEST_SLIP]:
         raise SpirulaError(
             f"{path}, line {max(map(lines.__getitem__, twins[0]))}: some labels are nearly the same "
@@ -88,7 +101,11 @@ def _cells(path: FilePath, text: str) -> Iterator[tuple[int, dict[str, str]]]:
                 break
         else:
             continue
+        if "mask" not in places and (unused := [name for name in header if "mask" in name.lower()]):
+            log.warning("%s: the column %s is ignored; if it holds the paths of masks, name it mask", path, unused[0])
         for line, row in records:
+            if row == header:  # two tables were joined
+                continue
             cells = {column: row[at] for column, at in places.items() if at < len(row)}
             is_broken = any("\n" in cell or "\r" in cell for cell in cells.values())
             if is_broken or any(row[len(header) :]) or any(_holds_rows(path, cell, delimiter, places) for cell in row):
@@ -123,7 +140,7 @@ def _holds_rows(table: FilePath, cell: str, delimiter: str, places: dict[str, in
 
 def _place(path: FilePath, header: list[str], column: str) -> int | None:
     name = next((name for name in _COLUMNS[column] if name in header), None)
-    if name is not None and header.count(name) > 1 and column != "page":
+    if name is not None and header.count(name) > 1 and column not in ("page", "unknown"):
         raise SpirulaError(f"{path}: two columns are named {name}; rename one")
     return None if name is None else header.index(name)
 

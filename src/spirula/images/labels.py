@@ -10,7 +10,7 @@ import numpy as np
 
 from spirula.aliases import FilePath, ImageSource, Label
 from spirula.errors import OptionError, SpirulaError
-from spirula.images.folders import find_images, walk
+from spirula.images.folders import find_images, has_images, is_skipped, walk
 from spirula.images.label_table import read_table
 from spirula.images.names import near_twins, spell_twins, tidy, unify
 from spirula.images.sources import Pages, all_pages, is_path, is_single, list_images, list_masks, path_and_page
@@ -113,8 +113,15 @@ def _from_folders(folder: FilePath, purpose: Purpose) -> Labelled:
         raise SpirulaError(f"{folder}: {place} no class folders; put each class's images in a sub-folder of its name")
     if loose := [path for path in found if path not in parts]:
         log.warning("left out %d image(s) that lie in no class folder, such as %s", len(loose), loose[0])
+    if not splits and (empty := _folders_without_images(folder, {found[path][0] for path in parts})):
+        log.warning("these folders hold no image that can be read, and so are no classes: %s", ", ".join(empty))
     groups = [folders[1] if len(folders) > 1 else None for folders in parts.values()]
     return Labelled(list(parts), [folders[0] for folders in parts.values()], groups, [None] * len(parts))
+
+
+def _folders_without_images(top: FilePath, classes: set[str]) -> list[str]:
+    others = (name for name in sorted(os.listdir(top)) if name not in classes and not is_skipped(name))
+    return [name for name in others if os.path.isdir(path := os.path.join(top, name)) and not has_images(path)]
 
 
 def _folders(top: FilePath, path: str) -> Folders:

@@ -9,7 +9,7 @@ Folders: TypeAlias = tuple[str, ...]  # those between a data set's own and an im
 
 _NAME = re.compile(
     r"(?P<prefix>[^\W_]+[ _-])?"
-    r"(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval))"
+    r"(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|h[eo]ld[ _-]?out)|(?P<val>val(?:id(?:ation)?)?|dev|eval))"
     r"(?:[ _-]?(?:set|split|data|images|imgs|\d+))?",
     re.IGNORECASE,
 )
@@ -35,17 +35,26 @@ def find_splits(images: Mapping[str, Folders]) -> dict[Split, dict[str, Folders]
 
     The splits may hold the classes, or each class may hold its splits. A class may well be named "train".
     """
+    if not images:
+        return None
     if _is_split(images.values()):
         depth = 0
+    elif len({folders[0] for folders in images.values()}) == 1:  # one folder, such as images/, may hold the whole set
+        inner = find_splits({path: folders[1:] for path, folders in images.items() if folders[1:]})
+        if inner is None or any(inner.get("train", {}).values()):
+            return inner
+        depth = 1  # the splits hold no classes, so that folder is the one class
     elif _is_split_within_classes(images.values()):
         depth = 1
     else:
         return None
     splits: dict[Split, dict[str, Folders]] = {}
-    kinds = name_splits({folders[depth] for folders in images.values()})
+    kinds = name_splits({name for folders in images.values() for name in folders[depth : depth + 1]})
     for path, folders in images.items():
-        if split := kinds.get(folders[depth]):
+        if len(folders) > depth and (split := kinds.get(folders[depth])):
             splits.setdefault(split, {})[path] = folders[:depth] + folders[depth + 1 :]
+        elif depth:  # it lies in a class, and has not been set aside
+            splits.setdefault("train", {})[path] = folders
     return splits
 
 
@@ -62,6 +71,5 @@ def _is_split(images: Iterable[Folders]) -> bool:
 
 
 def _is_split_within_classes(images: Iterable[Folders]) -> bool:
-    names = {folders[1] if len(folders) > 1 else "" for folders in images}
-    named = name_splits(names)
-    return len(named) == len(names) and "train" in named.values() and len(set(named.values())) > 1
+    named = name_splits({name for folders in images for name in folders[1:2]})
+    return "train" in named.values() and len(set(named.values())) > 1
