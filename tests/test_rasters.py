@@ -80,6 +80,37 @@ def test_overviews_are_levels_and_an_internal_mask_marks_the_data(tmp_path):
     assert raster.read(level=1, masked=True).mask.mean() == 0.25
 
 
+@pytest.mark.parametrize("coding", ["lerc", "lerc_zstd"])
+def test_lerc_keeps_nan(coding, tmp_path):
+    pixels = cube(3, np.float32)
+    pixels[:20] = pixels[40:43, :, 1] = np.nan
+    path = geotiff(tmp_path / "a.tif", pixels, compress=coding, nodata=np.nan)
+    np.testing.assert_array_equal(spirula.read_image(path), pixels)
+
+
+def test_a_no_data_value_or_a_mask_may_lie_beside_the_file(tmp_path):
+    valid = np.indices((70, 90))[1] >= 30
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
+        geotiff(tmp_path / "a.tif", cube(3), mask=valid)
+    geotiff(tmp_path / "b.tif", np.where(valid, cube(1, np.int16), -5).astype(np.int16))
+    band = '<PAMRasterBand band="1"><NoDataValue>-5.0E+00</NoDataValue></PAMRasterBand>'
+    (tmp_path / "b.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    for name in ("a.tif", "b.tif"):
+        assert np.array_equal(spirula.open_image(tmp_path / name).pixels().valid, valid)
+
+
+def test_one_file_of_an_ome_set_is_said_to_be_that(tmp_path, caplog):
+    planes = "".join(
+        f'<TiffData FirstC="{n}" IFD="0" PlaneCount="1"><UUID FileName="{n}.ome.tif">urn:uuid:{n}</UUID></TiffData>'
+        for n in range(2)
+    )
+    sizes = 'SizeX="90" SizeY="70" SizeC="2" SizeZ="1" SizeT="1" DimensionOrder="XYCZT" Type="uint8"'
+    text = f'<?xml version="1.0"?><OME UUID="urn:uuid:0"><Image ID="0"><Pixels {sizes}>{planes}</Pixels></Image></OME>'
+    tifffile.imwrite(tmp_path / "0.ome.tif", cube(1), description=text, metadata=None)
+    assert np.array_equal(spirula.read_image(tmp_path / "0.ome.tif"), cube(1))
+    assert "part of an OME set" in caplog.text
+
+
 def test_a_slides_label_and_thumbnail_are_no_pages(tmp_path):
     tissue, text = photograph("coffee"), "Aperio Image Library v1\r\n"
     with tifffile.TiffWriter(tmp_path / "a.svs") as file:
@@ -132,7 +163,7 @@ def test_an_array_of_bands_that_tifffile_saved_as_it_is(tmp_path):
 
 
 def test_pages_of_several_sizes_keep_their_order_and_previews_are_dropped(tmp_path):
-    pages = [texture("dots", seed, (side, side)) for seed, side in enumerate((96, 48, 96))]
+    pages = [texture("dots", seed, (side, side)) for seed, side in enumerate((96, 48, 96, 20))]
     with tifffile.TiffWriter(tmp_path / "a.tif") as file:
         file.write(pages[0][::5, ::7], subfiletype=1, metadata=None)
         for page in pages:

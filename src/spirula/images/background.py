@@ -23,7 +23,7 @@ def edge_of(picture: Array) -> Array:
 
 
 def find_background(colors: Array, edge: Array) -> Array | None:
-    """Black; the start of a colour map; or white under coloured paint. `edge` has the numbers of the outermost pixels."""
+    """Black; the start of a colour map; or white under coloured paint. `edge` numbers the outermost pixels."""
     black, white = is_black(colors), is_white(colors)
     on_white = white.any() and (np.ptp(colors, axis=1) > NEAR).any()
     # Beside other colours, black may be an outline or a class, and then it is the white that surrounds them.

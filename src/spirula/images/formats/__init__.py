@@ -32,7 +32,12 @@ def open_pages(source: FilePath | bytes) -> Sequence[Page]:
         if start.startswith(jpeg.MARK) or (start.startswith(png.MARK) and not png.is_animated(file)):
             file.seek(0)
             return _from_bytes(file.read())
-    return _remembered(Origin(os.path.abspath(source), file_stamp(status)))
+    pages = _remembered(Origin(os.path.abspath(source), file_stamp(status)))
+    if start.startswith(_TIFF_MARKS) and len(pages) == 1:
+        from spirula.images.formats.tiff import with_sidecars
+
+        return [with_sidecars(pages[0], os.path.abspath(source))]
+    return pages
 
 
 def count_pages(path: FilePath) -> int:

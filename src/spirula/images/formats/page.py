@@ -54,6 +54,10 @@ class Origin(NamedTuple):
     source: str | bytes
     stamp: object = None
 
+    @property
+    def name(self) -> str | None:
+        return self.source if isinstance(self.source, str) else None
+
     def open(self) -> BinaryIO:
         if isinstance(self.source, bytes):
             return io.BytesIO(self.source)

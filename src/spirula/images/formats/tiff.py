@@ -3,8 +3,12 @@
 A file's directories are sorted into pages, the channels and levels of those, masks, and previews, which are dropped.
 """
 
+import logging
 import math
+import os
+import re
 import struct
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -16,9 +20,11 @@ from spirula.aliases import Array, Box
 from spirula.errors import ImageError
 from spirula.images.bands import MOST_BANDS_OF_A_CUBE
 from spirula.images.formats import tiff_tags
-from spirula.images.formats.page import Origin, Page, check_size
+from spirula.images.formats.page import Origin, Page, check_size, file_stamp
 from spirula.images.formats.pillow import decode_frame
 from spirula.images.formats.tiff_planes import Layout, Plane
+
+log = logging.getLogger(__name__)
 
 _SIDE_PICTURES = {"label", "label image", "macro", "macro image", "map", "overview", "preview", "thumbnail"}
 _REDUCED, _PAGE = 1, 2  # bits of a directory's subfile type; the others mark masks, depth maps and the like
@@ -44,9 +50,28 @@ def open_tiff(origin: Origin) -> list[Page]:
         pyramids = _sort_series(tiff)
         _check_complete(tiff)
         found = [each for pyramid in pyramids for each in _pages(pyramid, tiff, origin)]
+        if tiff.is_ome and _has_planes_elsewhere(tiff):
+            log.warning("%s is part of an OME set of several files, and is read alone", origin.name or "the image")
     if not found:
         raise ImageError("it holds no picture; replace or remove it")
     return [page for _, page in sorted(found, key=lambda each: each[0])]
+
+
+def _has_planes_elsewhere(tiff: Any) -> bool:
+    return len(set(re.findall(r"<(?:\w+:)?UUID[^>]*>([^<]*)<", tiff.pages.first.description))) > 1
+
+
+def with_sidecars(page: Page, path: str) -> Page:
+    """GDAL keeps a no-data value or a mask beside a file that it could not or would not change."""
+    if os.path.isfile(sidecar := f"{path}.aux.xml"):
+        with open(sidecar, "rb") as file, suppress(ValueError):
+            declared = re.search(rb"<NoDataValue[^>]*>([^<]*)<", file.read())
+            page = page if declared is None else replace(page, nodata=float(declared[1]))
+    if page.coverage is None and os.path.isfile(sidecar := f"{path}.msk"):
+        origin = Origin(sidecar, file_stamp(os.stat(sidecar)))
+        with origin.open() as file, tifffile.TiffFile(file) as tiff:
+            page = replace(page, coverage=_coverage(list(tiff.pages), page.sizes, origin))
+    return page
 
 
 def _check_complete(tiff: Any) -> None:
@@ -82,7 +107,9 @@ def _sort_series(tiff: Any) -> list[_Pyramid]:
         top = None if owner is None or series.kind == "ome" else owner.levels[0].keyframe
         if owner is not None and top is not None and (flagged or key.is_subifd or (key.is_tiled and top.is_tiled)):
             owner.levels.append(level)
-        elif not pyramids or not (flagged or (top and key.imagewidth <= min(top.imagewidth / 4, _LARGEST_PREVIEW))):
+        elif not pyramids or not (
+            flagged or (top and top.is_tiled and key.imagewidth <= min(top.imagewidth / 4, _LARGEST_PREVIEW))
+        ):
             pyramids.append(_Pyramid([level], masks if not pyramids else []))
     return pyramids
 
@@ -90,16 +117,11 @@ def _sort_series(tiff: Any) -> list[_Pyramid]:
 def _is_smaller_copy(small: Any, large: Any) -> bool:
     one, other = small.keyframe, large.keyframe
     scale = one.imagewidth / other.imagewidth
-    alike = (one.dtype, one.samplesperpixel, small.size // one.size) == (
-        other.dtype,
-        other.samplesperpixel,
-        large.size // other.size,
-    )
-    return bool(
-        alike
-        and scale < 0.8
-        and abs(other.imagelength * scale - one.imagelength) <= 1 + other.imagelength / other.imagewidth
-    )
+    same_samples = (one.dtype, one.samplesperpixel) == (other.dtype, other.samplesperpixel)
+    same_pages = small.size // one.size == large.size // other.size
+    rounding = 1 + other.imagelength / other.imagewidth
+    same_shape = abs(other.imagelength * scale - one.imagelength) <= rounding
+    return bool(same_samples and same_pages and same_shape and scale < 0.8)
 
 
 def _pages(pyramid: _Pyramid, tiff: Any, origin: Origin) -> list[tuple[tuple[int, ...], Page]]:

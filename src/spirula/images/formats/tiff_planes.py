@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
+import imagecodecs
 import numpy as np
 
 from spirula.aliases import Array, Box
 from spirula.errors import ImageError
 from spirula.images.formats.page import Origin, check_size, recent_pieces
 
+_LERC = 34887
 _SKIPPED_BYTES = 1 << 13  # of a row: to read past more than this costs more than a seek
 
 
@@ -29,6 +31,7 @@ class Layout:
         self.stored_type = self.dtype.newbyteorder(key.parent.byteorder)
         self.empty = key.nodata
         self.is_plain = key.compression == 1
+        self.has_lerc_masks = key.compression == _LERC and self.dtype.kind == "f"
         self.decode, self.jpeg_header = key.decode, key.jpegheader
 
 
@@ -89,6 +92,8 @@ class Plane:
             encoded: Any = buffer[: file.readinto(buffer)].data  # type: ignore[attr-defined]
         else:
             encoded = file.read(length)
+        if layout.has_lerc_masks:
+            return _from_lerc(encoded, layout)
         decoded = layout.decode(encoded, number, jpegtables=self._tables, jpegheader=layout.jpeg_header)
         piece: Array = decoded[0][0]
         return piece
@@ -106,3 +111,14 @@ class Plane:
             file.seek(first + (number * layout.width + left) * pixel)
             file.readinto(into.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
         yield top, left, rows.astype(layout.dtype, copy=False)
+
+
+def _from_lerc(encoded: bytes, layout: Layout) -> Array:
+    """LERC keeps NaN in a mask of its own, which tifffile does not read."""
+    values, valid = imagecodecs.lerc_decode(encoded, masks=True)
+    if valid is not None:
+        is_by_band = valid.ndim == 3  # bands that have different gaps are stored one after another
+        values, valid = (np.moveaxis(each, 0, 2) if is_by_band else each for each in (values, valid))
+        values[~valid] = np.nan
+    piece: Array = values.reshape(-1, layout.columns, layout.interleaved)
+    return piece
