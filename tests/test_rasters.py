@@ -186,6 +186,9 @@ def test_real_transparency_is_not_a_band_and_a_picture_is_never_transparency(tmp
     for alpha in (disc, np.full_like(disc, 255), np.full_like(disc, 128), x.astype(np.uint8)):
         assert spirula.open_image(save(tmp_path / "a.png", np.dstack([rgb, alpha]))).shape == rgb.shape
     assert spirula.open_image(geotiff(tmp_path / "a.tif", np.dstack([rgb, disc]))).shape == rgb.shape
+    clouded = np.where((x > 40)[..., np.newaxis], 255, np.dstack([rgb, photograph("grass")[:200, :200]]))
+    assert np.array_equal(spirula.read_image(geotiff(tmp_path / "c.tif", clouded)), clouded)
+    assert np.array_equal(spirula.read_image(tmp_path / "a.tif", bands="1-4"), np.dstack([rgb, disc]))
     infrared = np.dstack([rgb, photograph("grass")[:200, :200]]) * (x > 120)[..., np.newaxis]
     for source in (infrared, save(tmp_path / "b.png", infrared), save(tmp_path / "b.tif", infrared)):
         assert np.array_equal(spirula.open_image(source).read(), infrared)

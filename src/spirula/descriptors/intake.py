@@ -63,6 +63,7 @@ class Intake:
             return raster
         if self.band_counts and not self.accepts(raster.bands):
             remedy = "give it such images, or choose the matching bands with --bands (in Python, bands=)"
+            remedy = "in an array, put the bands last" if raster.path is None and raster.bands == 1 else remedy
             raise ImageError(f"it has {spell_count(raster.bands)}, and the model needs {self.needs}; {remedy}")
         return raster if self.bands is None else raster.select(bands=self.bands)
 

@@ -16,24 +16,25 @@ def opaque_level(alpha: Array) -> float:
 def holds_a_picture(samples: Array, band: int, doubtful: bool) -> bool:
     """Whether `band` of (H, W, samples) is a measurement, such as infrared.
 
-    Real alpha is mostly opaque wherever it is not clear. Where the tag is `doubtful`, anything else is a picture.
-    Where it was meant, the band must also be rough over wide areas, as a fade, a shadow or a thin line is not.
+    Real alpha is mostly opaque wherever it is not clear, and smooth where it is neither, as a fade or a shadow is.
+    Where the tag is `doubtful`, either sign of a picture is enough. Where it was meant, both are needed.
     """
-    rows = samples[:: len(samples) // _SAMPLED_ROWS + 1]
-    alpha = rows[..., band]
-    shown = (alpha != 0) & np.isfinite(alpha)
-    partial = shown & (alpha != opaque_level(alpha))
-    if not partial.any():
-        return doubtful and not samples[..., band].any()  # an empty band would otherwise hide the whole picture
-    if 2 * np.count_nonzero(partial) <= np.count_nonzero(shown):
-        return False
-    if doubtful:
+    alpha = samples[..., band]
+    opaque = opaque_level(alpha)
+    partial = (alpha != 0) & (alpha != opaque) & np.isfinite(alpha)
+    if not len(places := np.flatnonzero(partial.any(axis=1))):
+        return doubtful and not alpha.any()  # an empty band would otherwise hide the whole picture
+    share = np.count_nonzero(partial) / np.count_nonzero(alpha)
+    if doubtful and share > 0.5:
         return True
+    places = places[:: len(places) // _SAMPLED_ROWS + 1]
+    rows, partial = samples[places], partial[places]
+    # The soft edge of a stroke is rough too, but it is narrow.
     wide = np.logical_and.reduce([np.roll(partial, shift, axis=1) for shift in range(-3, 4)])
-    if 2 * np.count_nonzero(wide) <= np.count_nonzero(shown) or alpha.shape[1] < 16:
+    if share * np.count_nonzero(wide) / np.count_nonzero(partial) <= (0.03 if doubtful else 0.5) or alpha.shape[1] < 16:
         return False
     bends = np.abs(np.diff(rows.astype(np.float32), 2, axis=1))[wide[:, 1:-1]]
-    rough = (bends > 1.5 * opaque_level(alpha) / 255).mean(axis=0) > 0.1
+    rough = np.count_nonzero(bends > 1.5 * opaque / 255, axis=0) > len(bends) / (3 if doubtful else 10)
     return bool(rough[band] and np.count_nonzero(rough) > 1)
 
 

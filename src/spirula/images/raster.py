@@ -201,6 +201,8 @@ class Raster:
         if page is not None:
             twin._turn_to(page)
         if (chosen := parse_bands(bands)) is not None:
+            if self.chosen_bands is None and twin.stored.model == "rgb" and max(chosen) == twin.stored.samples == 4:
+                twin._has_alpha = False  # to ask for the fourth band is to say that it is one
             with Explaining(self._name):
                 check_bands(chosen, twin.bands)
             twin.chosen_bands = (
