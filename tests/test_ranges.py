@@ -53,10 +53,11 @@ def test_a_model_of_another_form_gives_the_answers_for_bytes(form):
 
 
 @pytest.mark.parametrize("change", [lambda image: image * 41.3, lambda image: image.astype(np.int16) * 9 - 2000])
-def test_an_unknown_range_is_judged_without_brightness(lit, change):
+def test_an_unknown_range_is_judged_without_brightness(lit, change, caplog):
     bright, dim, stripes = lit.predict([change(each) for each in samples(50, 1)[0]])
     assert (stripes.label, stripes.unknown, bright.unknown, dim.unknown) == ("stripes", False, False, False)
     assert {bright.label, dim.label} <= {"bright", "dim"}
+    assert "judged without brightness" in caplog.text
     assert lit.map(change(texture("stripes", 50, (128, 128))), 64).shares["stripes"] > 0.9
 
 
@@ -83,9 +84,22 @@ def test_no_single_pixel_sets_the_range(lit, form, hot):
 
 def test_a_user_may_say_what_white_is(lit):
     images, labels = samples(50, 1)
-    assert [
-        each.label for each in lit.predict([spirula.open_image(each * 41.3, white=41.3 * 255) for each in images])
-    ] == labels
+    rasters = [spirula.open_image(each * 41.3, white=41.3 * 255) for each in images]
+    for found in (lit.predict(rasters), lit.predict([each * 41.3 for each in images], white=41.3 * 255)):
+        assert [each.label for each in found] == labels
+
+
+def test_a_models_scale_holds_for_the_same_numbers_in_another_type_and_beside_a_bright_patch(random):
+    def counts(images):
+        return [each * 13.0 + 13 * random.random(each.shape) for each in images]
+
+    (images, labels), (queries, expected) = samples(0, 10), samples(50, 2)
+    model = spirula.train([each.astype(np.float32) for each in counts(images)], labels)
+    for kind in (np.float64, np.uint16, np.int32):
+        assert [each.label for each in model.predict([each.astype(kind) for each in counts(queries)])] == expected
+    [scene] = counts([texture("grain", 50, (200, 300)) / 3.5])
+    scene[:20, :20] = 9000
+    assert model.map(scene.astype(np.float32), 64).shares["dim"] > 0.8
 
 
 def test_a_map_has_one_range_for_all_its_tiles(lit):

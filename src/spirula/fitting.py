@@ -58,6 +58,11 @@ def with_bands(descriptor: Descriptor, bands: Any) -> Descriptor:
     return descriptor if bands is None else replace(descriptor, intake=descriptor.intake.choosing(bands))
 
 
+def with_white(descriptor: Descriptor, white: float | None) -> Descriptor:
+    """The descriptor, taking `white` for full brightness in each image."""
+    return descriptor if white is None else replace(descriptor, intake=replace(descriptor.intake, white=white))
+
+
 def adapted(descriptor: Descriptor, images: Sequence[ImageSource], bands: Any = None) -> Descriptor:
     """The descriptor for a model of these images. It expects their bands, and puts their values on one scale."""
     chosen = parse_bands(bands) or descriptor.intake.bands
@@ -92,7 +97,9 @@ def _with_scales(intake: Intake, rasters: Iterable[Raster]) -> Intake:
             continue
         brightest = max(found, key=lambda each: (each.white, each.peak))
         least = _DIMMEST * brightest.peak if kind.startswith("float") else 0.0
-        scales.append(Scale(kind, float(brightest.white), least, all(each.is_eight_bit for each in found)))
+        dimmest, is_eight_bit = min(each.peak for each in found), all(each.is_eight_bit for each in found)
+        if kind != "uint8":
+            scales.append(Scale(kind, float(brightest.white), least, float(dimmest), is_eight_bit))
         certainties += [brightest.certainty] * len(found)
     return replace(intake, scales=tuple(scales), certainty=median_low(certainties or [Certainty.SURE]))
 

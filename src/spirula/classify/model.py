@@ -1,6 +1,7 @@
 """A trained model: it labels images and maps their regions."""
 
 import itertools
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +20,8 @@ from spirula.classify.report import Report
 from spirula.descriptors.base import Description, Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.errors import SpirulaError
-from spirula.fitting import with_bands
+from spirula.fitting import with_bands, with_white
+from spirula.images.ranges import UNKNOWN_RANGE, Certainty
 from spirula.images.sources import (
     Images,
     all_pages,
@@ -32,6 +34,8 @@ from spirula.images.sources import (
 )
 from spirula.maps import TextureMap, WindowScorer, map_windows
 from spirula.threads import limiting_libraries
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,20 +69,33 @@ class Model:
         return dict(self._judges[0].head.weights)
 
     def predict(
-        self, images: Images, masks: Iterable[Any] | None = None, *, bands: Bands = None, **running: Unpack[Running]
+        self,
+        images: Images,
+        masks: Iterable[Any] | None = None,
+        *,
+        bands: Bands = None,
+        white: float | None = None,
+        **running: Unpack[Running],
     ) -> list[Prediction]:
         """A prediction for each image, and for each page of a stack, in order. Images are paths, folders or arrays.
 
-        `bands` says which of their bands, counted from 1, match those that the model learnt from.
+        `bands` says which of their bands, counted from 1, match those that the model learnt from. `white` is
+        their value of full brightness, if it is not to be found from the images.
         """
-        return list(raising(self.predict_each(images, masks, bands=bands, **running)))
+        return list(raising(self.predict_each(images, masks, bands=bands, white=white, **running)))
 
     def predict_each(
-        self, images: Images, masks: Iterable[Any] | None = None, *, bands: Bands = None, **running: Unpack[Running]
+        self,
+        images: Images,
+        masks: Iterable[Any] | None = None,
+        *,
+        bands: Bands = None,
+        white: float | None = None,
+        **running: Unpack[Running],
     ) -> Iterator[Prediction | SpirulaError]:
         """`predict` as a stream, with the error in the place of each image that fails."""
         pages, size = all_pages(list_images(images)), self._judges[0].head.size
-        descriptor, listed = with_bands(self.descriptor, bands), list_masks(masks, images, pages)
+        descriptor, listed = with_white(with_bands(self.descriptor, bands), white), list_masks(masks, images, pages)
         outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, **running))
         while batch := dict(itertools.islice(outcomes, batch_length(size))):
             results: dict[int, Any] = dict(batch)
@@ -96,6 +113,7 @@ class Model:
         *,
         page: int | None = None,
         bands: Bands = None,
+        white: float | None = None,
         jobs: int | None = None,
         client: Any = None,
         progress: Progress | None = None,
@@ -105,7 +123,11 @@ class Model:
         One image gives a `TextureMap`. A stack gives a list with one for each page, unless `page` chooses one; so
         does a list of images.
         """
-        found = list(self.map_each(image, window, page=page, bands=bands, jobs=jobs, client=client, progress=progress))
+        found = list(
+            self.map_each(
+                image, window, page=page, bands=bands, white=white, jobs=jobs, client=client, progress=progress
+            )
+        )
         return found[0] if len(found) == 1 and (is_single(image) or (page is not None and _is_cube(image))) else found
 
     def map_each(
@@ -115,13 +137,16 @@ class Model:
         *,
         page: int | None = None,
         bands: Bands = None,
+        white: float | None = None,
         jobs: int | None = None,
         client: Any = None,
         progress: Progress | None = None,
     ) -> Iterator[TextureMap]:
         """`map` as a stream, which holds one map at a time."""
-        descriptor, costs = with_bands(self.descriptor, bands), partial(window_costs, self._judges)
-        scorer = WindowScorer(descriptor, self._judges[0].head.size, self.classes, costs)
+        descriptor, costs = with_white(with_bands(self.descriptor, bands), white), partial(window_costs, self._judges)
+        scorer = WindowScorer(
+            descriptor, self._judges[0].head.size, self.classes, costs, self._judges[0].head.can_ignore_brightness
+        )
 
         def map_one(image: ImageSource) -> TextureMap:
             with naming(image), limiting_libraries(jobs):
@@ -148,6 +173,8 @@ class Model:
 
     def _judge(self, described: list[Description], images: list[ImageSource]) -> Iterator[tuple[int, Prediction]]:
         views, certainties = [each.views for each in described], np.array([each.certainty for each in described])
+        if self._judges[0].head.can_ignore_brightness and (certainties == Certainty.NONE).any():
+            log.warning(UNKNOWN_RANGE)
         for choice, places in route(heads_of(self._judges), views):
             judge = self._judges[choice]
             scores = judge.score([views[place] for place in places], certainties[places], judge.whole)

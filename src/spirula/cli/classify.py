@@ -88,6 +88,7 @@ def predict(
     paths: options.ImagePaths,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Also write a .csv file.")] = None,
     bands: options.Bands = None,
+    white: options.White = None,
     force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
@@ -109,7 +110,7 @@ def predict(
     given, complete = files.image_paths(paths)
     listed = all_pages(given).images
     found = files.successes(
-        listed, loaded.predict_each(listed, bands=bands, **options.running(jobs, device, scheduler))
+        listed, loaded.predict_each(listed, bands=bands, white=white, **options.running(jobs, device, scheduler))
     )
     # The page has a column only if there is a stack, so that the table of ordinary images stays as short as can be.
     header = ["path", "label", "confidence", "unknown", *["page"] * (len(listed) > len(given))]

@@ -32,6 +32,7 @@ def map_(
     ] = defaults.WINDOW,
     page: options.Page = None,
     bands: options.Bands = None,
+    white: options.White = None,
     force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
@@ -62,7 +63,7 @@ def map_(
         for path in _numbered(labels, 1 if as_tiff else count)
     ]
     maps = spirula.load_model(model).map_each(
-        image, window, page=page, bands=bands, jobs=jobs, client=scheduler, progress=console.progress
+        image, window, page=page, bands=bands, white=white, jobs=jobs, client=scheduler, progress=console.progress
     )
     results = []
     with ExitStack() as stack:

@@ -32,6 +32,7 @@ SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", "--skip", help="Leave out files that cannot be read, and go on.")
 ]
 Bands = Annotated[str | None, Option(metavar="N,N,…", help="Use only these bands, counted from 1, as in 4,3,2 or 1-6.")]
+White = Annotated[float | None, Option(metavar="VALUE", help="The value of full brightness, such as 1023 for 10 bits.")]
 Page = Annotated[int | None, Option(min=0, metavar="N", help="The page of a stack, counted from 0.")]
 
 HtmlReport = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page with pictures.")]

@@ -7,8 +7,8 @@ import numpy as np
 
 from spirula.errors import ImageError, OptionError
 from spirula.images.bands import parse_bands, spell_count
-from spirula.images.ranges import Certainty, ValueRange
-from spirula.images.raster import Raster
+from spirula.images.ranges import SLACK, Certainty, ValueRange
+from spirula.images.raster import Raster, open_image
 
 PICTURES = (1, 3)  # the band counts of grey and RGB, which may be mixed
 
@@ -19,7 +19,18 @@ class Scale(NamedTuple):
     type: str
     white: float
     least_peak: float  # an image that never reaches this is on another scale, and not merely dim
+    dimmest_peak: float  # of the training images
     is_eight_bit: bool
+
+    def fits(self, own: ValueRange, kind: str) -> bool:
+        """Whether an image is on this scale. The same numbers may well come in another type."""
+        if own.bulk > SLACK * self.white or own.peak < self.least_peak:
+            return False
+        if own.white == self.white:
+            return True
+        if kind == self.type:
+            return not (own.is_eight_bit and self.is_eight_bit)
+        return not own.is_eight_bit and own.peak >= self.dimmest_peak / 2
 
 
 @dataclass(frozen=True)
@@ -28,13 +39,14 @@ class Intake:
     band_counts: tuple[int, ...] = ()  # that an image may have; empty for any
     scales: tuple[Scale, ...] = ()
     certainty: Certainty = Certainty.SURE  # of the training images' own range
+    white: float | None = None  # that the user gives for the images of one call
     by_type: bool = False  # in a file of format 1, an integer's type alone gave its range
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         found = cls(**values)
         scales, counts = tuple(Scale(*each) for each in found.scales), tuple(map(int, found.band_counts))
-        return cls(parse_bands(found.bands), counts, scales, Certainty(found.certainty), bool(found.by_type))
+        return cls(parse_bands(found.bands), counts, scales, Certainty(found.certainty), None, bool(found.by_type))
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -44,6 +56,10 @@ class Intake:
         """The images that it takes, in a user's words."""
         counts = "grey or RGB" if self.band_counts == PICTURES else " or ".join(map(spell_count, self.band_counts))
         return (counts or "any bands") + (f", of which it uses {','.join(map(str, self.bands))}" if self.bands else "")
+
+    @property
+    def changes_images(self) -> bool:
+        return self.bands is not None or self.white is not None
 
     def choosing(self, bands: Any) -> Self:
         """For images of any layout, whose `bands` stand for the ones that were described in training."""
@@ -59,6 +75,7 @@ class Intake:
 
     def select(self, raster: Raster) -> Raster:
         """The raster with the bands to describe. One whose bands its owner has chosen keeps those."""
+        raster = raster if self.white is None else open_image(raster, white=self.white)
         if raster.chosen_bands is not None and self._accepts_described(raster.bands):
             return raster
         if self.band_counts and not self.accepts(raster.bands):
@@ -73,12 +90,12 @@ class Intake:
             if kind.kind == "u" and kind.itemsize <= 4:
                 return own._replace(white=float(np.iinfo(kind).max), certainty=Certainty.SURE)
             return own._replace(white=65535) if 255 < own.white < 65535 else own
-        for scale in () if raster and raster.declared_white else self.scales:
-            fits = scale.type == kind.name and scale.least_peak <= own.peak <= 1.25 * scale.white
-            if fits and own.white == scale.white:
-                return own._replace(certainty=Certainty.SURE)
-            if fits and not (own.is_eight_bit and scale.is_eight_bit):
-                return own._replace(white=scale.white, certainty=Certainty.LIKELY)
+        # Bytes have one scale, and so has a file that declares its own.
+        scales = () if kind == np.uint8 or (raster and raster.declared_white) else self.scales
+        for scale in sorted(scales, key=lambda scale: scale.type != kind.name):
+            if scale.fits(own, kind.name):
+                certainty = Certainty.SURE if own.white == scale.white else Certainty.LIKELY
+                return own._replace(white=scale.white, certainty=certainty)
         return own if own.certainty <= self.certainty else own._replace(certainty=self.certainty)
 
     def _accepts_described(self, count: int) -> bool:

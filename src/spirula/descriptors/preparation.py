@@ -81,7 +81,7 @@ def convert(descriptor: "Descriptor", values: Array, value_range: ValueRange, rg
     if descriptor.levels == "exact":
         return as_levels(values)
     if descriptor.levels == "scaled":
-        return to_type_range(values, value_range.white)
+        return to_type_range(values, value_range)
     from spirula.images.eight_bit import to_bytes
 
     return np.ascontiguousarray(to_bytes(values, value_range))
@@ -91,7 +91,11 @@ def _plain_pixels(descriptor: "Descriptor", image: ImageSource) -> Pixels | None
     """A grey or RGB array without gaps needs no raster, which costs more than a small image's description."""
     if type(image) is not np.ndarray or not (image.ndim == 2 or (image.ndim == 3 and image.shape[2] == 3)):
         return None
-    if image.dtype.kind in "uf" and descriptor.intake.bands is None and descriptor.intake.accepts(band_count(image)):
+    if (
+        image.dtype.kind in "uf"
+        and not descriptor.intake.changes_images
+        and descriptor.intake.accepts(band_count(image))
+    ):
         with suppress(ImageError):
             if (levels := as_levels(image)).dtype == image.dtype:
                 return Pixels(levels, None)

@@ -112,7 +112,7 @@ def _stacks(
 def _usable(descriptor: Descriptor, stack: CardArray) -> list[Certainty | None]:
     """For each image on the card, the certainty of its brightness, or None if the host must prepare it first."""
     is_picture = stack.ndim >= 3 and stack.shape[3:] in ((), (3,)) and stack.size
-    if not is_picture or descriptor.intake.bands or not descriptor.intake.accepts(3 if stack.ndim == 4 else 1):
+    if not is_picture or descriptor.intake.changes_images or not descriptor.intake.accepts(3 if stack.ndim == 4 else 1):
         return [None] * len(stack)
     card, ranges = Card(), [BYTES] * len(stack)
     finite = np.isfinite(card.oddities(stack, len(stack))[:, 0]) if stack.dtype.kind == "f" else [True] * len(stack)

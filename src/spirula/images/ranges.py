@@ -11,9 +11,14 @@ import numpy as np
 
 from spirula.aliases import Array
 
+UNKNOWN_RANGE = (
+    "some images have a range that cannot be compared with the model's, and are judged without brightness; "
+    "--white (in Python, white=) says which value is white"
+)
 SAMPLED_VALUES = 1 << 13
 _TWELVE_BITS = 65535 / 16  # a hair above 4,095, so that it agrees with 12 bits shifted to fill 16
-_SLACK = 1.25  # noise and sharpening overshoot white a little
+SLACK = 1.25  # noise and sharpening overshoot white a little
+_STRETCHED_WHITES = {4: 65535 / 64, 16: _TWELVE_BITS, 64: 65535 / 4, 256: 65535, 257: 65535}
 _OUTLIERS = 1000  # one pixel in so many, at each end, may be hot or dead
 
 
@@ -31,6 +36,7 @@ class ValueRange(NamedTuple):
     highest: float
     certainty: Certainty
     is_eight_bit: bool = False  # it has the levels of an 8-bit picture, in whatever type
+    bulk: float = 0  # nine pixels in ten lie below this, which a cloud or a glint does not change
 
     @property
     def peak(self) -> float:
@@ -63,44 +69,42 @@ def settle_range(values: Array, declared: float | None = None) -> ValueRange:
     peak, floats = max(-lowest, highest), values.dtype.kind == "f"
     usual = values[::4].ravel()
     usual = usual[(usual >= lowest) & (usual <= highest)].astype(np.float64)
-    if declared is not None and peak <= _SLACK * declared:
-        return ValueRange(declared, lowest, highest, Certainty.SURE, _is_eight_bit(usual, declared))
-    if floats and peak <= 2:
-        white, eight_bit = 1.0, _is_eight_bit(usual, 1)
-    else:
-        white, eight_bit = _white_of_counts(usual, peak)
-    if lowest < -white / 16 or (peak > _SLACK * 255 and floats and (usual % 1).any()) or 65535 < white < 2**32 - 1:
+    bulk = max(-lowest, float(highs[len(highs) * 9 // 10]))
+    if declared is not None:
+        return ValueRange(declared, lowest, highest, Certainty.SURE, _is_eight_bit(usual, declared), bulk)
+    white, eight_bit, certainty = (
+        (1, _is_eight_bit(usual, 1), Certainty.SURE) if floats and peak <= 2 else _guess(usual, peak)
+    )
+    if lowest < -white / 16 or (floats and peak > SLACK * 255 and (usual % 1).any()):
         certainty = Certainty.NONE
     elif white == 255 and values.dtype == np.uint16:  # it may be a very dark picture of more bits
         certainty = Certainty.LIKELY
-    elif white == 1 or eight_bit or (white >= 65535 and peak > _SLACK * white / 4):
-        certainty = Certainty.SURE
-    else:
-        certainty = Certainty.LIKELY
-    return ValueRange(white, lowest, highest, certainty, eight_bit)
+    return ValueRange(white, lowest, highest, certainty, eight_bit, bulk)
 
 
-def _white_of_counts(values: Array, peak: float) -> tuple[float, bool]:
-    """The white level, and whether the values are the levels of an 8-bit picture stretched to it."""
+def _guess(values: Array, peak: float) -> tuple[float, bool, Certainty]:
+    """The white level; whether the values are the levels of an 8-bit picture stretched to it; and how sure that is."""
+    if peak > SLACK * 65535:
+        is_full = 2**30 < peak < 2**32
+        return (
+            (2.0**32 - 1, False, Certainty.SURE) if is_full else (2.0 ** np.ceil(np.log2(peak)), False, Certainty.NONE)
+        )
     # The step between the levels of such a picture gives its depth away, however dark it is.
-    step = _level_step(values) if 255 < peak <= _SLACK * 65535 else 0
-    for white in (65535 / 64, _TWELVE_BITS, 65535 / 4, 65535):
-        if peak <= _SLACK * white and abs(step * 255 / white - 1) < 0.02:
-            return white, True
-    for white in (255, _TWELVE_BITS, 65535):
-        if peak <= _SLACK * white:
-            stretched = peak > 255 and _is_eight_bit(values, 65535)
-            return (65535, True) if stretched else (white, _is_eight_bit(values, white))
-    return (2.0**32 - 1, False) if 2**28 < peak < 2**32 else (2.0 ** np.ceil(np.log2(peak)), False)
-
-
-def _level_step(values: Array) -> float:
-    """The step between neighbouring levels, or 0 if there are too few to tell."""
-    steps = np.diff(np.unique(values))
-    if len(steps) < 8:
-        return 0
-    common = 1 if (steps % 1).any() else int(np.gcd.reduce(steps.astype(np.int64)))
-    return common if common > 1 else float(steps.min())  # levels that were rounded have uneven steps
+    steps = np.diff(np.unique(values)) if peak > 255 else np.empty(0)
+    has_steps = len(steps) >= 8 and not (steps % 1).any()
+    stretch = int(np.gcd.reduce(steps.astype(np.int64))) if has_steps else 1
+    if (white := _STRETCHED_WHITES.get(stretch)) and peak <= SLACK * white:
+        return white, True, Certainty.SURE
+    if peak > 255 and _is_eight_bit(values, 65535):
+        return 65535, True, Certainty.SURE
+    if peak <= SLACK * 255:
+        return (255, True, Certainty.SURE) if _is_eight_bit(values, 255) else (255, False, Certainty.LIKELY)
+    least_step = steps.min() if has_steps else 1
+    if peak <= SLACK * _TWELVE_BITS:
+        may_be_ten_bits = least_step == 4 and peak < 1024
+        return _TWELVE_BITS, False, Certainty.NONE if may_be_ten_bits else Certainty.LIKELY
+    # Below a quarter of 16 bits, 14 bits and reflectances in ten-thousandths are as likely as a dim picture.
+    return 65535, False, Certainty.SURE if peak > SLACK * 65535 / 4 else Certainty.NONE
 
 
 def _is_eight_bit(values: Array, white: float) -> bool:
@@ -108,11 +112,14 @@ def _is_eight_bit(values: Array, white: float) -> bool:
     return bool(np.abs(levels - np.rint(levels)).max(initial=0) <= 1e-3)
 
 
-def to_type_range(image: Array, white: float) -> Array:
+def to_type_range(image: Array, value_range: ValueRange) -> Array:
     """The image on the scale that its type implies: integers up to their greatest value, or floats up to 1."""
+    white = value_range.white
     if image.dtype.kind == "u" and np.iinfo(image.dtype).max == white:
         return np.ascontiguousarray(image)
     if image.dtype.kind in "iu" and white == 255 and image.min() >= 0 and image.max() <= 255:
         return np.ascontiguousarray(image, np.uint8)
     scaled = np.multiply(image, 1 / white, dtype=np.float64 if image.dtype == np.float64 else np.float32, order="C")
-    return np.asarray(np.clip(scaled, -1e4, 1e4, out=scaled))  # a wild pixel must not overflow a sum of squares
+    # A hot pixel becomes a saturated one, and no longer outweighs all its neighbours.
+    limit = min(max(1.5 * value_range.peak / white, SLACK), 1e4)
+    return np.asarray(np.clip(scaled, -limit if value_range.lowest < 0 else -0.25, limit, out=scaled))

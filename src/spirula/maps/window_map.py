@@ -9,6 +9,7 @@ Gaps in the data are filled with the mirror image of what lies beside them, and 
 costs of the nearest one that is not.
 """
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -25,10 +26,12 @@ from spirula.descriptors.preparation import convert, open_for, range_for
 from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError, OptionError, TooSmallError
 from spirula.images.gaps import mirror_into_gaps, nearest_valid
-from spirula.images.ranges import BYTES, Certainty, ValueRange
+from spirula.images.ranges import BYTES, UNKNOWN_RANGE, Certainty, ValueRange
 from spirula.images.raster import Raster
 from spirula.maps.texture_map import UNKNOWN, TextureMap
 from spirula.memory import require_bytes
+
+log = logging.getLogger(__name__)
 
 SMALLEST_WINDOW = 16
 _SPAN = 4  # cells along a window's side
@@ -50,6 +53,7 @@ class WindowScorer(NamedTuple):
     # From some windows' views, their side and the certainty of their brightness, to a cost for each class and then a
     # value that is above 0 for a strange window.
     costs: Callable[[Sequence[Array], int, Certainty], Array]
+    weighs_brightness: bool
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,8 @@ def map_windows(
     rows, columns = (cell_edges(side, max(side * _SPAN // window, _SPAN)) for side in shape)
     own_range = BYTES if descriptor.levels == "exact" else raster.value_range
     work = _TileWork(scorer, window, range_for(descriptor, own_range, raster.dtype, raster), raster.rgb)
+    if scorer.weighs_brightness and work.value_range.certainty == Certainty.NONE:
+        log.warning(UNKNOWN_RANGE)
     tile_side = min((_TILE_VALUES / scorer.size) ** 0.5, (_TILE_PIXEL_VALUES / raster.bands) ** 0.5 * _SPAN / window)
     grid = scan(
         raster,
