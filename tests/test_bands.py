@@ -114,3 +114,4 @@ def test_a_scene_with_no_data_is_mapped_in_its_place(six, run):
         assert (labels.crs, labels.transform) == (source.crs, source.transform)
         assert np.mean(labels.read(1) == truth) > 0.93
         assert not labels.read(1)[gap].any()
+        assert np.array_equal(labels.dataset_mask() == 0, gap)

@@ -218,8 +218,9 @@ def test_nan_transparent_and_masked_pixels_are_left_out_alike(tmp_path):
 def test_scattered_dead_pixels_do_not_make_an_image_a_stranger(model, random):
     image = texture("stripes", 50) / 255
     image[random.random(image.shape) < 0.003] = np.nan
+    image[40] = np.nan
     assert model.predict(image)[0].label == "stripes"
-    assert np.linalg.norm(spirula.describe(image) - spirula.describe(texture("stripes", 50))) < 0.06
+    assert np.linalg.norm(spirula.describe(image) - spirula.describe(texture("stripes", 50))) < 0.09
 
 
 @pytest.fixture(scope="module")
@@ -248,6 +249,15 @@ def test_a_huge_tiff_is_read_and_classified_in_bounded_memory(huge, model):
     assert for_display(raster, 100).shape == (100, 100, 3)
     with pytest.raises(ImageError, match=r"250 megapixels.*by region"):
         spirula.read_image(path)
+
+
+def test_a_huge_tiff_takes_a_mask_file_of_its_own_size(huge, model, tmp_path):
+    blank, side = np.zeros((2048, 2048), np.uint8), 40 * 512
+    tiles = (blank + (number == 33) for number in range(100))
+    tifffile.imwrite(
+        tmp_path / "m.tif", tiles, shape=(side, side), dtype=np.uint8, tile=blank.shape, compression="zstd"
+    )
+    assert model.predict(huge[0], tmp_path / "m.tif")[0].label == "dots"
 
 
 def test_very_many_bands_and_camera_raw_are_refused_from_the_header(tmp_path):

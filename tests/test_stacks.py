@@ -80,3 +80,11 @@ def test_an_index_sees_every_page(tmp_path, caplog):
         same, other = index.search(first)
         assert (same, other.distance > 0.1, index.duplicates()) == ((first, 0), True, [])
     assert "a.tif is a stack of 5 pages" in caplog.text
+
+
+def test_an_empty_page_stops_neither_training_nor_a_map(model, tmp_path):
+    path, marked = stack(tmp_path / "a.tif", PAGES), np.zeros((5, 96, 96), bool)
+    marked[1:3] = True
+    assert spirula.train([path, PAGES[0]], ["dots", "grain"], "lbp", masks=[marked, None]).report.images == 3
+    empty, full = model.map(stack(tmp_path / "b.tif", [np.full((96, 96), np.nan), PAGES[1] / 255]))
+    assert (empty.nodata_share, empty.unknown_share, full.shares["dots"], empty.overlay().height) == (1, 0, 1, 96)

@@ -20,6 +20,10 @@ class TooSmallError(ImageError):
     """An image is smaller than the descriptor's neighbourhood."""
 
 
+class UnmarkedPageError(ImageError):
+    """A stack of masks marks nothing on one of its pages."""
+
+
 class MissingFileError(SpirulaError, FileNotFoundError):
     """A file or folder does not exist."""
 

@@ -13,7 +13,7 @@ from spirula.classifiers.examples import Examples
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.function import Function
 from spirula.descriptors.intake import Intake
-from spirula.errors import ImageError, SpirulaError
+from spirula.errors import ImageError, SpirulaError, UnmarkedPageError
 from spirula.images.labels import Labelled
 from spirula.images.sources import is_path
 from spirula.memory import require_memory
@@ -57,8 +57,11 @@ def describe_labelled(
 ) -> tuple[Labelled, list[Array]]:
     """The images that could be described, and their views."""
     views: list[Array] = []
-    kept, faults = [], []
+    kept, faults, unmarked = [], [], []
     for number, outcome in enumerate(describe_each(labelled.images, descriptor, labelled.masks, **running)):
+        if isinstance(outcome, UnmarkedPageError):  # it is usual to mark only some pages of a stack
+            unmarked.append(str(outcome))
+            continue
         if isinstance(outcome, SpirulaError):
             faults.append(str(outcome))
             continue
@@ -66,6 +69,7 @@ def describe_labelled(
             require_memory(len(labelled) * len(outcome.views), outcome.views.shape[1])
         views.append(outcome.views)
         kept.append(number)
+    faults = faults or ([] if kept else unmarked)
     if faults and not (skip_unreadable and kept):
         more = [f"… and {len(faults) - _NAMED_FAULTS} more"] * (len(faults) > _NAMED_FAULTS)
         hint = ", or pass --skip-unreadable (in Python, skip_unreadable=True)" if kept else ""
@@ -73,7 +77,8 @@ def describe_labelled(
     for fault in faults:
         log.warning("skipped %s", fault)
     usable = labelled.take(kept)
-    lost: list[Label] = [label for label in labelled.classes if label not in set(usable.labels)] if faults else []
+    left = set(usable.labels)
+    lost: list[Label] = [label for label in labelled.classes if label not in left]
     if lost:
         log.warning("no usable image is left of %s", ", ".join(map(str, lost)))
     return usable, views

@@ -140,10 +140,10 @@ def _without_gaps(
     valid = np.ascontiguousarray(valid)
     if not descriptor.reads_outside_mask:
         return gaps.zero_gaps(values, valid), valid if mask is None else mask & valid
-    filled = gaps.mirror_into_gaps(values, valid)
+    filled, bridged = gaps.fill_gaps(values, valid)
     if not descriptor.takes_mask:
         return filled, mask
-    kept = gaps.away_from_gaps(valid, descriptor.reach) if descriptor.reach else gaps.without_specks(valid)
+    kept = gaps.away_from_gaps(valid, descriptor.reach) if descriptor.reach else bridged
     if mask is not None:
         kept = mask & (kept if (mask & kept).any() else valid)
     return filled, None if kept.all() else kept

@@ -1,11 +1,13 @@
 """Fill the pixels that have no data, so that a filter or a ring of samples next to them reads nothing wild."""
 
+import itertools
+
 import cv2
 import numpy as np
 
 from spirula.aliases import Array
 
-_LARGEST_SPECK = 9  # pixels
+_WIDE_GAP = np.ones((4, 4), np.uint8)  # a gap in which this does not fit is a speck or a dropped line
 
 
 def zero_gaps(image: Array, valid: Array | None) -> Array:
@@ -13,16 +15,44 @@ def zero_gaps(image: Array, valid: Array | None) -> Array:
     return image if valid is None else np.where(valid if image.ndim == 2 else valid[..., np.newaxis], image, 0)
 
 
-def mirror_into_gaps(image: Array, valid: Array) -> Array:
-    """A copy in which each gap holds the mirror image of the data beside it, which has the same texture."""
+def fill_gaps(image: Array, valid: Array) -> tuple[Array, Array]:
+    """A filled copy, and the pixels that may count as data there.
+
+    Thin gaps are bridged, and count: a margin round each of many dead pixels would leave no picture. A wide gap gets
+    the mirror image of the data beside it, which has the same texture.
+    """
+    gaps, filled = np.ascontiguousarray(~valid, np.uint8), image.copy()
+    wide = cv2.dilate(cv2.erode(gaps, _WIDE_GAP), np.ones((9, 9), np.uint8)).view(bool)
+    kept = valid.copy()
+    rows, columns = np.nonzero(~valid & ~wide)
+    if len(rows):
+        kept[rows, columns] = _bridge(filled, valid, rows, columns)
+    if not kept.all():
+        _mirror(filled, kept)
+    return filled, kept
+
+
+def _bridge(image: Array, valid: Array, rows: Array, columns: Array) -> Array:
+    """Give some pixels the weighted mean of their neighbours that have data, and return which had any."""
+    samples = np.atleast_3d(image)
+    sums, weights = np.zeros((len(rows), samples.shape[2])), np.zeros((len(rows), 1))
+    for down, across in itertools.product(range(-2, 3), repeat=2):
+        near = np.clip(rows + down, 0, valid.shape[0] - 1), np.clip(columns + across, 0, valid.shape[1] - 1)
+        usable, weight = valid[near][:, np.newaxis], np.exp(-1.5 * (down**2 + across**2))
+        sums += weight * np.where(usable, samples[near], 0)
+        weights += weight * usable
+    means = sums / np.maximum(weights, 1e-30)
+    samples[rows, columns] = means if image.dtype.kind == "f" else np.rint(means)
+    return weights[:, 0] > 0
+
+
+def _mirror(image: Array, valid: Array) -> None:
     rows, columns = np.nonzero(~valid)
     near_rows, near_columns = nearest_valid(valid, rows, columns)
     far_rows = np.clip(2 * near_rows - rows, 0, valid.shape[0] - 1)
     far_columns = np.clip(2 * near_columns - columns, 0, valid.shape[1] - 1)
     usable = valid[far_rows, far_columns]
-    filled = image.copy()
-    filled[rows, columns] = image[np.where(usable, far_rows, near_rows), np.where(usable, far_columns, near_columns)]
-    return filled
+    image[rows, columns] = image[np.where(usable, far_rows, near_rows), np.where(usable, far_columns, near_columns)]
 
 
 def nearest_valid(valid: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
@@ -32,13 +62,6 @@ def nearest_valid(valid: Array, rows: Array, columns: Array) -> tuple[Array, Arr
     numbers = cv2.distanceTransformWithLabels((~edge).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
     found = np.flatnonzero(edge)[numbers[rows, columns] - 1]
     return found // valid.shape[1], found % valid.shape[1]
-
-
-def without_specks(valid: Array) -> Array:
-    """`valid` with its tiny gaps closed. Leaving a margin round each of many dead pixels would leave no picture."""
-    _, gaps, statistics, _ = cv2.connectedComponentsWithStats((~valid).view(np.uint8), connectivity=4)
-    is_speck = statistics[:, cv2.CC_STAT_AREA] <= _LARGEST_SPECK
-    return np.asarray(valid | is_speck[np.asarray(gaps, np.int32)])
 
 
 def away_from_gaps(valid: Array, reach: int) -> Array:

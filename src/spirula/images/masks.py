@@ -6,17 +6,19 @@ The background gets the label 0. `docs/images.md` lists how it is found in each 
 import numpy as np
 
 from spirula.aliases import Array, ImageSource
-from spirula.errors import ImageError
+from spirula.errors import ImageError, UnmarkedPageError
 from spirula.images.alpha import opaque_level
 from spirula.images.arrays import white_level
 from spirula.images.background import DARK, edge_of, find_background, is_black, is_white
 from spirula.images.colors import to_grey_or_srgb
 from spirula.images.conversion import has_data
-from spirula.images.formats.page import Page
+from spirula.images.formats.page import Page, fits_whole
 from spirula.images.fringes import FEW_COLORS, NEAR, is_flat, nearest, solid_colors, without_fringes
 from spirula.images.orientation import upright, upright_size
 from spirula.images.raster import Raster, as_raster
+from spirula.memory import require_bytes
 
+_STRIP_ROWS = 1024
 _SURROUNDING = 0.9  # of the outermost pixels
 
 
@@ -32,7 +34,8 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
     raster = as_raster(source).select(page)
     if raster.pages > 1 and raster.page is None:
         raise ImageError(f"{raster.path}: the mask has {raster.pages} pages; give it with a stack of as many")
-    stored, samples = raster.stored, raster.samples()
+    stored = raster.stored
+    samples = upright(raster.samples(), stored.orientation)
     shown = has_data(samples, stored.nodata)
     if stored.palette is not None:
         return _from_palette(samples[..., 0], stored, shown)
@@ -49,9 +52,7 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
         samples = to_grey_or_srgb(samples, stored.model, None)
     samples = samples if shown is None else np.where(shown[..., np.newaxis], samples, 0)
     if samples.shape[2] == 1 or (samples[..., 1:] == samples[..., :1]).all():
-        # In a file of one bit, paint programs mean white, whichever way they store it.
-        flipped = stored.model == "inverted" and stored.bits == 1 and not stored.scientific
-        return _from_grey(samples[..., 0] ^ 1 if flipped else samples[..., 0], stored.lossy)
+        return _from_grey(samples[..., 0] ^ 1 if _is_stored_inverted(stored) else samples[..., 0], stored.lossy)
     return _from_colors(_as_bytes(samples), stored.lossy)
 
 
@@ -62,7 +63,10 @@ def read_mask(source: ImageSource, page: int | None = None) -> Array:
         # Floats that are almost nowhere 0 are probabilities, as a network gives them.
         if source.dtype.kind != "f" or marked.mean() < 0.99:
             return marked
-    labels = read_labels(source, page)
+    raster = as_raster(source).select(page)
+    if raster.stored.by_region and not fits_whole(raster.height, raster.width, raster.stored.samples):
+        return _read_huge(raster)
+    labels = read_labels(raster)
     if labels.dtype == np.uint8 and 0 < labels.min() < 255 and np.mean(edge_of(labels) == 255) > _SURROUNDING:
         return np.asarray(labels != 255)  # grey paint on a white canvas
     return np.asarray(labels != 0)
@@ -71,13 +75,14 @@ def read_mask(source: ImageSource, page: int | None = None) -> Array:
 def mask_for(source: ImageSource, size: tuple[int, int], raster: Raster | None = None) -> Array:
     """The checked mask of an image of `size`. A stack's pages share one mask, or have one each."""
     page, orientation = (None, 1) if raster is None else (raster.page, raster.stored.orientation)
+    is_of_page = False
     if isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[1:] == size:
         if raster is not None and page is not None and len(source) == raster.pages:
-            source = source[page]
+            source, is_of_page = source[page], True
     elif not isinstance(source, np.ndarray):
         source = as_raster(source)
         if raster is not None and source.page is None and source.pages == raster.pages:
-            source = source.select(page)
+            source, is_of_page = source.select(page), page is not None
     mask, path = read_mask(source), getattr(source, "path", None)
     name = "the mask" if path is None else f"the mask {path}"
     if mask.shape != size and upright_size(mask.shape, orientation) == size:
@@ -85,8 +90,29 @@ def mask_for(source: ImageSource, size: tuple[int, int], raster: Raster | None =
     if mask.shape != size:
         raise ImageError(f"{name} has the shape {mask.shape}: it must match the image's {size}")
     if not mask.any():
-        raise ImageError(f"{name} is empty: mark the pixels to describe with values other than 0")
+        kind = UnmarkedPageError if is_of_page else ImageError
+        raise kind(f"{name} is empty: mark the pixels to describe with values other than 0")
     return np.ascontiguousarray(mask)
+
+
+def _read_huge(raster: Raster) -> Array:
+    """The mask of a slide, in strips. A program wrote it, so its background is 0 or transparent."""
+    stored, (height, width) = raster.stored, raster.stored.sizes[0]
+    require_bytes(height * width, f"the {width:,}×{height:,} pixels of a mask", "cut the image and its mask into parts")
+    marked = np.empty((height, width), bool)
+    for top in range(0, height, _STRIP_ROWS):
+        samples = raster.samples((0, top, width, min(top + _STRIP_ROWS, height)))
+        shown, strip = has_data(samples, stored.nodata), samples[..., : -1 if stored.alpha else None].any(axis=2)
+        strip = ~strip if _is_stored_inverted(stored) else strip
+        if stored.alpha is not None and not (opaque := samples[..., stored.alpha[0]] != 0).all():
+            strip = opaque
+        marked[top : top + _STRIP_ROWS] = strip if shown is None else strip & shown
+    return upright(marked, stored.orientation)
+
+
+def _is_stored_inverted(stored: Page) -> bool:
+    """In a file of one bit, paint programs mean white, whichever way they store it."""
+    return stored.model == "inverted" and stored.bits == 1 and not stored.scientific
 
 
 def _painted(opacity: Array) -> Array | None:

@@ -187,11 +187,11 @@ class Raster:
             values, valid = convert(samples, page, self._is_transparent(), self.chosen_bands, find_gaps, covered)
         return Pixels(upright(values, page.orientation), None if valid is None else upright(valid, page.orientation))
 
-    def samples(self) -> Array:
-        """Everything that the file stores of level 0, upright but not converted: (H, W, samples)."""
+    def samples(self, box: Box | None = None) -> Array:
+        """What the file stores of level 0, neither converted nor turned: (H, W, samples)."""
         height, width = self.stored.sizes[0]
         with Explaining(self._name):
-            return upright(self._samples((0, 0, width, height), 0), self.stored.orientation)
+            return self._samples(box or (0, 0, width, height), 0)
 
     def select(self, page: int | None = None, bands: str | Iterable[int] | None = None) -> Self:
         """A raster of one page, counted from 0, or of some of this one's bands, counted from 1."""
@@ -250,10 +250,10 @@ class Raster:
     def _alpha_sample(self, band: int) -> Array:
         page = self.stored
         if self._is_small():
-            return self._samples((0, 0, *page.sizes[0][::-1]), 0)
+            return self.samples()
         tiles = []
         for box in self.scattered_boxes(_SAMPLED_SIDE):
-            tile = self._samples(stored_box(box, page.sizes[0], page.orientation), 0)
+            tile = self.samples(stored_box(box, page.sizes[0], page.orientation))
             if tile.any():
                 tiles.append(tile)
             if len(tiles) == _SAMPLED_TILES // 4:

@@ -48,7 +48,7 @@ def with_legend(picture: Image.Image, names: Sequence[str], shares: Array, color
     font, line = ImageFont.load_default(size), 2 * size
     present = [number for number in np.argsort(-shares, kind="stable") if shares[number]]
     texts = [f"{' '.join(names[n].split())[:_LONGEST_NAME]}  {shares[n]:.1%}" for n in present]
-    width = picture.width + 4 * size + int(max(map(font.getlength, texts)))
+    width = picture.width + 4 * size + int(max(map(font.getlength, texts), default=0))
     page = Image.new("RGB", (width, max(picture.height, line * len(texts) + size)), "white")
     page.paste(picture)
     draw, left = ImageDraw.Draw(page), picture.width + size

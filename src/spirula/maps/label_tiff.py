@@ -30,6 +30,9 @@ class LabelTiff:
             extratags=[(*tag, True) for tag in stored.geotags if stored.orientation == 1],
             metadata=None,
         )
+        if stored.geotags and found.valid is not None and found.page is None:
+            # GDAL's internal mask, by which a GIS tells missing data from unknown regions.
+            self._writer.write(found.valid, photometric="mask", subfiletype=4, compression="zlib", metadata=None)
 
 
 @contextmanager

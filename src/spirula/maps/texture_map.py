@@ -70,4 +70,4 @@ class TextureMap:
         counts = np.roll(sum(np.bincount(row + 1, minlength=len(self.classes) + 1) for row in self.labels), -1)
         if self.valid is not None:
             counts[UNKNOWN] -= self.valid.size - np.count_nonzero(self.valid)
-        return np.asarray(counts / counts.sum())
+        return np.asarray(counts / max(counts.sum(), 1))

@@ -25,7 +25,7 @@ from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.preparation import convert, open_for, range_for
 from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError, OptionError, TooSmallError
-from spirula.images.gaps import mirror_into_gaps, nearest_valid
+from spirula.images.gaps import fill_gaps, nearest_valid
 from spirula.images.ranges import BYTES, UNKNOWN_RANGE, Certainty, ValueRange
 from spirula.images.raster import Raster
 from spirula.maps.texture_map import UNKNOWN, TextureMap
@@ -65,7 +65,7 @@ class _TileWork:
 
     def __call__(self, tile: Tile) -> Array:
         descriptor = self.scorer.descriptor
-        values = tile.values if tile.valid is None else mirror_into_gaps(tile.values, np.ascontiguousarray(tile.valid))
+        values = tile.values if tile.valid is None else fill_gaps(tile.values, tile.valid)[0]
         views = descriptor.window_views(convert(descriptor, values, self.value_range, self.rgb), tile.windows)
         costs = self.scorer.costs(list(views.reshape(-1, *views.shape[2:])), self.window, self.value_range.certainty)
         return costs.reshape(*views.shape[:2], -1)
@@ -101,7 +101,12 @@ def map_windows(
         progress=progress,
         activity="Mapping",
     )
-    labels = _pixel_labels(_tidy(_cell_costs(_costs_with_data(grid))), shape)
+    if grid.coverage.any():
+        labels = _pixel_labels(_tidy(_cell_costs(_costs_with_data(grid))), shape)
+    elif raster.page is not None:  # one empty page must not stop a stack
+        labels = np.full(shape, UNKNOWN, np.int16)
+    else:
+        raise ImageError("it has no pixel with data: all are transparent, NaN or declared missing")
     valid = None if grid.coverage.min() == 1 else _valid_pixels(raster)
     if valid is not None:
         np.putmask(labels, ~valid, UNKNOWN)
@@ -111,8 +116,6 @@ def map_windows(
 def _costs_with_data(grid: Grid) -> Array:
     """The costs, with those of each window that is mostly gap replaced."""
     costs, coverage = grid
-    if not coverage.any():
-        raise ImageError("it has no pixel with data: all are transparent, NaN or declared missing")
     # On an island that is smaller than a window, the windows that hold most of it must do.
     best_near = cv2.dilate(coverage, np.ones((2 * _SPAN - 1,) * 2, np.uint8))
     trusted = (coverage >= 0.5) | ((coverage > 0) & (coverage >= 0.8 * best_near))

@@ -64,8 +64,8 @@ def _has_planes_elsewhere(tiff: Any) -> bool:
 def with_sidecars(page: Page, path: str) -> Page:
     """GDAL keeps a no-data value or a mask beside a file that it could not or would not change."""
     if os.path.isfile(sidecar := f"{path}.aux.xml"):
-        with open(sidecar, "rb") as file, suppress(ValueError):
-            declared = re.search(rb"<NoDataValue[^>]*>([^<]*)<", file.read())
+        with open(sidecar, "rb") as notes, suppress(ValueError):
+            declared = re.search(rb"<NoDataValue[^>]*>([^<]*)<", notes.read())
             page = page if declared is None else replace(page, nodata=float(declared[1]))
     if page.coverage is None and os.path.isfile(sidecar := f"{path}.msk"):
         origin = Origin(sidecar, file_stamp(os.stat(sidecar)))
