@@ -31,6 +31,7 @@ _REDUCED, _PAGE = 1, 2  # bits of a directory's subfile type; the others mark ma
 _FOR_PILLOW = (2, 3, 4, 6)  # fax and the old JPEG
 _JPEG = (6, 7, 33007, 34892)
 _YCBCR, _MASK = 6, 4
+_MOST_COMPARED_PAGES = 2000
 _LARGEST_PREVIEW = 512
 
 
@@ -41,10 +42,13 @@ class _Pyramid:
 
 
 def open_tiff(origin: Origin) -> list[Page]:
-    # Other files of an OME set are never opened, and pages are not assumed to be alike because a few of them are.
-    with origin.open() as file, tifffile.TiffFile(file, _multifile=False, is_uniform=False) as tiff:
+    # The other files of an OME set are never opened.
+    with origin.open() as file, tifffile.TiffFile(file, _multifile=False) as tiff:
         if not tiff.pages:
             raise OSError("it has no directory")
+        # tifffile takes all pages to be alike if a few are. To compare them all takes quadratic time.
+        if len(tiff.pages) < _MOST_COMPARED_PAGES:
+            tiff.is_uniform = False
         tiff_tags.refuse_camera_raw(tiff.pages.first)
         check_size(1, 1, tiff.pages.first.samplesperpixel)
         pyramids = _sort_series(tiff)
