@@ -10,7 +10,9 @@ _SAMPLED_ROWS = 64
 
 def opaque_level(alpha: Array) -> float:
     """Bytes are often kept in a wider type, and their alpha then stays at 255."""
-    return 255.0 if 1 < alpha.max(initial=0, where=np.isfinite(alpha)) <= 255 else white_level(alpha.dtype)
+    if alpha.dtype == np.uint8 or 1 < alpha.max(initial=0, where=np.isfinite(alpha)) <= 255:
+        return 255.0
+    return white_level(alpha.dtype)
 
 
 def holds_a_picture(samples: Array, band: int, doubtful: bool) -> bool:
@@ -21,6 +23,8 @@ def holds_a_picture(samples: Array, band: int, doubtful: bool) -> bool:
     """
     alpha = samples[..., band]
     opaque = opaque_level(alpha)
+    if alpha.min() == opaque:
+        return False
     partial = (alpha != 0) & (alpha != opaque) & np.isfinite(alpha)
     if not len(places := np.flatnonzero(partial.any(axis=1))):
         return doubtful and not alpha.any()  # an empty band would otherwise hide the whole picture

@@ -34,8 +34,8 @@ def convert(
     masks, opacity = [covered], None
     if has_alpha and page.alpha is not None:
         band, tag = page.alpha
-        opacity = None if tag == "unspecified" else _fill_depth(samples[..., band], page)
-        samples = samples[..., :-1] if band == page.samples - 1 else np.delete(samples, band, axis=2)
+        opacity = None if tag == "unspecified" else _fill_depth(samples[..., band].copy(), page)
+        samples = np.dstack([samples[..., number] for number in range(page.samples) if number != band])
     is_picture = page.model != "bands" and (has_alpha or page.alpha is None)
     chosen = None if bands is None else [number - 1 for number in bands]
     if chosen and not is_picture:  # a gap in a band that was not chosen does not matter
