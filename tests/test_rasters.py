@@ -1,6 +1,8 @@
 """TIFF and its relatives, by region and level. GDAL writes most of the files, as an independent witness."""
 
+import os
 import pickle
+import time
 import tracemalloc
 
 import cv2
@@ -277,6 +279,16 @@ def test_a_raster_survives_pickling_and_notices_a_changed_file(tmp_path):
     with pytest.raises(ImageError, match="has changed"):
         raster.read()
     assert spirula.open_image(path).bands == 2
+
+
+@pytest.mark.parametrize("age", [0, 0.1])
+def test_a_file_rewritten_with_its_size_and_time_is_read_anew(age, tmp_path):
+    path = tmp_path / "a.tif"
+    for value in (1, 2):
+        tifffile.imwrite(path, cube(1), extratags=[(42113, "s", 0, str(value))])
+        os.utime(path, (1e9 + 0.5,) * 2)
+        time.sleep(age)
+        assert spirula.open_image(path).nodata == value
 
 
 def test_a_wrong_box_level_page_or_band_is_named(tmp_path):

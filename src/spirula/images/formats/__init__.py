@@ -3,6 +3,7 @@
 import io
 import os
 import stat
+import time
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -32,7 +33,8 @@ def open_pages(source: FilePath | bytes) -> Sequence[Page]:
         if start.startswith(jpeg.MARK) or (start.startswith(png.MARK) and not png.is_animated(file)):
             file.seek(0)
             return _from_bytes(file.read())
-    pages = _remembered(Origin(os.path.abspath(source), file_stamp(status)))
+    origin = Origin(os.path.abspath(source), file_stamp(status))
+    pages = _from_origin(origin) if _is_just_written(status) else _remembered(origin, status.st_ctime_ns)
     if start.startswith(_TIFF_MARKS) and len(pages) == 1:
         from spirula.images.formats.tiff import with_sidecars
 
@@ -84,9 +86,18 @@ class Explaining:
 
 
 @lru_cache(maxsize=4)
-def _remembered(origin: Origin) -> Sequence[Page]:
-    """The pages of a stack are asked for one by one, and its directory should be read once."""
+def _remembered(origin: Origin, changed: int) -> Sequence[Page]:
+    """The pages of a stack are asked for one by one, and its directory should be read once.
+
+    The time when the file was `changed` tells of an edit by a tool that puts its other time back.
+    """
     return _from_origin(origin)
+
+
+def _is_just_written(status: os.stat_result) -> bool:
+    """Whether another write could still leave the file's times as they are. Some disks count in two seconds."""
+    tick = 0.05 if status.st_mtime_ns % 10**9 else 2
+    return abs(time.time() - max(status.st_mtime, status.st_ctime)) < tick
 
 
 def _from_bytes(data: bytes) -> Sequence[Page]:

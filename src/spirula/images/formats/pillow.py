@@ -38,7 +38,7 @@ def open_frames(origin: Origin, start: bytes) -> list[Page]:
     # An animation's later frames are drawn over earlier ones, so they need full colour.
     mode = "RGBA" if count > 1 and kind == "GIF" else _usable_mode(picture, keep_palette=count == 1)
     if count == 1:
-        return [_page(picture, mode, partial(decode_frame, Origin(data), kind, 0, mode))]
+        return [_page(picture, mode, partial(decode_frame, origin, kind, 0, mode))]
     frames, pages = _Frames(lambda: open_picture(io.BytesIO(data), kind), mode), []
     for number in range(count):
         if is_heic:  # its pictures may differ in size, and seeking one decodes nothing
