@@ -89,7 +89,7 @@ def test_a_user_may_say_what_white_is(lit):
         assert [each.label for each in found] == labels
 
 
-def test_a_models_scale_holds_for_the_same_numbers_in_another_type_and_beside_a_bright_patch(random):
+def test_a_models_scale_holds_for_the_same_numbers_in_another_type_and_beside_a_bright_patch(random, caplog):
     def counts(images):
         return [each * 13.0 + 13 * random.random(each.shape) for each in images]
 
@@ -97,6 +97,8 @@ def test_a_models_scale_holds_for_the_same_numbers_in_another_type_and_beside_a_
     model = spirula.train([each.astype(np.float32) for each in counts(images)], labels)
     for kind in (np.float64, np.uint16, np.int32):
         assert [each.label for each in model.predict([each.astype(kind) for each in counts(queries)])] == expected
+    assert model.predict(counts(queries)[-1] - 2000)[0].label == "stripes"
+    assert "judged without brightness" in caplog.text
     [scene] = counts([texture("grain", 50, (200, 300)) / 3.5])
     scene[:20, :20] = 9000
     assert model.map(scene.astype(np.float32), 64).shares["dim"] > 0.8

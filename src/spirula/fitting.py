@@ -98,8 +98,9 @@ def _with_scales(intake: Intake, rasters: Iterable[Raster]) -> Intake:
         brightest = max(found, key=lambda each: (each.white, each.peak))
         least = _DIMMEST * brightest.peak if kind.startswith("float") else 0.0
         dimmest, is_eight_bit = min(each.peak for each in found), all(each.is_eight_bit for each in found)
+        is_signed = any(each.is_signed for each in found)
         if kind != "uint8":
-            scales.append(Scale(kind, float(brightest.white), least, float(dimmest), is_eight_bit))
+            scales.append(Scale(kind, float(brightest.white), least, float(dimmest), is_eight_bit, is_signed))
         certainties += [brightest.certainty] * len(found)
     return replace(intake, scales=tuple(scales), certainty=median_low(certainties or [Certainty.SURE]))
 

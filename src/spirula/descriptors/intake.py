@@ -21,10 +21,11 @@ class Scale(NamedTuple):
     least_peak: float  # an image that never reaches this is on another scale, and not merely dim
     dimmest_peak: float  # of the training images
     is_eight_bit: bool
+    is_signed: bool
 
     def fits(self, own: ValueRange, kind: str) -> bool:
         """Whether an image is on this scale. The same numbers may well come in another type."""
-        if own.bulk > SLACK * self.white or own.peak < self.least_peak:
+        if own.bulk > SLACK * self.white or own.peak < self.least_peak or own.is_signed > self.is_signed:
             return False
         if own.white == self.white:
             return True

@@ -42,6 +42,11 @@ class ValueRange(NamedTuple):
     def peak(self) -> float:
         return max(-self.lowest, self.highest)
 
+    @property
+    def is_signed(self) -> bool:
+        """Whether it runs further below 0 than noise would."""
+        return self.lowest < -self.white / 16
+
 
 BYTES = ValueRange(255, 0, 255, Certainty.SURE, is_eight_bit=True)
 
@@ -75,11 +80,12 @@ def settle_range(values: Array, declared: float | None = None) -> ValueRange:
     white, eight_bit, certainty = (
         (1, _is_eight_bit(usual, 1), Certainty.SURE) if floats and peak <= 2 else _guess(usual, peak)
     )
-    if lowest < -white / 16 or (floats and peak > SLACK * 255 and (usual % 1).any()):
-        certainty = Certainty.NONE
-    elif white == 255 and values.dtype == np.uint16:  # it may be a very dark picture of more bits
-        certainty = Certainty.LIKELY
-    return ValueRange(white, lowest, highest, certainty, eight_bit, bulk)
+    found = ValueRange(white, lowest, highest, certainty, eight_bit, bulk)
+    if found.is_signed or (floats and peak > SLACK * 255 and (usual % 1).any()):
+        return found._replace(certainty=Certainty.NONE)
+    if white == 255 and values.dtype == np.uint16:  # it may be a very dark picture of more bits
+        return found._replace(certainty=Certainty.LIKELY)
+    return found
 
 
 def _guess(values: Array, peak: float) -> tuple[float, bool, Certainty]:
