@@ -56,6 +56,9 @@ def test_each_page_gets_its_own_map(model, tmp_path):
     for source in (path, np.stack(PAGES)):
         assert [(each.page, max(each.shares, key=each.shares.get)) for each in model.map(source)] == [*enumerate(ORDER)]
         assert model.map(source, page=3).shares["stripes"] == 1
+        assert [each.page for each in model.predict(source)] == [0, 1, 2, 3, 4]
+        with pytest.raises(spirula.SpirulaError, match="no page 5"):
+            model.map(source, page=5)
 
 
 def test_the_commands_name_the_pages(model, run):

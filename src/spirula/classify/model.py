@@ -19,7 +19,7 @@ from spirula.classify.judge import Judge, heads_of, window_costs
 from spirula.classify.report import Report
 from spirula.descriptors.base import Description, Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
-from spirula.errors import SpirulaError
+from spirula.errors import OptionError, SpirulaError
 from spirula.fitting import with_bands, with_white
 from spirula.images.ranges import UNKNOWN_RANGE, Certainty
 from spirula.images.sources import (
@@ -96,6 +96,7 @@ class Model:
         """`predict` as a stream, with the error in the place of each image that fails."""
         pages, size = all_pages(list_images(images)), self._judges[0].head.size
         descriptor, listed = with_white(with_bands(self.descriptor, bands), white), list_masks(masks, images, pages)
+        is_cube = _is_cube(images)
         outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, **running))
         while batch := dict(itertools.islice(outcomes, batch_length(size))):
             results: dict[int, Any] = dict(batch)
@@ -103,7 +104,7 @@ class Model:
             numbers = list(good)
             with limiting_libraries(running.get("jobs")):
                 for place, prediction in self._judge(list(good.values()), [pages.images[number] for number in numbers]):
-                    results[numbers[place]] = prediction
+                    results[numbers[place]] = replace(prediction, page=numbers[place]) if is_cube else prediction
             yield from results.values()
 
     def map(
@@ -153,6 +154,8 @@ class Model:
                 return map_windows(image, scorer, window, jobs, client, progress)
 
         if _is_cube(images):
+            if page is not None and page not in range(len(images)):
+                raise OptionError(f"the stack has no page {page!r}; its pages count from 0 to {len(images) - 1}")
             for number in range(len(images)) if page is None else [page]:
                 yield replace(map_one(images[number]), page=number)
             return
