@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from spirula.errors import SpirulaError as SpirulaError
     from spirula.evaluate.classification import evaluate_classification as evaluate_classification
     from spirula.evaluate.retrieval import evaluate_retrieval as evaluate_retrieval
-    from spirula.images.masks import read_labels as read_labels
+    from spirula.images.label_images import read_labels as read_labels
     from spirula.images.masks import read_mask as read_mask
     from spirula.images.raster import Raster as Raster
     from spirula.images.raster import open_image as open_image
@@ -52,7 +52,7 @@ _HOMES = {
     "nearest": "metrics",
     "open_image": "images.raster",
     "read_image": "images.raster",
-    "read_labels": "images.masks",
+    "read_labels": "images.label_images",
     "read_mask": "images.masks",
     "train": "classify.training",
 }

@@ -8,6 +8,7 @@ from spirula.aliases import Array
 from spirula.images.fringes import NEAR
 
 DARK = 100  # levels of 255
+SURROUNDING = 0.9  # the share of the outermost pixels that a canvas must have
 
 
 def is_black(colors: Array) -> Array:

@@ -50,12 +50,11 @@ class Plane:
         """Of shape (height, width, samples)."""
         layout, (left, top, right, bottom) = self._layout, box
         shape = bottom - top, right - left, layout.planes * layout.interleaved
+        pieces = self._segments if self._start is None else self._rows
         found: Array | None = None
         with layout.origin.open() as file:
             for plane in range(layout.planes):
-                for y, x, piece in (
-                    self._segments(file, plane, box) if self._start is None else self._rows(file, plane, box)
-                ):
+                for y, x, piece in pieces(file, plane, box):
                     part = piece[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
                     if part.shape == shape:  # one segment holds it all, so nothing need be copied
                         return part
