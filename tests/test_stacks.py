@@ -10,6 +10,7 @@ from samples import KINDS, save, stack, texture
 
 import spirula
 from spirula.errors import ImageError
+from spirula.images import sources
 
 ORDER = ["grain", "dots", "dots", "stripes", "dots"]
 PAGES = [texture(kind, 50 + number) for number, kind in enumerate(ORDER)]
@@ -73,6 +74,13 @@ def test_the_commands_name_the_pages(model, run):
     assert tifffile.imread("b.tif")[:, 0, 0].tolist() == [mapped[0]["values"][kind] for kind in ORDER]
     assert spirula.open_image("b-4.png").height == 96
     assert (run("describe", "a.tif")[0], run("describe", "a.tif", "--page", 1)[0]) == (1, 0)
+
+
+def test_predict_counts_the_pages_of_a_file_once(model, run, monkeypatch):
+    model.save("a.model")
+    counted, count = [], sources.count_pages
+    monkeypatch.setattr(sources, "count_pages", lambda path: counted.append(path) or count(path))
+    assert (run("predict", "a.model", save("a.tif", PAGES[0]))[0], counted) == (0, ["a.tif"])
 
 
 def test_an_index_sees_every_page(tmp_path, caplog):

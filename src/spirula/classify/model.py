@@ -28,6 +28,7 @@ from spirula.images.sources import (
     is_single,
     list_images,
     list_masks,
+    list_pages,
     naming,
     one_each,
     path_and_page,
@@ -94,7 +95,7 @@ class Model:
         **running: Unpack[Running],
     ) -> Iterator[Prediction | SpirulaError]:
         """`predict` as a stream, with the error in the place of each image that fails."""
-        pages, size = all_pages(list_images(images)), self._judges[0].head.size
+        pages, size = list_pages(images), self._judges[0].head.size
         descriptor, listed = with_white(with_bands(self.descriptor, bands), white), list_masks(masks, images, pages)
         is_cube = _is_cube(images)
         outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, **running))

@@ -108,12 +108,11 @@ def predict(
     target = outputs.optional(output, "table of predictions", (".csv",), force, model, *paths)
     loaded = spirula.load_model(model)
     given, complete = files.image_paths(paths)
-    listed = all_pages(given).images
-    found = files.successes(
-        listed, loaded.predict_each(listed, bands=bands, white=white, **options.running(jobs, device, scheduler))
-    )
+    pages = all_pages(given)
+    outcomes = loaded.predict_each(pages, bands=bands, white=white, **options.running(jobs, device, scheduler))
+    found = files.successes(pages.images, outcomes)
     # The page has a column only if there is a stack, so that the table of ordinary images stays as short as can be.
-    header = ["path", "label", "confidence", "unknown", *["page"] * (len(listed) > len(given))]
+    header = ["path", "label", "confidence", "unknown", *["page"] * (len(pages.images) > len(given))]
     rows: list[tuple[Any, ...]] = [
         (path_and_page(image)[0], p.label, p.confidence, p.unknown, p.page)[: len(header)] for image, p in found
     ]
@@ -126,7 +125,7 @@ def predict(
         console.print_json([dict(zip(header, row, strict=True)) for row in rows])
     elif rows:
         console.table(["image", "label", "confidence"], ((image_name(image), *verdict(p)) for image, p in found))
-    raise Exit(0 if complete and len(rows) == len(listed) else 1)
+    raise Exit(0 if complete and len(rows) == len(pages.images) else 1)
 
 
 def verdict(prediction: "spirula.Prediction") -> tuple[str, str]:

@@ -124,6 +124,11 @@ def page_count(image: ImageSource) -> int:
     return count_pages(image) if is_path(image) else 1
 
 
+def list_pages(images: Any) -> Pages:
+    """Counting pages opens each TIFF file, so a caller that has counted them passes its `Pages`."""
+    return images if isinstance(images, Pages) else all_pages(list_images(images))
+
+
 def all_pages(images: Sequence[ImageSource]) -> Pages:
     counts = [] if is_on_card(images) else [page_count(image) for image in images]
     if max(counts, default=1) == 1:
