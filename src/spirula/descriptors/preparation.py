@@ -63,7 +63,7 @@ def prepare(descriptor: "Descriptor", image: ImageSource, mask: ImageSource | No
 def open_for(descriptor: "Descriptor", image: ImageSource) -> Raster:
     """One page, with the bands that the descriptor is to see."""
     raster = as_raster(image)
-    if raster.pages > 1 and raster.page is None:
+    if raster.is_stack:
         raise ImageError(f"it is a stack of {raster.pages} pages; choose one, counted from 0, with --page or page=")
     return descriptor.intake.select(raster)
 

@@ -28,7 +28,7 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
     [[0, 2, 1]]
     """
     raster = as_raster(source).select(page)
-    if raster.pages > 1 and raster.page is None:
+    if raster.is_stack:
         raise ImageError(f"{raster.path}: the mask has {raster.pages} pages; give it with a stack of as many")
     stored = raster.stored
     samples = upright(raster.samples(), stored.orientation)

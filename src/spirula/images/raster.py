@@ -92,6 +92,11 @@ class Raster:
         return len(self._pages)
 
     @property
+    def is_stack(self) -> bool:
+        """Whether it has several pages, of which none has been chosen."""
+        return self.pages > 1 and self.page is None
+
+    @property
     def levels(self) -> int:
         """The number of sizes in which the page is stored. Level 0 is the largest."""
         return len(self.stored.sizes)
@@ -320,7 +325,7 @@ def read_image(path: FilePath, page: int | None = None, bands: str | Iterable[in
     A stack without `page` gives its first page, and a warning.
     """
     raster = open_image(path, page, bands)
-    if raster.pages > 1 and raster.page is None:
+    if raster.is_stack:
         log.warning("%s has %d pages, and only the first is read: choose one with page=", raster.path, raster.pages)
     if raster.path is None:
         return raster.read()

@@ -120,7 +120,7 @@ def list_masks(masks: Any, images: Any, pages: Pages) -> Sequence[Any] | None:
 def page_count(image: ImageSource) -> int:
     """1 for anything but a stack whose page is yet to be chosen."""
     if isinstance(image, Raster):
-        return image.pages if image.page is None else 1
+        return image.pages if image.is_stack else 1
     return count_pages(image) if is_path(image) else 1
 
 

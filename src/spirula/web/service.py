@@ -107,7 +107,7 @@ class Service:
 
     def _one_page(self, subject: Subject) -> Raster:
         raster = self._raster(subject)
-        if raster.pages > 1 and raster.page is None:
+        if raster.is_stack:
             remedy = "drag a box on the page that is shown, pass page= to the API, or use the command line"
             raise OptionError(f"the image is a stack of {raster.pages} pages; {remedy}")
         return raster
