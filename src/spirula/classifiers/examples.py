@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from spirula.aliases import Array, Metric
+from spirula.descriptors.base import mean_view
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def groups_per_class(classes: Array, groups: Array) -> Array:
 
 
 def mean_views(views: Sequence[Array]) -> Array:
-    return np.stack([each.mean(axis=0) for each in views])
+    return np.stack([mean_view(each) for each in views])
 
 
 def assign_folds(classes: Array, groups: Array, count: int, seed: int = 0) -> Array:

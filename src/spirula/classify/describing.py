@@ -14,8 +14,8 @@ from spirula.descriptors.base import Descriptor
 from spirula.descriptors.function import Function
 from spirula.descriptors.intake import Intake
 from spirula.errors import ImageError, SpirulaError, UnmarkedPageError
+from spirula.images.arrays import is_path
 from spirula.images.labels import Labelled
-from spirula.images.sources import is_path
 from spirula.memory import require_memory
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ import numpy as np
 
 from spirula.aliases import Array, Metric
 from spirula.classifiers.base import Classifier, Scores, State
-from spirula.classifiers.examples import Examples, members_of
+from spirula.classifiers.examples import Examples, mean_views, members_of
 
 COLOR, BRIGHTNESS = "color", "brightness"
 _TRIED_CLASSES = 4  # that are each given their own brightness, where an image's is not known
@@ -36,7 +36,7 @@ class Head:
         head = cls(classifier, weights, {}, examples.parts, examples.metric, examples.size)
         state = dict(classifier.fit(head._weighted(examples)))
         if weights.get(BRIGHTNESS):
-            levels = np.stack([views[:, examples.parts[BRIGHTNESS]].mean(axis=0) for views in examples.views])
+            levels = mean_views([views[:, examples.parts[BRIGHTNESS]] for views in examples.views])
             state["usual_brightness"] = np.stack([levels[each].mean(axis=0) for each in members_of(examples.classes)])
         return replace(head, state=state)
 

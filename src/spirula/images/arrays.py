@@ -1,10 +1,11 @@
-"""Check the arrays that users pass, and bring them to the few forms that kernels take."""
+"""Tell apart and check the images that users pass, and bring arrays to the few forms that kernels take."""
 
-from typing import Any
+import os
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from spirula.aliases import Array
+from spirula.aliases import Array, FilePath
 from spirula.errors import ImageError
 from spirula.kernels.pixels import mix_colours, split_colours
 
@@ -19,6 +20,14 @@ LUMA_BY_TYPE = {
     np.dtype(np.float32): (_LUMA / 256).astype(np.float32),
     np.dtype(np.float64): _LUMA / 256,
 }
+
+
+def is_path(source: object) -> TypeGuard[FilePath]:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_pillow(source: object) -> bool:
+    return hasattr(source, "getexif")
 
 
 def is_on_card(array: Any) -> bool:

@@ -10,10 +10,11 @@ import numpy as np
 
 from spirula.aliases import FilePath, ImageSource, Label
 from spirula.errors import OptionError, SpirulaError
+from spirula.images.arrays import is_path
 from spirula.images.folders import find_images, has_images, is_skipped, walk
 from spirula.images.label_table import read_table
 from spirula.images.names import near_twins, spell_twins, tidy, unify
-from spirula.images.sources import Pages, all_pages, is_path, is_single, list_images, list_masks, path_and_page
+from spirula.images.sources import Pages, all_pages, is_single, list_images, list_masks, path_and_page
 from spirula.images.splits import Folders, Split, find_splits
 
 log = logging.getLogger(__name__)

@@ -13,6 +13,7 @@ import numpy as np
 from spirula.aliases import Array, Box, FilePath, ImageSource
 from spirula.errors import ImageError, OptionError
 from spirula.images import alpha
+from spirula.images.arrays import is_path, is_pillow
 from spirula.images.bands import check_bands, parse_bands
 from spirula.images.conversion import Pixels, convert
 from spirula.images.formats import Explaining, open_pages
@@ -45,12 +46,12 @@ class Raster:
         self._whole: Array | None = None
         self._has_alpha: bool | None = None
         self._range: ValueRange | None = None
-        self.path: FilePath | None = source if isinstance(source, str | os.PathLike) else None
+        self.path: FilePath | None = source if is_path(source) else None
         self._name = "the image" if self.path is None else os.fspath(self.path)
         if self.path is not None or isinstance(source, bytes):
             with Explaining(self._name):
                 self._pages: Sequence[Page] = open_pages(source)
-        elif hasattr(source, "getexif"):
+        elif is_pillow(source):
             with Explaining(self._name):
                 self._pages = [page_of(source)]
         else:

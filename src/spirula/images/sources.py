@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias, TypeGuard, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from spirula.aliases import FilePath, ImageSource
 from spirula.errors import ImageError, OptionError, SpirulaError
-from spirula.images.arrays import is_on_card
+from spirula.images.arrays import is_on_card, is_path, is_pillow
 from spirula.images.bands import MOST_BANDS_OF_A_CUBE
 from spirula.images.folders import find_images
 from spirula.images.formats import count_pages
@@ -37,10 +37,6 @@ class Pages(NamedTuple):
             pages = f" of {len(self.images)} pages" * (len(self.images) != self.given)
             raise OptionError(f"there are {len(values)} {noun} for {self.given} images{pages}: give one for each")
         return [values[owner] for owner in self.owners]
-
-
-def is_path(source: object) -> TypeGuard[FilePath]:
-    return isinstance(source, str | os.PathLike)
 
 
 def path_and_page(image: ImageSource) -> tuple[FilePath | None, int | None]:
@@ -85,7 +81,7 @@ def is_single(images: Any) -> bool:
     """Whether `images` is one image and not several. In a bare array, only a short last axis holds bands."""
     if is_on_card(images) or (isinstance(images, np.ndarray) and images.dtype.kind in "buif"):
         return bool(images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= MOST_BANDS_OF_A_CUBE))
-    return is_path(images) or isinstance(images, Raster | PageOf) or _is_pillow(images)
+    return is_path(images) or isinstance(images, Raster | PageOf) or is_pillow(images)
 
 
 def list_images(images: Any) -> Sequence[ImageSource]:
@@ -99,12 +95,7 @@ def list_images(images: Any) -> Sequence[ImageSource]:
     listed: list[ImageSource] = []
     for source in [images] if is_single(images) else images:
         listed.extend(find_images(source) if is_path(source) and os.path.isdir(source) else [source])
-        if (
-            _is_pillow(source)
-            and getattr(source, "is_animated", False)
-            and source.format != "MPO"
-            and not source.tell()
-        ):
+        if is_pillow(source) and getattr(source, "is_animated", False) and source.format != "MPO" and not source.tell():
             log.warning("a Pillow image has several frames, and stands for its current one: pass its path for all")
     return listed
 
@@ -164,7 +155,3 @@ def _only_column(table: Any) -> Any:
     if len(names := list(table.columns)) != 1:
         raise OptionError(f"a table of {len(names)} columns is no list of images: pass its one column of paths")
     return table[names[0]]
-
-
-def _is_pillow(source: object) -> bool:
-    return hasattr(source, "getexif")

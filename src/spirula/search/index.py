@@ -16,7 +16,8 @@ from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.descriptors.record import DescriptorRecord
 from spirula.errors import OptionError, SpirulaError
 from spirula.fitting import fitted
-from spirula.images.sources import is_path, naming
+from spirula.images.arrays import is_path
+from spirula.images.sources import naming
 from spirula.metrics import check_count, check_metric
 from spirula.search import diffusion, entries, renewal, roots, shortlist, vectors
 from spirula.search.duplicates import find_duplicates

@@ -23,6 +23,7 @@ from spirula.images.formats import tiff_tags
 from spirula.images.formats.page import Origin, Page, check_size, file_stamp
 from spirula.images.formats.pillow import decode_frame
 from spirula.images.formats.tiff_planes import Layout, Plane
+from spirula.images.orientation import upright_size
 
 log = logging.getLogger(__name__)
 
@@ -235,8 +236,7 @@ def _pages_of_cube(series: Any, rows: list[Any]) -> list[Page]:
 
 def _by_pillow(page: Page, origin: Origin, number: int) -> Page:
     """For the codings that tifffile lacks. Pillow decodes the page whole, and turns it upright itself."""
-    mode, (height, width) = "L" if page.samples == 1 else "RGB", page.sizes[0]
-    size = (width, height) if page.orientation in (5, 6, 7, 8) else (height, width)
+    mode, size = "L" if page.samples == 1 else "RGB", upright_size(page.sizes[0], page.orientation)
     decode = partial(decode_frame, origin, "TIFF", number, mode)
     plain = Page([size], len(mode), np.dtype(np.uint8), "grey" if mode == "L" else "rgb", decode)
     return replace(plain, profile=page.profile, lossy=page.lossy)
