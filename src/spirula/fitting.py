@@ -13,10 +13,10 @@ import numpy as np
 
 from spirula.aliases import ImageSource, Label
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.intake import PICTURES, Intake, Scale
+from spirula.descriptors.intake import Intake, Scale
 from spirula.descriptors.preparation import prepare
 from spirula.errors import SpirulaError
-from spirula.images.bands import parse_bands
+from spirula.images.bands import PICTURES, parse_bands
 from spirula.images.ranges import Certainty, ValueRange
 from spirula.images.raster import Raster, as_raster
 from spirula.images.sources import all_pages

@@ -6,11 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from spirula.errors import ImageError, OptionError
-from spirula.images.bands import parse_bands, spell_count
+from spirula.images.bands import PICTURES, parse_bands, spell_count
 from spirula.images.ranges import SLACK, Certainty, ValueRange
 from spirula.images.raster import Raster, open_image
-
-PICTURES = (1, 3)  # the band counts of grey and RGB, which may be mixed
 
 
 class Scale(NamedTuple):

@@ -44,8 +44,7 @@ def prepare(descriptor: "Descriptor", image: ImageSource, mask: ImageSource | No
     values, valid = pixels
     described = covered
     if valid is not None and not (described := valid if covered is None else valid & covered).any():
-        place = "" if covered is None else " under the mask"
-        raise ImageError(f"it has no pixel with data{place}: all are transparent, NaN or declared missing")
+        raise no_data(masked=covered is not None)
     value_range, declared = BYTES, None if raster is None else raster.declared_white
     if descriptor.levels != "exact" and (values.dtype != np.uint8 or declared):
         value_range = settle_range(sample_values(values, described), declared)
@@ -85,6 +84,11 @@ def convert(descriptor: "Descriptor", values: Array, value_range: ValueRange, rg
     from spirula.images.eight_bit import to_bytes
 
     return np.ascontiguousarray(to_bytes(values, value_range))
+
+
+def no_data(masked: bool = False) -> ImageError:
+    place = " under the mask" if masked else ""
+    return ImageError(f"it has no pixel with data{place}: all are transparent, NaN or declared missing")
 
 
 def _plain_pixels(descriptor: "Descriptor", image: ImageSource) -> Pixels | None:

@@ -36,7 +36,7 @@ from spirula.descriptors import texture_codes as codes
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError
-from spirula.images.bands import band_count, spell_count
+from spirula.images.bands import PICTURES, band_count, spell_count
 from spirula.images.formats.page import MAX_BANDS
 from spirula.images.regions import cut_out, float_grey
 from spirula.kernels import texture as bins
@@ -120,7 +120,7 @@ class Texture(Descriptor):
             rings, spirals = zip(*levels, strict=True)
             return codes.Counts(np.stack(rings, axis=-3), np.stack(spirals, axis=-2))
 
-        is_picture = band_count(image) in (1, 3)
+        is_picture = band_count(image) in PICTURES
         total, band_parts = count(image) if is_picture else None, []
         planes = texture_bands.planes(image) if self.bands > 1 or not is_picture else []
         for counts in map(count, planes):

@@ -14,7 +14,7 @@ from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.gpu import lbp, texture
 from spirula.gpu.card import Card, CardArray, adopt, to_host
 from spirula.images.arrays import is_on_card, white_level
-from spirula.images.bands import band_count
+from spirula.images.bands import PICTURES, band_count
 from spirula.images.masks import mask_for
 from spirula.images.ranges import BYTES, Certainty, settle_range
 from spirula.images.sources import named
@@ -86,7 +86,7 @@ def _stacks(
                 if (certainty := _usable(descriptor, view)[0]) is not None:
                     return _Stack(number, view, certainty, None if mask is None else mask_for(mask, view.shape[1:3]))
             values, covered, certainty = prepare(descriptor, to_host(image), mask)
-            if band_count(values) not in (1, 3):
+            if band_count(values) not in PICTURES:
                 raise ImageError("texture of several bands does not run on the GPU: use the device cpu")
         except SpirulaError as problem:
             return named(problem, images[number], number)

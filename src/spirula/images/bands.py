@@ -8,6 +8,7 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.errors import ImageError, OptionError
 
+PICTURES = (1, 3)  # the band counts of grey and RGB, which may be mixed
 MOST_BANDS_OF_A_CUBE = 15  # in a bare array of three axes, a longer last axis is a picture's width
 
 
@@ -62,7 +63,7 @@ def three_bands(image: Array, rgb: tuple[int, ...] | None = None) -> Array:
     as they usually run from short waves to long ones. Two become red and green, with their mean as blue.
     """
     count = band_count(image)
-    if count in (1, 3):
+    if count in PICTURES:
         return image
     if rgb is not None or count == 4:
         return np.ascontiguousarray(image[..., list(rgb or (0, 1, 2))])

@@ -58,7 +58,8 @@ def unreadable(path: str, problem: OSError) -> ImageError:
 
 
 def no_images(folder: FilePath) -> SpirulaError:
-    list(walk(os.fspath(folder), lambda path, problem: None, left_out := LeftOut()))
+    left_out = LeftOut()
+    list(walk(os.fspath(folder), left_out=left_out))
     others = f" that Spirula can read (only {left_out.kinds})" if left_out.suffixes else ""
     return SpirulaError(f"{folder}: no images in this folder{others}; add JPEG, PNG, TIFF or similar files")
 
@@ -85,7 +86,7 @@ class LeftOut:
 
 
 def walk(
-    folder: str, on_error: Callable[[str, OSError], None], left_out: LeftOut | None = None
+    folder: str, on_error: Callable[[str, OSError], None] = lambda path, problem: None, left_out: LeftOut | None = None
 ) -> Iterator[os.DirEntry[str]]:
     """Every image file below `folder`, leaving out hidden and system entries.
 
@@ -133,7 +134,7 @@ def identity(path: FilePath) -> object:
 
 
 def has_images(folder: str) -> bool:
-    return any(walk(folder, lambda path, problem: None))
+    return any(walk(folder))
 
 
 def _is_hidden_by_windows(entry: os.DirEntry[str]) -> bool:

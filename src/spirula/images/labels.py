@@ -93,7 +93,7 @@ def has_test_split(images: Any) -> bool:
     """Whether it is a folder that has classes both to train on and to test on."""
     if not is_path(images) or not os.path.isdir(images):
         return False
-    paths = (entry.path for entry in walk(os.fspath(images), lambda path, problem: None))
+    paths = (entry.path for entry in walk(os.fspath(images)))
     splits = find_splits({path: folders for path in paths if (folders := _folders(images, path))}) or {}
     return "train" in splits and bool(_test_images(splits))
 

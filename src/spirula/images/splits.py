@@ -63,7 +63,7 @@ def _is_split(images: Iterable[Folders]) -> bool:
     for folders in images:
         inner.setdefault(folders[0], set()).update(folders[1:2])
     named = name_splits(inner)
-    is_divided = "train" in named.values() and len(set(named.values())) > 1
+    is_divided = _is_divided(named)
     if len(named) == len(inner):
         return is_divided or any(inner.values())
     # Beside other folders, such as one of masks, the training split must plainly hold classes.
@@ -71,5 +71,8 @@ def _is_split(images: Iterable[Folders]) -> bool:
 
 
 def _is_split_within_classes(images: Iterable[Folders]) -> bool:
-    named = name_splits({name for folders in images for name in folders[1:2]})
+    return _is_divided(name_splits({name for folders in images for name in folders[1:2]}))
+
+
+def _is_divided(named: Mapping[str, Split]) -> bool:
     return "train" in named.values() and len(set(named.values())) > 1

@@ -22,9 +22,9 @@ from spirula.aliases import Array, ImageSource, Label, Progress
 from spirula.dense.scan import Grid, Tile, scan
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.histograms import cell_edges
-from spirula.descriptors.preparation import convert, open_for, range_for
+from spirula.descriptors.preparation import convert, no_data, open_for, range_for
 from spirula.descriptors.windows import Windows
-from spirula.errors import ImageError, OptionError, TooSmallError
+from spirula.errors import OptionError, TooSmallError
 from spirula.images.gaps import fill_gaps, nearest_valid
 from spirula.images.ranges import BYTES, UNKNOWN_RANGE, Certainty, ValueRange
 from spirula.images.raster import Raster
@@ -106,7 +106,7 @@ def map_windows(
     elif raster.page is not None:  # one empty page must not stop a stack
         labels = np.full(shape, UNKNOWN, np.int16)
     else:
-        raise ImageError("it has no pixel with data: all are transparent, NaN or declared missing")
+        raise no_data()
     valid = None if grid.coverage.min() == 1 else _valid_pixels(raster)
     if valid is not None:
         np.putmask(labels, ~valid, UNKNOWN)
