@@ -9,7 +9,7 @@ import numpy as np
 
 from spirula import defaults
 from spirula.aliases import Array, Bands, ImageSource, Progress, Run
-from spirula.descriptors.base import Description, Descriptor, mean_view
+from spirula.descriptors.base import Description, Descriptor, mean_view, side_of, split_quarters
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.descriptors.preparation import prepare
@@ -61,7 +61,7 @@ def describe(
     matrix = np.empty((0, 0 if len(sources) else chosen.size), np.float32)
     listed = list_masks(masks, images, pages)
     outcomes = describe_each(sources, chosen, listed, jobs=jobs, device=device, client=client, progress=progress)
-    for row, (views, _) in enumerate(raising(outcomes)):
+    for row, views in enumerate(each.views for each in raising(outcomes)):
         if row == 0:
             require_memory(len(sources), views.shape[1])
             matrix = np.empty((len(sources), views.shape[1]), np.float32)
@@ -75,6 +75,7 @@ def describe_each(
     masks: Sequence[Any] | None = None,
     *,
     size: int | None = None,
+    quartered: bool = False,
     jobs: int | None = None,
     device: str = "cpu",
     client: Any = None,
@@ -82,22 +83,23 @@ def describe_each(
 ) -> Iterator[Description | SpirulaError]:
     """Each image's description, or the error that names it. Only a few images are in memory at once.
 
-    Every view must have the length `size`, which is by default the first one's.
+    Every view must have the length `size`, which is by default the first one's. `quartered` asks for the
+    quarters too, if the descriptor has them.
     """
-    threads, done = thread_count(jobs), 0
+    threads, done, quartered = thread_count(jobs), 0, quartered and descriptor.has_quarters
     if check_device(device) == "cuda":
         if client is not None:
             raise OptionError("a cluster's workers use their processors: give a device or a cluster, not both")
         from spirula.gpu.batches import describe_on_card
 
-        batches = describe_on_card(images, descriptor, masks, threads)
+        batches = describe_on_card(images, descriptor, masks, threads, quartered)
     elif client is not None:
         from spirula.cluster import on_cluster
 
         sent = list(map(absolute, images)), None if masks is None else list(map(absolute, masks))
-        batches = on_cluster(client, describe_run, descriptor, partial(_runs, *sent))
+        batches = on_cluster(client, partial(describe_run, quartered=quartered), descriptor, partial(_runs, *sent))
     else:
-        work = partial(describe_run, descriptor, threads=max(threads // max(len(images), 1), 1))
+        work = partial(describe_run, descriptor, threads=max(threads // max(len(images), 1), 1), quartered=quartered)
         batches = in_order(work, _runs(images, masks, threads), threads)
     with limiting_libraries(jobs):
         for outcomes in batches:
@@ -105,6 +107,9 @@ def describe_each(
                 if isinstance(outcome, Description) and (length := outcome.views.shape[1]) != (size := size or length):
                     problem = ImageError(f"it gives {length} values, not {size}: keep one length for all")
                     outcome = named(problem, images[number], number)
+                if quartered and isinstance(outcome, Description):
+                    views, quarters = split_quarters(outcome.views)
+                    outcome = outcome._replace(views=views, quarters=quarters)
                 yield outcome
             done += len(outcomes)
             if progress:
@@ -117,14 +122,17 @@ def _runs(images: Sequence[ImageSource], masks: Sequence[Any] | None, threads: i
     return [numbered[first : first + length] for first in range(0, len(images), length)]
 
 
-def describe_run(descriptor: Descriptor, run: Run, threads: int = 1) -> list[Description | SpirulaError]:
+def describe_run(
+    descriptor: Descriptor, run: Run, threads: int = 1, quartered: bool = False
+) -> list[Description | SpirulaError]:
     """The outcomes of a few images, each of which may use `threads`."""
     outcomes: list[Description | SpirulaError] = []
+    compute = descriptor.compute_quartered if quartered else descriptor.compute
     for number, image, mask in run:
         try:
             with allowing(threads):
                 pixels, covered, certainty = prepare(descriptor, image, mask)
-                outcomes.append(Description(descriptor.compute(pixels, covered), certainty))
+                outcomes.append(Description(compute(pixels, covered), certainty, side_of(pixels.shape, covered)))
         except OptionError:
             raise
         except SpirulaError as problem:

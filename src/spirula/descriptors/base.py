@@ -22,6 +22,8 @@ MAX_SIZE = 1 << 22  # 16 MB an image
 class Description(NamedTuple):
     views: Array
     certainty: Certainty  # of the image's brightness
+    side: float  # of a square with as many pixels as were described
+    quarters: Array | None = None  # a view of each, row by row, if they were asked for and there are some
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Descriptor(Configurable, ABC):
     sees_layout: ClassVar[bool] = False  # if so, a huge raster is shrunk for it; otherwise tiles are sampled
 
     learns: ClassVar[bool] = False  # whether it must be fitted before it can describe
-    pools_windows: ClassVar[bool] = False  # whether `window_views` codes an image once for all its windows
+    is_slow: ClassVar[bool] = False  # if so, training describes fewer copies and crops
     runs_on_gpu: ClassVar[bool] = False
     reranks: ClassVar[bool] = False  # whether a search re-ranks its results unless told not to
     drift: ClassVar[float] = 0.01  # how far another processor's rounding may move a vector, over its L1 norm
@@ -64,6 +66,14 @@ class Descriptor(Configurable, ABC):
     def compute(self, image: Array, mask: Array | None) -> Array:
         """The views of an image and a mask that `prepare` has brought to the form that the class declares."""
 
+    def compute_quartered(self, image: Array, mask: Array | None) -> Array:
+        """For a method that `has_quarters`: the views, then one of each quarter, which is 0 if a mask hides that."""
+        raise NotImplementedError
+
+    def unevenness(self, quarters: Array) -> Array:
+        """For such a method, the log of how much each image's quarters differ, from the shape (images, 4, size)."""
+        raise NotImplementedError
+
     def finish(self, computed: list[Array]) -> list[Array]:
         """A last step for several results of `compute` at once, in a method that gains from batches."""
         return computed
@@ -77,6 +87,35 @@ class Descriptor(Configurable, ABC):
     def parts(self) -> dict[str, slice]:
         """Named slices of the vector, such as colour, whose weights a classifier may learn."""
         return {}
+
+    @property
+    def fixed_weights(self) -> dict[str, float]:
+        """For the `parts` whose weights in classifying are known, and not to be learnt."""
+        return {}
+
+    @property
+    def optional_parts(self) -> tuple[str, ...]:
+        """The `parts` that are all 0 where they cannot be known, as colour is for a grey picture."""
+        return ()
+
+    @property
+    def pools_windows(self) -> bool:
+        """Whether `window_views` codes an image once for all its windows."""
+        return False
+
+    @property
+    def window_pixels(self) -> int:
+        """The side to which `window_views` brings each window, or 0. If there is one, a model learns windows too."""
+        return 0
+
+    @property
+    def has_quarters(self) -> bool:
+        return False
+
+    @property
+    def keeps_scale(self) -> bool:
+        """Whether the user has asked for classes to be told apart by the size of their grain."""
+        return False
 
     @property
     def takes_mask(self) -> bool:
@@ -164,6 +203,15 @@ class Histograms(Descriptor):
 def mean_view(views: Array) -> Array:
     vector: Array = views[0] if len(views) == 1 else views.mean(axis=0, dtype=np.float32)
     return vector
+
+
+def split_quarters(rows: Array) -> tuple[Array, Array | None]:
+    """The views and the quarters in a result of `compute_quartered`."""
+    return rows[:-4].copy(), rows[-4:].copy() if rows[-4:].any(axis=1).all() else None
+
+
+def side_of(shape: tuple[int, ...], mask: Array | None) -> float:
+    return float((shape[0] * shape[1] if mask is None else np.count_nonzero(mask)) ** 0.5)
 
 
 def mask_misses() -> ImageError:

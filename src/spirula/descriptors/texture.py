@@ -14,6 +14,8 @@ It also holds the Fourier power of each uniform sign pattern's eight turns, whic
 but not in which direction. Three parts follow, whose weights training chooses: ``contrast`` (energy over local
 brightness), ``brightness`` and ``color`` (red and blue against green; all zeros for a grey picture).
 
+Revision 2 appends ``structure``, which always counts, and ``color texture``: see `texture_moments`.
+
 An image of other than one or three bands pools the codes of all its bands, and takes ``color`` from three means of
 them. ``bands=N``, which training sets for such images, appends parts that keep them apart: see `texture_bands`.
 
@@ -24,8 +26,8 @@ uncovered are never read. ``keep_scale`` gives one view, of the scales 1 and 1/2
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Self
+from functools import cache, cached_property, reduce
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -33,6 +35,7 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors import texture_bands
 from spirula.descriptors import texture_codes as codes
+from spirula.descriptors import texture_moments as moments
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError
@@ -55,12 +58,31 @@ _SIZES = {
 _PART_NORM = 0.1  # beside about 1 for the patterns
 
 
+class Tally(NamedTuple):
+    """All that is counted in some regions. Each array starts with their axes; the first four then have scales."""
+
+    rings: Array
+    spirals: Array
+    sums: Array
+    bands: Array | None = None  # each band's own `rings`
+    spectrum: Array | None = None
+    chroma: Array | None = None
+    colors: Array | None = None
+
+    def each(self, change: Callable[[Array], Array]) -> "Tally":
+        return Tally._make(None if array is None else change(array) for array in self)
+
+    def finest(self) -> "Tally":
+        axis = self.sums.ndim - 2
+        return Tally._make([*Tally(*self[:4]).each(lambda array: array.take([0], axis))[:4], *self[4:]])
+
+
 @dataclass(frozen=True)
 class Texture(Descriptor):
     name = "texture"
     takes_bands = True
-    pools_windows = True
     runs_on_gpu = True
+    newest_revision = 2
     keep_scale: bool = False
     bands: int = 0
 
@@ -69,14 +91,40 @@ class Texture(Descriptor):
 
     @property
     def size(self) -> int:
-        return int(list(self.parts.values())[-1].stop)
+        return int(list(self._layout.values())[-1].stop)
 
     @cached_property
     def parts(self) -> dict[str, slice]:
-        sizes = _SIZES | {"patterns": _SIZES["patterns"] * (1 + self.keep_scale)}
-        sizes |= texture_bands.part_sizes(self.bands, scales=1 + self.keep_scale)
-        ends = itertools.pairwise(itertools.accumulate(sizes.values()))
-        return {name: slice(*span) for name, span in zip(list(sizes)[1:], ends, strict=True)}
+        return {name: span for name, span in self._layout.items() if name not in ("patterns", "structure")}
+
+    @cached_property
+    def _layout(self) -> dict[str, slice]:
+        scales = 1 + self.keep_scale
+        sizes = _SIZES | {"patterns": _SIZES["patterns"] * scales} | texture_bands.part_sizes(self.bands, scales)
+        if self.has_moments:
+            sizes |= {"structure": moments.STRUCTURE_SIZE * scales, "color texture": moments.COLOR_TEXTURE_SIZE}
+        ends = itertools.pairwise(itertools.accumulate(sizes.values(), initial=0))
+        return {name: slice(*span) for name, span in zip(sizes, ends, strict=True)}
+
+    @property
+    def optional_parts(self) -> tuple[str, ...]:
+        return ("color", "color texture")[: self.revision]
+
+    @property
+    def pools_windows(self) -> bool:
+        return True
+
+    @property
+    def keeps_scale(self) -> bool:
+        return self.keep_scale
+
+    @property
+    def has_moments(self) -> bool:
+        return self.revision > 1
+
+    @property
+    def has_quarters(self) -> bool:
+        return self.has_moments
 
     @property
     def bands_needed(self) -> int:
@@ -86,56 +134,55 @@ class Texture(Descriptor):
         return self if self.bands or count < 2 else replace(self, bands=count)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
-        image, mask = cut_out(image, mask)
-        self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
-        if image.shape[1] > max(_WIDEST, len(image)):  # the work is done in strips of whole rows
-            image, mask = np.rot90(image).copy(), None if mask is None else np.rot90(mask).copy()
-        area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
-        return self._views(image, mask, self.steps(image.shape), codes.WHOLE, area, lambda counts: counts[0, 0])
+        return self._whole(image, mask, codes.WHOLE)
+
+    def compute_quartered(self, image: Array, mask: Array | None) -> Array:
+        return self._whole(image, mask, codes.QUARTERS)
+
+    def unevenness(self, quarters: Array) -> Array:
+        # Chosen to tell Wang's photographs from KTH-TIPS, KTH-TIPS2-b and UIUC. Colour and brightness play no part.
+        spreads, structure = quarters.var(axis=-2), self._layout["structure"]
+        spans = self._layout["patterns"], self._layout["contrast"], structure
+        blocks = [spreads[..., span] for span in spans] + [spreads[..., structure][..., moments.SPREADS]]
+        return np.asarray(np.mean([np.log(block.sum(axis=-1) + 1e-7) for block in blocks], axis=0) / 2)
 
     def window_views(self, image: Array, windows: Windows) -> Array:
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
         cells = codes.Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
         steps = self._steps(windows.shorter_side)[:_WINDOW_VIEWS]
-        return self._views(image, None, steps, cells, windows.area, windows.pool)
+        return self.join(self._count(image, None, steps, cells, windows.area).each(windows.pool))
 
-    def _views(
-        self,
-        image: Array,
-        mask: Array | None,
-        steps: list[int],
-        cells: codes.Cells,
-        area: int,
-        pool: Callable[[Array], Array],
-    ) -> Array:
-        """`pool` sums the counts of `cells` over each region that is to be described."""
+    def _whole(self, image: Array, mask: Array | None, cells: codes.Cells) -> Array:
+        image, mask = cut_out(image, mask)
+        self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
+        if image.shape[1] > max(_WIDEST, len(image)):  # the work is done in strips of whole rows
+            image, mask = np.rot90(image).copy(), None if mask is None else np.rot90(mask).copy()
+        area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
+        return self.join_cells(self._count(image, mask, self.steps(image.shape), cells, area))
+
+    def _count(self, image: Array, mask: Array | None, steps: list[int], cells: codes.Cells, area: int) -> Tally:
         if self.bands and band_count(image) != self.bands:
             raise ImageError(f"it has {spell_count(band_count(image))}, and {self.spec} needs {self.bands}")
 
         def count(plane: Array) -> codes.Counts:
             levels = [
-                [pool(counts) for counts in codes.count_level(grey, covered, cells, area * scale**2)]
-                for scale, grey, covered in self.levels_of(plane, mask, steps)
+                codes.count_level(grey, covered, self.cells_at(level, cells), area * scale**2, self.has_moments)
+                for level, (scale, grey, covered) in enumerate(self.levels_of(plane, mask, steps))
             ]
-            rings, spirals = zip(*levels, strict=True)
-            return codes.Counts(np.stack(rings, axis=-3), np.stack(spirals, axis=-2))
+            kinds = ([codes.in_cells(each, cells) for each in kind] for kind in zip(*levels, strict=True))
+            return codes.Counts(*(np.stack(each, axis=2) for each in kinds))
 
         is_picture = band_count(image) in PICTURES
-        total, band_parts = count(image) if is_picture else None, []
         planes = texture_bands.planes(image) if self.bands > 1 or not is_picture else []
-        for counts in map(count, planes):
-            if not is_picture:
-                total = counts if total is None else codes.Counts(*map(np.add, total, counts))
-            if self.bands:
-                band_parts.append(self._side_by_side(texture_bands.patterns(counts.rings)))
-        assert total is not None
-        chroma = None if image.ndim == 2 else pool(codes.count_chroma(image, mask, cells, area))
-        views = self.join(*total, chroma)
-        if band_parts:
-            spectrum = texture_bands.spectrum(pool(texture_bands.count_spectrum(planes, mask, cells, area)))
-            views[..., self.parts["spectrum"]] = spectrum[..., np.newaxis, :]
-            views[..., self.parts["spectrum"].stop :] = np.concatenate(band_parts, axis=-1)
-        return views
+        own = list(map(count, planes))
+        tally = Tally(*(count(image) if is_picture else (reduce(np.add, each) for each in zip(*own, strict=True))))
+        if image.ndim == 3:
+            colors = codes.sum_colors(image, mask, cells, area) if self.has_moments else None
+            tally = tally._replace(chroma=codes.count_chroma(image, mask, cells, area), colors=colors)
+        if self.bands > 1:
+            spectrum = texture_bands.count_spectrum(planes, mask, cells, area)
+            tally = tally._replace(bands=np.stack([each.rings for each in own], axis=3), spectrum=spectrum)
+        return tally
 
     def _side_by_side(self, patterns: Array) -> Array:
         """With `keep_scale`, the scales along the last axis but one become a single view."""
@@ -172,18 +219,45 @@ class Texture(Descriptor):
             if step <= 0 or inner is None or self.keep_scale or np.count_nonzero(inner) >= 64:
                 yield scale, grey, inner
 
-    def join(self, rings: Array, spirals: Array, chroma: Array | None) -> Array:
-        """From counts, with the scales along the last axis before the planes, to views."""
-        patterns, contrast, brightness = _frequencies(rings, spirals)
-        patterns = self._side_by_side(patterns)
-        if self.keep_scale:
-            contrast, brightness = contrast[..., :1, :], brightness[..., :1, :]
+    def cells_at(self, level: int, cells: codes.Cells) -> codes.Cells:
+        """Quarters are described at the finest scale, so the others need not be counted apart."""
+        return codes.WHOLE if cells is codes.QUARTERS and level and not self.keep_scale else cells
+
+    def join_cells(self, tally: Tally) -> Array:
+        """The views of a whole image and then, if it was counted in `QUARTERS`, one view of each.
+
+        After the two axes of the cells there may be one for the images of a stack, which comes first in the result.
+        """
+        cells = tally.each(lambda array: array.reshape(array.shape[0] * array.shape[1], *array.shape[2:]))
+        whole = self.join(cells.each(lambda array: array.sum(axis=0, dtype=array.dtype)))
+        if len(cells.rings) == 1:
+            return whole
+        quarters = cells if self.keep_scale else cells.finest()
+        # A mask may leave a quarter too few pixels to stand for it.
+        pixels = quarters.rings[..., 0, 0, :].sum(axis=-1, keepdims=True)
+        views = self.join(quarters)[..., 0, :] * (pixels > pixels.sum(axis=0) / 8)
+        return np.concatenate([whole, np.moveaxis(views, 0, -2)], axis=-2)
+
+    def join(self, tally: Tally) -> Array:
+        """The views of each region."""
+        patterns, contrast, brightness = _frequencies(tally.rings, tally.spirals)
+        first = slice(1 if self.keep_scale else None)
+        found = {"contrast": contrast[..., first, :], "brightness": brightness[..., first, :]}
+        found["patterns"] = patterns = self._side_by_side(patterns)
+        if self.has_moments:
+            found["structure"] = self._side_by_side(moments.structure(tally.sums))
+        if tally.chroma is not None:
+            found["color"] = color = _color(tally.chroma)[..., np.newaxis, :]
+            if tally.colors is not None:
+                is_colored = color.any(axis=-1, keepdims=True)
+                found["color texture"] = moments.color_texture(tally.colors)[..., np.newaxis, :] * is_colored
+        if tally.bands is not None and tally.spectrum is not None:
+            found["spectrum"] = texture_bands.spectrum(tally.spectrum)[..., np.newaxis, :]
+            own = map(self._side_by_side, np.moveaxis(texture_bands.patterns(tally.bands), -2, 0))
+            found |= zip(texture_bands.names(self.bands), own, strict=True)
         views = np.zeros((*patterns.shape[:-1], self.size), np.float32)
-        parts = self.parts
-        views[..., : patterns.shape[-1]] = patterns
-        views[..., parts["contrast"]], views[..., parts["brightness"]] = contrast, brightness
-        if chroma is not None:
-            views[..., parts["color"]] = _color(chroma)[..., np.newaxis, :]
+        for name, values in found.items():
+            views[..., self._layout[name]] = values
         return views
 
 

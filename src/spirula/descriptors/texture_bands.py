@@ -20,12 +20,15 @@ _SPECTRUM_NORM = 0.3  # beside about 1 for the patterns
 _PATTERN_VALUES = len(codes.RINGS) * (200 + bins.ENERGY_BINS)
 
 
+def names(bands: int) -> list[str]:
+    groups = np.array_split(np.arange(1, bands + 1), min(bands, _MOST_GROUPS))
+    return [f"band {group[0]}" if len(group) == 1 else f"bands {group[0]}-{group[-1]}" for group in groups]
+
+
 def part_sizes(bands: int, scales: int) -> dict[str, int]:
     if bands < 2:
         return {}
-    groups = np.array_split(np.arange(1, bands + 1), min(bands, _MOST_GROUPS))
-    names = [f"band {group[0]}" if len(group) == 1 else f"bands {group[0]}-{group[-1]}" for group in groups]
-    return {"spectrum": len(groups) * _SPECTRUM_BINS} | dict.fromkeys(names, scales * _PATTERN_VALUES)
+    return {"spectrum": len(names(bands)) * _SPECTRUM_BINS} | dict.fromkeys(names(bands), scales * _PATTERN_VALUES)
 
 
 def planes(image: Array) -> list[Array]:

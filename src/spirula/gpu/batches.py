@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spirula.aliases import Array, ImageSource
-from spirula.descriptors.base import Description, Descriptor, mask_misses
+from spirula.descriptors.base import Description, Descriptor, mask_misses, side_of
 from spirula.descriptors.preparation import prepare, range_for
 from spirula.descriptors.texture import Texture
 from spirula.errors import ImageError, OptionError, SpirulaError
@@ -36,7 +37,7 @@ class _Stack(NamedTuple):
 
 
 def describe_on_card(
-    images: Sequence[ImageSource], descriptor: Descriptor, masks: Sequence[Any] | None, threads: int
+    images: Sequence[ImageSource], descriptor: Descriptor, masks: Sequence[Any] | None, threads: int, quartered: bool
 ) -> Iterator[Outcomes]:
     if not descriptor.runs_on_gpu or descriptor.bands_needed:
         name = f"{descriptor.name} of several bands" if descriptor.runs_on_gpu else descriptor.name
@@ -50,12 +51,13 @@ def describe_on_card(
         numbers = range(stack.first, stack.first + len(stack.images))
         try:
             there = card.put_stack(stack.images) if isinstance(stack.images, list) else stack.images
-            views = count(card, descriptor, there, stack.mask)
+            views = (partial(count, quartered=True) if quartered else count)(card, descriptor, there, stack.mask)
+            side = side_of(there.shape[1:], stack.mask)
         except ImageError as problem:
             faults: Outcomes = [named(problem, images[number], number) for number in numbers]
             return lambda: faults
         return lambda: [
-            Description(each, stack.certainty) if each.any() else named(mask_misses(), images[n], n)
+            Description(each, stack.certainty, side) if each.any() else named(mask_misses(), images[n], n)
             for n, each in zip(numbers, views(), strict=True)
         ]
 

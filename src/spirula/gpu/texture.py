@@ -1,25 +1,37 @@
 """`texture` on the card. It codes the same pixels as the processor, and shares its last step."""
 
+import itertools
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors import texture_codes as codes
-from spirula.descriptors.texture import SMALLEST_SIDE, Texture
+from spirula.descriptors.texture import SMALLEST_SIDE, Tally, Texture
+from spirula.descriptors.texture_moments import COLOR_TEXTURE, ROWS, STRUCTURE
 from spirula.descriptors.topology import circle_coder
-from spirula.gpu import filters
+from spirula.gpu import filters, moments
 from spirula.gpu import texture_kernels as kernels
 from spirula.gpu.card import BLOCKS, THREADS, Card, CardArray
 from spirula.images.arrays import white_level
 from spirula.images.regions import cut_out
 from spirula.kernels.lbp import Coder
+from spirula.kernels.moments import COLOR_ROWS
 from spirula.kernels.texture import PLANES
 
 
-def count(card: Card, descriptor: Texture, stack: CardArray, mask: Array | None) -> Callable[[], Array]:
-    """Start on a stack of images. The function that is returned gives their views."""
-    chroma: CardArray | None = None
+class _Pending(NamedTuple):
+    """Results that are still on the card."""
+
+    counts: list[list[CardArray]]  # for each kind of plane and each cell, of shape (images, planes, 256)
+    sums: list[CardArray]  # pieces of shape (images, cells, …), or none
+
+
+def count(
+    card: Card, descriptor: Texture, stack: CardArray, mask: Array | None, quartered: bool = False
+) -> Callable[[], list[Array]]:
+    """Start on a stack of images. The function that is returned gives their views, and their quarters if asked."""
     if mask is None:
         shape, area = stack.shape[1:3], stack.shape[1] * stack.shape[2]
         levels = _levels(card, stack, descriptor.steps(shape))
@@ -30,13 +42,28 @@ def count(card: Card, descriptor: Texture, stack: CardArray, mask: Array | None)
         found = descriptor.levels_of(image, mask, descriptor.steps(shape))
         levels = ((scale, card.put(grey[np.newaxis]), covered) for scale, grey, covered in found)
     descriptor.require_size(np.broadcast_to(0, shape), SMALLEST_SIDE, SMALLEST_SIDE)
-    counts = [_count_level(card, grey, covered, area * scale**2) for scale, grey, covered in levels]
-    if stack.ndim == 4:
-        chroma = _count_chroma(card, stack, mask, area)
+    cells = codes.QUARTERS if quartered else codes.WHOLE
+    pending = [
+        _count_level(card, grey, covered, descriptor.cells_at(level, cells), area * scale**2, descriptor.has_moments)
+        for level, (scale, grey, covered) in enumerate(levels)
+    ]
+    colors = _count_colors(card, stack, mask, cells, area, descriptor.has_moments) if stack.ndim == 4 else None
 
-    def views() -> Array:
-        rings, spirals = (np.stack([card.get(each) for each in part], axis=1) for part in zip(*counts, strict=True))
-        return descriptor.join(rings, spirals.sum(axis=2), None if chroma is None else card.get(chroma)[:, 0])
+    def fetch(found: _Pending) -> list[Array]:
+        """The counts, and then the sums, each with the axes (cell rows, cell columns, images, …)."""
+        arrays = [np.stack([card.get(cell) for cell in kind]) for kind in found.counts]
+        sums = [np.zeros((len(stack), len(arrays[0]), 0), np.float32), *map(card.get, found.sums)]
+        arrays.append(np.concatenate(sums, axis=2).swapaxes(0, 1))
+        side = round(len(arrays[0]) ** 0.5)
+        return [codes.in_cells(each.reshape(side, side, *each.shape[1:]), cells) for each in arrays]
+
+    def views() -> list[Array]:
+        rings, spirals, sums = (np.stack(each, axis=3) for each in zip(*map(fetch, pending), strict=True))
+        tally = Tally(rings, spirals.sum(axis=4, dtype=np.uint32), sums)
+        if colors is not None:
+            chroma, sums = fetch(colors)
+            tally = tally._replace(chroma=chroma[:, :, :, 0], colors=sums if descriptor.has_moments else None)
+        return list(descriptor.join_cells(tally))
 
     return views
 
@@ -54,12 +81,18 @@ def _levels(card: Card, stack: CardArray, steps: list[int]) -> Iterator[tuple[fl
         yield scale, levels[step], None
 
 
-def _count_level(card: Card, grey: CardArray, mask: Array | None, area: float) -> tuple[CardArray, CardArray]:
+def _count_level(
+    card: Card, grey: CardArray, mask: Array | None, cells: codes.Cells, area: float, with_moments: bool
+) -> _Pending:
     plan = codes.Plan(grey.shape[1:], area)
     strips = list(map(plan.rows, plan.strips))
     rows, some = np.concatenate(strips), np.concatenate([each[plan.spiral_rows] for each in strips])
     shape, padding = (len(grey), len(rows), plan.width), codes.REACH - plan.cut
-    covered, fewer = (_covered(card, mask, each, plan.cut, plan.width) for each in (rows, some))
+    covered = card.put(_covered(mask, rows, plan.cut, plan.width))
+    scattered = [plan.samples(each, cells, _covered(mask, each, plan.cut, plan.width).view(bool)) for each in strips]
+    samples = moments.joined(scattered, np.cumsum([0, *map(len, strips[:-1])]))
+    is_sampled = with_moments and len(samples.rows) > 0
+    measures = card.empty((len(grey), ROWS, max(len(samples.rows), 1)), np.float32)
     window = [_box(strips, plan.neighbourhood[1]), _box([np.arange(plan.width)], plan.neighbourhood[0])]
     shares = None if mask is None else filters.apply(card, covered.reshape(1, *shape[1:]), *window)
 
@@ -88,31 +121,51 @@ def _count_level(card: Card, grey: CardArray, mask: Array | None, area: float) -
             card.spread(
                 kernels.code_arms, arms.size, padded, card.put(some + padding), *_taps(card, codes.spiral_coder()), arms
             )
+        usual = local_mean(energies)
         card.spread(
-            kernels.code_ring,
-            centres.size,
-            padded,
-            places,
-            *taps,
-            ring,
-            centres,
-            energies,
-            means,
-            local_mean(energies),
-            planes,
+            kernels.code_ring, centres.size, padded, places, *taps, ring, centres, energies, means, usual, planes
         )
-    return _count(card, planes, covered), _count(card, arms, fewer)
+        if is_sampled:
+            where, total = map(card.put, samples[:2]), len(grey) * len(samples.rows)
+            card.spread(
+                moments.measure_rings, total, padded, places, *taps, ring, *where, centres, means, usual, measures
+            )
+    counts = [
+        _count_cells(
+            card, coded, _covered(mask, each, plan.cut, plan.width), cells.edges(plan.shape, each, plan.cut, plan.width)
+        )
+        for coded, each in ((planes, rows), (arms, some))
+    ]
+    return _Pending(counts, moments.pool(card, STRUCTURE, measures, samples.edges) if with_moments else [])
 
 
-def _count_chroma(card: Card, stack: CardArray, mask: Array | None, area: float) -> CardArray:
-    rows = codes.chroma_rows(stack.shape[1], area)
-    rows = rows if mask is None or mask[rows].any() else np.arange(stack.shape[1])
-    covered, places = _covered(card, mask, rows, 0, stack.shape[2]), card.put(rows)
-    share = codes.DARK / 3 / (len(rows) * stack.shape[2] if mask is None else np.count_nonzero(mask[rows]))
-    sums, planes = card.zeros((len(stack),), np.float64), card.empty((len(stack), 1, *covered.shape), np.uint8)
-    card.spread(kernels.sum_levels, len(stack) * len(rows), stack, places, covered, sums)
-    card.spread(kernels.code_chroma, planes.size, stack, places, sums, share, planes)
-    return _count(card, planes, covered)
+def _count_colors(
+    card: Card, stack: CardArray, mask: Array | None, cells: codes.Cells, area: float, with_moments: bool
+) -> _Pending:
+    shape, rows = stack.shape[1:3], codes.chroma_rows(stack.shape[1], area)
+    rows = rows if mask is None or mask[rows].any() else np.arange(shape[0])
+    covered, places = _covered(mask, rows, 0, shape[1]), card.put(rows)
+    share = codes.DARK / 3 / np.count_nonzero(covered)
+    levels, planes = card.zeros((len(stack),), np.float64), card.empty((len(stack), 1, *covered.shape), np.uint8)
+    card.spread(kernels.sum_levels, len(stack) * len(rows), stack, places, card.put(covered), levels)
+    card.spread(kernels.code_chroma, planes.size, stack, places, levels, share, planes)
+    counts = [_count_cells(card, planes, covered, cells.edges(shape, rows, 0, shape[1]))]
+    if not with_moments:
+        return _Pending(counts, [])
+    samples = codes.color_samples(shape, mask, cells, area)
+    measures = card.empty((len(stack), COLOR_ROWS, max(len(samples.rows), 1)), np.float32)
+    if total := len(stack) * len(samples.rows):
+        card.spread(moments.measure_colors, total, stack, *map(card.put, samples[:2]), levels, share, measures)
+    return _Pending(counts, moments.pool(card, COLOR_TEXTURE, measures, samples.edges))
+
+
+def _count_cells(card: Card, planes: CardArray, covered: Array, edges: tuple[Array, Array]) -> list[CardArray]:
+    counts = []
+    for down, across in itertools.product(*map(itertools.pairwise, edges)):
+        inside, cell = np.zeros_like(covered), (slice(*down), slice(*across))
+        inside[cell] = covered[cell]
+        counts.append(_count(card, planes, card.put(inside)))
+    return counts
 
 
 def _count(card: Card, planes: CardArray, covered: CardArray) -> CardArray:
@@ -129,10 +182,8 @@ def _count(card: Card, planes: CardArray, covered: CardArray) -> CardArray:
     return counts
 
 
-def _covered(card: Card, mask: Array | None, rows: Array, left: int, width: int) -> CardArray:
-    return card.put(
-        np.ones((len(rows), width), np.uint8) if mask is None else mask[rows, left : left + width].view(np.uint8)
-    )
+def _covered(mask: Array | None, rows: Array, left: int, width: int) -> Array:
+    return np.ones((len(rows), width), np.uint8) if mask is None else mask[rows, left : left + width].view(np.uint8)
 
 
 def _box(strips: list[Array], side: int) -> filters.Taps:

@@ -25,7 +25,7 @@ from spirula.kernels.texture import (
 )
 
 
-def _difference(image: CardArray, y: int, x: int, taps: CardArray, weights: CardArray, point: int) -> Any:
+def difference(image: CardArray, y: int, x: int, taps: CardArray, weights: CardArray, point: int) -> Any:
     centre, total = image[y, REACH + x], np.float32(0)
     for tap in range(4):
         total += weights[point, tap] * (image[y + taps[0, point, tap], REACH + x + taps[1, point, tap]] - centre)
@@ -40,7 +40,7 @@ def measure_ring(
         n, i, x = locate(item, centres.shape[1], centres.shape[2])
         energy = np.float32(0)
         for point in range(8):
-            energy += abs(_difference(padded[n], rows[i], x, taps, weights, point))
+            energy += abs(difference(padded[n], rows[i], x, taps, weights, point))
         centres[n, i, x], energies[n, i, x] = padded[n, rows[i], REACH + x], energy / np.float32(8)
 
 
@@ -62,9 +62,9 @@ def code_ring(
         n, i, x = locate(item, centres.shape[1], centres.shape[2])
         own[0] = own[1] = 0
         for point in range(8):
-            difference = _difference(padded[n], rows[i], x, taps, weights, point)
-            own[0] |= int(difference >= 0) << point
-            own[1] |= int(abs(difference) >= magnitude_threshold(usual[n, i, x])) << point
+            found = difference(padded[n], rows[i], x, taps, weights, point)
+            own[0] |= int(found >= 0) << point
+            own[1] |= int(abs(found) >= magnitude_threshold(usual[n, i, x])) << point
         centre, mean, bins = centres[n, i, x:], means[n, i, x:], planes[n, :, i, x : x + 1]
         bins[SIGNS + ring, 0] = own[0]
         completed_bins(own, own[1:], centre, mean, bins[COMPLETED + ring], own[2:])
@@ -81,7 +81,7 @@ def code_arms(padded: CardArray, rows: CardArray, taps: CardArray, weights: Card
         plane, i, x = locate(item, out.shape[2], out.shape[3])
         n, arm, code = plane // out.shape[1], plane % out.shape[1], 0
         for point in range(8):
-            code |= int(_difference(padded[n], rows[i], x, taps, weights, 8 * arm + point) >= 0) << point
+            code |= int(difference(padded[n], rows[i], x, taps, weights, 8 * arm + point) >= 0) << point
         out[n, arm, i, x] = code
 
 
