@@ -17,6 +17,7 @@ SPECS = (
     *("sift-lbp-patch:words=12", "h-descriptor", "h-fusion:components=3", "phow-gray:words=12"),
     *("phow-color:words=12", "dinov2"),
 )
+REVISED, VECTORS = ("texture", "texture:keep_scale=true", "dinov2"), ("vectors.npz", "vectors-2.npz")
 MODELS = ("format-1", "format-1-color", "format-1-12-bit", "format-1-learner")
 MODELS += tuple(f"format-1-{classifier}" for classifier in ("nn", "mean", "svm", "lda"))
 RED, BLUE = (1, 0.6, 0.5), (0.5, 0.7, 1)

@@ -20,7 +20,7 @@ def test_the_real_model_knows_what_is_alike(network):
     cat, coffee = photograph("cat"), photograph("coffee")
     images = [cat, cat[:, ::-1, 1], coffee, coffee[::2, ::2] / 255, cat[:40, :30]] * 4
     vectors = spirula.describe(images, network, jobs=2)
-    assert (vectors.shape, vectors.dtype) == ((20, 384), np.float32)
+    assert (vectors.shape, vectors.dtype) == ((20, 3072), np.float32)
     assert spirula.nearest(vectors[:4], vectors[:4], 2)[1][:, 1].tolist() == [1, 0, 3, 2]
     np.testing.assert_allclose(vectors[2], network(coffee), atol=1e-4)
 

@@ -3,9 +3,15 @@
 It finds what *is* alike, where `photo` finds what looks alike.
 
 As in its own preprocessing, the shorter side is brought to 256 pixels and the central 224 × 224 are kept. The vector
-is the class token at unit length. `model` is a folder, or the name of one of the authors' models on Hugging Face, which
-is downloaded on first use. Only safetensors weights are read, so neither can run code. With a mask, its bounding box
-is described, with the mean colour in the place of the uncovered pixels.
+starts with the class token at unit length. Revision 2 appends the mean and the spread of the patch tokens after each
+quarter of the layers, which tell materials and terrain apart better than the class token does.
+
+With a mask, its bounding box is described, with the mean colour in the place of the uncovered pixels, and the patches
+are pooled under it. A map's tile goes through the network once, and its patches are pooled under each window. A window
+has no class token, so that part is 0.
+
+`model` is a folder, or the name of one of the authors' models on Hugging Face, which is downloaded on first use. Only
+safetensors weights are read, so neither can run code.
 
 Oquab and others, "DINOv2: learning robust visual features without supervision", 2023.
 """
@@ -22,14 +28,20 @@ from PIL import Image
 
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
+from spirula.descriptors.windows import Windows
 from spirula.errors import OptionError, missing_extra
 from spirula.images.eight_bit import isolated, rgb_bytes
 from spirula.images.regions import cut_out
+
+PATCH = 14
 
 _SIZES = {"small": 384, "base": 768, "large": 1024, "giant": 1536}
 _HUB_NAME = re.compile(f"facebook/dinov2-({'|'.join(_SIZES)})")
 _SIDE, _KEPT = 224, 224 / 256
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
+_MEAN_WEIGHTS, _SPREAD_WEIGHTS = (0.26, 0.26, 0.26, 0.2), (0.5, 0.5, 0.5)  # by depth; the last spread adds nothing
+_PATCH_WEIGHT = 5.0  # in classifying. A search for like things does better with the class token ahead.
+_WINDOW_PATCHES = 8  # along a window's side
 _busy = threading.Lock()  # PyTorch has threads of its own; ours only read files meanwhile
 
 
@@ -39,6 +51,8 @@ class Dinov2(Descriptor):
     levels = "bytes"
     reads_outside_mask = False
     sees_layout = True
+    is_slow = True
+    newest_revision = 2
     model: str = "facebook/dinov2-small"
 
     def __post_init__(self) -> None:
@@ -49,27 +63,121 @@ class Dinov2(Descriptor):
 
     @property
     def size(self) -> int:
+        return self._width * (1 + self._has_patches * len(_MEAN_WEIGHTS + _SPREAD_WEIGHTS))
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        return {"scene": slice(0, self._width), "patches": slice(self._width, self.size)} if self._has_patches else {}
+
+    @property
+    def fixed_weights(self) -> dict[str, float]:
+        return {"scene": 1.0, "patches": _PATCH_WEIGHT} if self._has_patches else {}
+
+    @property
+    def optional_parts(self) -> tuple[str, ...]:
+        return tuple(self.parts)[:1]
+
+    @property
+    def pools_windows(self) -> bool:
+        return self._has_patches
+
+    @property
+    def window_pixels(self) -> int:
+        return _WINDOW_PATCHES * PATCH * self._has_patches
+
+    @property
+    def _has_patches(self) -> bool:
+        return self.revision > 1
+
+    @property
+    def _width(self) -> int:
         named = _HUB_NAME.fullmatch(self.model)
         return _SIZES[named[1]] if named else int(_network(self.model).config.hidden_size)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
-        picture = Image.fromarray(rgb_bytes(isolated(*cut_out(image, mask))))
-        (width, height), side = picture.size, _KEPT * min(picture.size)
+        """The network's input, with a fourth plane for the mask."""
+        image, mask = cut_out(image, mask)
+        (height, width), side = image.shape[:2], _KEPT * min(image.shape[:2])
         box = (width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2
-        return np.asarray(
-            (np.asarray(picture.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC, box)) - _MEAN) / _DEVIATION
-        )
+        covered = np.ones((_SIDE, _SIDE), np.float32)
+        if mask is not None:
+            plane = Image.fromarray(mask.astype(np.float32))
+            covered = np.asarray(plane.resize((_SIDE, _SIDE), Image.Resampling.BOX, box))
+        return np.dstack([_input(isolated(image, mask), (_SIDE, _SIDE), box), covered])
 
     def finish(self, computed: list[Array]) -> list[Array]:
         if not computed:
             return []
+        inputs = np.stack(computed)
+        scenes, patches = self._run(inputs[..., :3])
+        if not self._has_patches:
+            return list(scenes[:, np.newaxis])
+        # The small constant gives every patch a share where the crop has missed the mask.
+        weights = inputs[..., 3].reshape(len(inputs), -1, PATCH, _SIDE // PATCH, PATCH).mean(axis=(2, 4)) ** 2 + 1e-6
+        weights /= weights.sum(axis=(1, 2), keepdims=True)
+        means, squares = (np.einsum("nyx,nyxdv->ndv", weights, each) for each in (patches, patches**2))
+        return list(np.concatenate([scenes, _pooled(means, squares)], axis=-1)[:, np.newaxis])
+
+    def patches(self, image: Array, zoom: float = 1.0) -> Array:
+        """The tokens of an 8-bit image, in one pass, with the shape (patch rows, patch columns, 4 depths, values).
+
+        The image is enlarged by about `zoom`, to a whole number of patches, which thus divide it evenly.
+        """
+        height, width = (max(round(side * zoom / PATCH), 1) * PATCH for side in image.shape[:2])
+        return np.asarray(self._run(_input(image, (width, height))[np.newaxis])[1][0])
+
+    def window_views(self, image: Array, windows: Windows) -> Array:
+        if not self._has_patches:
+            return super().window_views(image, windows)
+        # The tile's halo is cut to a patch or two, as the network's time grows faster than the area.
+        zoom, margin = self.window_pixels / windows.shorter_side, windows.shorter_side // _WINDOW_PATCHES
+        top, left = (max(edges[0] - margin, 0) for edges in (windows.rows, windows.columns))
+        image = image[top : windows.rows[-1] + margin, left : windows.columns[-1] + margin]
+        patches = self.patches(image, zoom)
+        down = _overlaps(windows.rows - top, windows.span[0], image.shape[0], patches.shape[0])
+        across = _overlaps(windows.columns - left, windows.span[1], image.shape[1], patches.shape[1])
+        means, squares = (
+            np.einsum("iy,jx,yxdv->ijdv", down, across, each, optimize=True) for each in (patches, patches**2)
+        )
+        return np.pad(_pooled(means, squares), ((0, 0), (0, 0), (self._width, 0)))[:, :, np.newaxis]
+
+    def _run(self, inputs: Array) -> tuple[Array, Array]:
+        """The class tokens at unit length, and the grids of patch tokens."""
         with _busy:
             network = _network(self.model)
             import torch
 
             with torch.inference_mode():
-                tokens = network(pixel_values=torch.from_numpy(np.stack(computed)).permute(0, 3, 1, 2)).pooler_output
-        return list(torch.nn.functional.normalize(tokens).numpy()[:, np.newaxis])
+                found = network(pixel_values=torch.from_numpy(inputs).permute(0, 3, 1, 2), output_hidden_states=True)
+                layers = [
+                    found.hidden_states[-(-depth * network.config.num_hidden_layers // 4)] for depth in range(1, 5)
+                ]
+                patches = network.layernorm(torch.stack(layers, dim=2)[:, 1:]).numpy()
+        shape = len(inputs), inputs.shape[1] // PATCH, inputs.shape[2] // PATCH, *patches.shape[2:]
+        return _unit(found.pooler_output.numpy()), patches.reshape(shape)
+
+
+def _input(image: Array, size: tuple[int, int], box: tuple[float, float, float, float] | None = None) -> Array:
+    picture = Image.fromarray(rgb_bytes(np.ascontiguousarray(image))).resize(size, Image.Resampling.BICUBIC, box)
+    return np.asarray((np.asarray(picture) - _MEAN) / _DEVIATION)
+
+
+def _overlaps(edges: Array, span: int, length: int, count: int) -> Array:
+    """Along one axis, the share of each window that lies in each of `count` patches."""
+    bounds = np.linspace(0, length, count + 1)
+    shares = np.diff(bounds.clip(edges[:-span, np.newaxis], edges[span:, np.newaxis]))
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True), np.float32)
+
+
+def _pooled(means: Array, squares: Array) -> Array:
+    """From the means of tokens and of their squares, whose last axes are the depths and the values."""
+    spreads = np.sqrt((squares - means**2).clip(0))[..., : len(_SPREAD_WEIGHTS), :]
+    weights = np.array(_MEAN_WEIGHTS + _SPREAD_WEIGHTS, np.float32)[:, np.newaxis]
+    return np.asarray(_unit(np.concatenate([means, spreads], axis=-2)) * weights).reshape(*means.shape[:-2], -1)
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12)))
 
 
 @cache
