@@ -2,6 +2,7 @@
 
 import operator
 import pickle
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -31,7 +32,9 @@ def on_cluster(
         threads = _threads(client)
         # The scheduler is given only bytes and functions of the standard library, so it does not need Spirula. What is
         # shared is a task, and not scattered data, so that it can be made again if its worker dies.
-        call = client.submit(pickle.loads, cloudpickle.dumps(partial(_call, work, shared)), pure=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # a model is large, and is sent only once
+            call = client.submit(pickle.loads, cloudpickle.dumps(partial(_call, work, shared)), pure=False)
         try:
             for item in split(threads):
                 pending.append(client.submit(operator.call, call, cloudpickle.dumps(item), pure=False))
