@@ -10,9 +10,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spirula
+from spirula.classifiers import joint
 from spirula.classifiers.catalogue import find_classifier
 from spirula.classifiers.examples import Examples
 from spirula.classifiers.lrc import Lrc
+from spirula.classifiers.residuals import held_out_residuals
 from spirula.estimators import LRC, Describer
 
 
@@ -46,17 +48,32 @@ def test_more_images_than_bins_do_not_make_accuracy_collapse(random):
     assert len(LRC(alpha=0).fit(*histograms(random, 50, bins=12)).predict(queries)) == 300
 
 
-@pytest.mark.parametrize("spec", ["lrc:alpha=0.001,joint=0", "lrc:alpha=0.001,joint=1", "nn"])
-def test_holding_out_in_closed_form_equals_training_again(spec, random):
-    rows, classes = histograms(random, 16)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    examples, rule = examples_of(rows, classes, np.arange(24) % 5, views=2), find_classifier(spec)
-    found = rule.held_out(examples, examples)
-    for group in range(5):
-        out = examples.groups == group
-        again = rule.score(rule.fit(examples.take(~out)), examples.take(out).views, "l2")
-        np.testing.assert_allclose(found.distances[out], again.distances, atol=1e-3)
-        np.testing.assert_allclose(found.costs[out], again.costs, atol=0.02)
+def test_holding_out_in_closed_form_equals_training_again(random):
+    rows, groups = histograms(random, 12, classes=1)[0].astype(np.float64), np.arange(12) % 5
+    gram, ridge = rows @ rows.T, 1e-3 * np.vecdot(rows, rows).mean()
+    found = held_out_residuals(gram, gram, gram.diagonal(), ridge, groups, groups)
+    for row, group, residual in zip(rows, groups, found, strict=True):
+        seen = rows[groups != group]
+        again = row @ row - row @ seen.T @ np.linalg.solve(seen @ seen.T + ridge * np.eye(len(seen)), seen @ row)
+        assert residual == pytest.approx(again)
+
+
+def test_a_vote_from_some_anchors_is_near_the_exact_one(random, monkeypatch):
+    (rows, classes), queries = histograms(random, 100, bins=8), histograms(random, 20, bins=8)[0]
+
+    def votes(anchors):
+        monkeypatch.setattr(joint, "_ANCHORS", anchors)
+        return joint.votes(joint.fit(examples_of(rows, classes), rows), queries, np.vecdot(queries, queries))
+
+    assert np.abs(votes(300) - votes(150)).mean() < 0.02
+
+
+def test_a_rare_class_does_as_well_as_if_all_were_rare(random):
+    (rows, classes), (queries, truth) = (histograms(random, count, 60, 4, 110) for count in (60, 200))
+    few = np.arange(len(rows)) % 60 < 3
+    lopsided, equal = (LRC().fit(rows[each], classes[each]).predict(queries) for each in (few | (classes > 0), few))
+    assert np.mean(lopsided[truth == 0] == 0) > np.mean(equal[truth == 0] == 0) - 0.05 > 0.3
+    assert np.mean(lopsided == truth) > np.mean(equal == truth)
 
 
 @pytest.mark.parametrize("metric", ["l1", "l2", "canberra", "chi2"])

@@ -8,7 +8,9 @@ from samples import KINDS, photograph, save, texture, textures, tinted
 
 import spirula
 from spirula.classifiers.base import Scores
-from spirula.classify.calibration import Calibration
+from spirula.classify import thresholds
+from spirula.classify.calibration import Constants
+from spirula.classify.evidence import Evidence
 from spirula.errors import ImageError, OptionError, StoreError
 
 RED, BLUE = (1, 0.6, 0.5), (0.5, 0.7, 1)
@@ -41,10 +43,10 @@ def test_confidence_is_calibrated(random):
     def scores(count):
         classes, costs = random.integers(4, size=count), random.normal(size=(count, 4))
         costs[np.arange(count), classes] -= 2
-        return Scores(0.05 * costs, np.zeros_like(costs)), classes
+        return Evidence.plain(Scores(0.05 * costs, np.zeros_like(costs))), classes
 
-    calibration, (found, truth) = Calibration.learn(*scores(500), 0.05), scores(20_000)
-    chances = calibration.probabilities(found)
+    calibration, (found, truth) = thresholds.learn(*scores(500), Constants([0.05])), scores(20_000)
+    chances = calibration.probabilities(found, 0)
     near = np.abs(chances.max(axis=1) - 0.9) < 0.03
     assert np.mean(chances.argmax(axis=1)[near] == truth[near]) == pytest.approx(0.9, abs=0.03)
 

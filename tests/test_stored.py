@@ -11,8 +11,8 @@ from golden import STORED
 from samples import photograph
 
 import spirula
-from spirula.classifiers import residuals
-from spirula.classify import calibration
+from spirula.classifiers import embedding, residuals, subspaces
+from spirula.classify.calibration import Constants
 from spirula.descriptors import catalogue, lbp
 from spirula.descriptors.catalogue import NAMES
 from spirula.errors import StoreError
@@ -39,12 +39,23 @@ def test_every_descriptor_has_golden_vectors():
 def test_golden_vectors(spec):
     if spec == "dinov2":
         pytest.importorskip("transformers", reason="needs the extra 'neural'")
-    descriptor = spirula.descriptor(spec).with_state(stored_arrays("vectors.npz", f"{spec}/state/"))
+    descriptor = spirula.descriptor(spec, revision=1).with_state(stored_arrays("vectors.npz", f"{spec}/state/"))
     stored = stored_arrays("vectors.npz", f"{spec}/")
     for name, (image, mask) in golden.inputs().items():
         views, expected = descriptor.views(image, mask), stored[name].astype(np.float32)
         assert views.shape == expected.shape, name
         assert np.abs(views - expected).sum() <= min(descriptor.drift / 3, 0.02) * np.abs(expected).sum(), name
+
+
+@pytest.mark.parametrize("spec", golden.REVISED)
+def test_golden_vectors_of_revision_2_start_with_those_of_revision_1(spec):
+    if spec == "dinov2":
+        pytest.importorskip("transformers", reason="needs the extra 'neural'")
+    descriptor, (starts, ends) = spirula.descriptor(spec), (stored_arrays(f, f"{spec}/") for f in golden.VECTORS)
+    for name, (image, mask) in golden.inputs().items():
+        found = np.hsplit(descriptor.views(image, mask), [starts[name].shape[1]])
+        for views, expected in zip(found, (starts[name], ends[name]), strict=True):
+            assert np.abs(views - expected).sum() <= descriptor.drift / 3 * np.abs(expected, dtype=float).sum(), name
 
 
 @pytest.mark.parametrize("name", golden.MODELS)
@@ -82,11 +93,13 @@ def test_a_model_keeps_its_answers_when_the_constants_of_scoring_change(model, t
     model.save(tmp_path / "new.model")
     before = golden.answers(model, "new")
     for module, names in (
-        (calibration, ("_RIVALS", "_LEAD", "_UNTESTED_SHARPNESS", "_DOUBT")),
+        (subspaces, ("_POOLING", "_RIDGE")),
+        (embedding, ("_LIFT", "_DAMPING")),
         (residuals, ("_SHARPNESS", "_RESOLUTION")),
     ):
         for name in names:
             monkeypatch.setattr(module, name, 1)
+    monkeypatch.setattr(Constants.__new__, "__defaults__", (1,) * len(Constants._field_defaults))
     assert golden.answers(spirula.load_model(tmp_path / "new.model"), "new") == before
     check_answers(spirula.load_model(STORED / "format-1.model"), "format-1")
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spirula.batch import describe as describe
     from spirula.classify.model import Model as Model
-    from spirula.classify.model import Prediction as Prediction
     from spirula.classify.model import load_model as load_model
+    from spirula.classify.prediction import Prediction as Prediction
     from spirula.classify.training import train as train
     from spirula.descriptors.base import Descriptor as Descriptor
     from spirula.descriptors.catalogue import descriptor as descriptor
@@ -35,7 +35,7 @@ _HOMES = {
     "Hit": "search.index",
     "Index": "search.index",
     "Model": "classify.model",
-    "Prediction": "classify.model",
+    "Prediction": "classify.prediction",
     "Raster": "images.raster",
     "SpirulaError": "errors",
     "TextureMap": "maps",

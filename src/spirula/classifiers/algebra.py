@@ -53,3 +53,25 @@ def row_space(rows: Array) -> tuple[Array, Array]:
     real = powers > 1e-14 * powers.max(initial=0) * len(powers) ** 0.5
     powers, axes = powers[real], axes[:, real].T
     return (axes * np.sqrt(powers)[:, np.newaxis] if tall else axes @ rows), powers
+
+
+def principal_axes(rows: Array, count: int) -> Array:
+    """Orthonormal float32 columns that span the centred `rows` or, if `count` are too few for that, most of them."""
+    if rows.shape[1] <= min(len(rows), count):
+        return np.eye(rows.shape[1], dtype=np.float32)
+    if len(rows) > count:
+        # One round of subspace iteration, from a seeded mixture of the rows, comes near enough to the largest axes.
+        mixtures = np.random.default_rng(0).standard_normal((count, len(rows)), np.float32) @ rows
+        rows = _orthonormal((rows @ mixtures.T).T) @ rows
+    return np.ascontiguousarray(_orthonormal(rows).T)
+
+
+def _orthonormal(rows: Array) -> Array:
+    """Rows with the same span. One that the earlier ones nearly span comes out short, and so does no harm."""
+    from scipy.linalg import cholesky, solve_triangular
+
+    products = inner_products(rows, rows)
+    products[np.diag_indices_from(products)] += 1e-9 * products.diagonal().max(initial=0) + 1e-300
+    return np.asarray(
+        solve_triangular(cholesky(products, lower=True), np.eye(len(rows)), lower=True) @ rows, np.float32
+    )

@@ -3,17 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from spirula.aliases import Array, Metric
-from spirula.classifiers.examples import Examples, assign_folds
+from spirula.classifiers.examples import Examples
 from spirula.specs import Configurable
 
 State: TypeAlias = Mapping[str, Array]
-
-_FOLDS = 5
 
 
 class Scores(NamedTuple):
@@ -35,23 +33,37 @@ class Classifier(Configurable, ABC):
     def score(self, state: State, views: Sequence[Array], metric: Metric) -> Scores:
         """Set some images beside every class. `metric` is the descriptor's."""
 
-    def tune(self, examples: Examples) -> tuple[Self, dict[str, float]]:
-        """The classifier with its open options settled, and a weight for each of the descriptor's parts."""
-        return self, dict.fromkeys(examples.parts, 1.0)
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether it may learn from copies, and allow for rare classes. A rule that the user spelt out does not."""
+        return False
 
-    def held_out(self, examples: Examples, queries: Examples) -> Scores:
-        """Score each of `queries` as a classifier would that had never seen its group."""
-        folds = np.zeros(max(examples.groups.max(), queries.groups.max()) + 1, np.int64)
-        folds[examples.groups] = assign_folds(examples.classes, examples.groups, _FOLDS)
-        scores = np.full((2, len(queries), examples.class_count), np.inf)
-        for fold in np.unique(folds[queries.groups]):
-            seen, asked = examples.take(folds[examples.groups] != fold), folds[queries.groups] == fold
-            present, classes = np.unique(seen.classes, return_inverse=True)
-            if len(present) >= min(2, examples.class_count):
-                state = self.fit(replace(seen, classes=classes, class_count=len(present)))
-                rows, columns = np.ix_(asked, present)
-                scores[:, rows, columns] = self.score(state, queries.take(asked).views, examples.metric)
+    def tune(self, examples: Examples) -> tuple["Classifier", dict[str, float]]:
+        """The classifier with its open options settled, and a weight for each of the descriptor's parts."""
+        return self, dict.fromkeys(examples.parts, 1.0) | examples.fixed_weights
+
+    def ready(self, state: State) -> State:
+        """The state in the form that scores most quickly, which may be larger than the one that is stored."""
+        return state
+
+    def try_on(self, seen: Examples, views: Sequence[Array]) -> Scores:
+        """Learn from `seen`, which may lack some classes, and score `views`."""
+        present, classes = np.unique(seen.classes, return_inverse=True)
+        scores = np.full((2, len(views), seen.class_count), np.inf)
+        if len(present) >= min(2, seen.class_count) and len(views):
+            state = self.ready(self.fit(replace(seen, classes=classes, class_count=len(present))))
+            for batch in batches(views):
+                scores[:, batch, present] = self.score(state, views[batch], seen.metric)
         return Scores(*scores)
+
+
+def batches(views: Sequence[Array]) -> list[slice]:
+    step = batch_length(views[0].size)
+    return [slice(first, first + step) for first in range(0, len(views), step)]
+
+
+def batch_length(values_an_image: int) -> int:
+    return int(np.clip((1 << 21) // values_an_image, 32, 256))
 
 
 def logarithm(distances: Array, floor: Array | float = 0.0) -> Array:

@@ -2,12 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
 from spirula.aliases import Array, Metric
 from spirula.descriptors.base import mean_view
+
+_DEGRADED_WEIGHT = 0.3
+
+
+class Origin(IntEnum):
+    USER = 0
+    RESTAGED = 1  # a copy that is as good a picture as its original
+    DEGRADED = 2
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,9 @@ class Examples:
     class_count: int
     parts: dict[str, slice] = field(default_factory=dict)
     metric: Metric = "l2"
+    optional_parts: tuple[str, ...] = ()  # all 0 in an image of which they are not known
+    origins: Array | None = None  # each image's `Origin`, if some are copies
+    fixed_weights: dict[str, float] = field(default_factory=dict)  # of the parts that tuning must leave alone
 
     def __len__(self) -> int:
         return len(self.views)
@@ -34,7 +46,38 @@ class Examples:
         """The images that a mask or an array of numbers selects."""
         numbers = np.arange(len(self))[chosen]
         views = [self.views[number] for number in numbers]
-        return replace(self, views=views, classes=self.classes[numbers], groups=self.groups[numbers])
+        origins = None if self.origins is None else self.origins[numbers]
+        return replace(self, views=views, classes=self.classes[numbers], groups=self.groups[numbers], origins=origins)
+
+    @property
+    def originals(self) -> Array:
+        return np.ones(len(self), bool) if self.origins is None else np.asarray(self.origins == Origin.USER)
+
+    @property
+    def degraded(self) -> Array:
+        return np.zeros(len(self), bool) if self.origins is None else np.asarray(self.origins == Origin.DEGRADED)
+
+    @property
+    def class_sizes(self) -> Array:
+        """In original images."""
+        return np.bincount(self.classes[self.originals], minlength=self.class_count)
+
+    @property
+    def view_weights(self) -> Array:
+        """Each class weighs 1 in all, and a degraded image less than another."""
+        counts, weights = self.view_counts, np.where(self.degraded, _DEGRADED_WEIGHT, 1)
+        weights /= np.bincount(self.classes, weights * counts)[self.classes]
+        return weights.repeat(counts).astype(np.float32)
+
+    def sample_places(self, count: int) -> Array:
+        """The numbers of a seeded sample of all the views, drawn by their weights."""
+        weights = self.view_weights
+        return np.sort(np.argsort(np.random.default_rng(0).exponential(size=len(weights)) / weights)[:count])
+
+    def sample_views(self, count: int) -> Array:
+        starts, places = np.r_[0, self.view_counts.cumsum()], self.sample_places(count)
+        images = np.searchsorted(starts, places, "right") - 1
+        return np.array([self.views[image][row] for image, row in zip(images, places - starts[images], strict=True)])
 
     def balanced_sample(self, rows: int) -> Self:
         """Seeded: about `rows` views in all, shared evenly among the classes, and at least an image of each."""
@@ -42,9 +85,9 @@ class Examples:
             return self
         order = np.random.default_rng(0).permutation(len(self))
         order = order[
-            np.argsort(_rank_within(self.groups[order] * self.class_count + self.classes[order]), kind="stable")
+            np.argsort(rank_within(self.groups[order] * self.class_count + self.classes[order]), kind="stable")
         ]
-        order = order[np.argsort(_rank_within(self.classes[order]), kind="stable")]
+        order = order[np.argsort(rank_within(self.classes[order]), kind="stable")]
         count = max(int(np.searchsorted(self.view_counts[order].cumsum(), rows)), self.class_count)
         return self.take(np.sort(order[:count]))
 
@@ -52,6 +95,18 @@ class Examples:
     def checkable(self) -> Array:
         """Which images leave their class some examples when their group is held out."""
         return np.asarray(groups_per_class(self.classes, self.groups)[self.classes] > 1)
+
+    def weighed(self, weights: dict[str, float]) -> Self:
+        return replace(self, views=weigh(self.views, self.parts, weights))
+
+
+def weigh(views: Sequence[Array], parts: dict[str, slice], weights: dict[str, float]) -> Sequence[Array]:
+    if all(weight == 1 for weight in weights.values()) or not views:
+        return views
+    scale = np.ones(views[0].shape[1], np.float32)
+    for part, weight in weights.items():
+        scale[parts[part]] = weight
+    return [each * scale for each in views]
 
 
 def groups_per_class(classes: Array, groups: Array) -> Array:
@@ -80,7 +135,7 @@ def members_of(numbers: Array) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
 
 
-def _rank_within(keys: Array) -> Array:
+def rank_within(keys: Array) -> Array:
     """How many equal keys come before each."""
     ranks = np.empty(len(keys), np.int64)
     for places in members_of(keys):

@@ -1,23 +1,48 @@
-"""LRC's joint vote: a Gaussian kernel ridge regression from every view to its class's indicator."""
+"""LRC's joint vote: a Gaussian kernel ridge regression from every view to its class's indicator.
+
+The kernel is centred on a sample of the views, and fitted to all of them (Nyström's method), so the time grows only in
+step with their number.
+"""
 
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classifiers.algebra import inner_products, squared_norms
 from spirula.classifiers.base import State
 from spirula.classifiers.examples import Examples
-from spirula.classifiers.residuals import shared_groups
 
-_ROWS = 5000  # the cost is cubic, so a larger training set is sampled
-_RIDGE = 3e-3
-_BATCH_VALUES = 1 << 23
+_ANCHORS = 1000
+_RIDGE = 1e-2
+_WIDTH = 8.0  # over the variance of the views
+_JITTER = 1e-4
+_BATCH = 2048
 
 
-def fit(examples: Examples, columns: Array) -> dict[str, Array]:
-    from scipy.linalg import cho_factor, cho_solve
+def fit(examples: Examples, rows: Array) -> dict[str, Array]:
+    """`rows` are the examples' views, in any coordinates."""
+    from scipy.linalg import cholesky, solve, solve_triangular
+    from scipy.sparse import csr_array
 
-    state, system, targets, _ = _system(examples, columns)
-    return state | {"duals": cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), targets)}
+    anchors = rows[examples.sample_places(_ANCHORS)]
+    norms = np.vecdot(anchors, anchors, dtype=np.float64)
+    width = _WIDTH * anchors.var(axis=0, dtype=np.float64).sum()
+    state = {"anchors": anchors, "anchor_norms": norms, "width": np.array(max(width, 1e-9 * norms.mean(), 1e-30))}
+    weights, classes = examples.view_weights, examples.classes.repeat(examples.view_counts)
+    weights *= len(weights) / weights.sum()
+    own = _kernel(state | {"anchors": anchors.astype(np.float64)}, anchors, norms)
+    if len(anchors) == len(rows):
+        own[np.diag_indices_from(own)] += _RIDGE / weights
+        return state | {"duals": solve(own, np.eye(examples.class_count)[classes], assume_a="pos").astype(rows.dtype)}
+    # In these axes the kernel's features are orthonormal, so float32 is precise enough for their products.
+    own[np.diag_indices_from(own)] += _JITTER
+    axes = solve_triangular(cholesky(own), np.eye(len(own))).astype(np.float32)
+    system, targets = _RIDGE * np.eye(len(own)), np.zeros((examples.class_count, len(own)))
+    for first in range(0, len(rows), _BATCH):
+        batch, roots = rows[first : first + _BATCH], np.sqrt(weights[first : first + _BATCH])
+        features = (_kernel(state, batch, np.vecdot(batch, batch)) @ axes) * roots[:, np.newaxis]
+        system += features.T @ features
+        places = classes[first : first + _BATCH], np.arange(len(batch))
+        targets += csr_array((roots, places), (len(targets), len(batch))) @ features
+    return state | {"duals": (axes @ solve(system, targets.T, assume_a="pos")).astype(rows.dtype)}
 
 
 def votes(state: State, rows: Array, norms: Array) -> Array:
@@ -25,41 +50,9 @@ def votes(state: State, rows: Array, norms: Array) -> Array:
     return np.asarray(_kernel(state, rows, norms) @ state["duals"])
 
 
-def held_out_votes(examples: Examples, columns: Array, rows: Array, norms: Array, query_groups: Array) -> Array:
-    """`votes` without each row's group S. With C the system's inverse, the duals a become a − C_·S (C_SS)⁻¹ a_S."""
-    from scipy.linalg import inv
-
-    state, system, targets, groups = _system(examples, columns)
-    inverse = inv(system.T, overwrite_a=True, check_finite=False).T
-    duals = inverse @ targets
-    result = np.empty((len(rows), examples.class_count))
-    order = np.argsort(query_groups, kind="stable")
-    for batch in np.array_split(order, len(rows) * len(groups) // _BATCH_VALUES + 1):
-        kernel = _kernel(state, rows[batch], norms[batch])
-        found = kernel @ duals
-        for left_out, queries in shared_groups(groups, query_groups[batch]):
-            change = np.linalg.solve(inverse[left_out[:, :, np.newaxis], left_out[:, np.newaxis, :]], duals[left_out])
-            found[queries] -= kernel[queries] @ (inverse[left_out].swapaxes(1, 2) @ change)
-        result[batch] = found
-    return result
-
-
-def _system(examples: Examples, columns: Array) -> tuple[dict[str, Array], Array, Array, Array]:
-    sample = examples.balanced_sample(_ROWS)
-    anchors = np.vstack([views.take(columns, 1) for views in sample.views])
-    norms = squared_norms(anchors)
-    # Twice the mean squared distance between the anchors.
-    width = 4 * (norms.mean() - np.square(anchors.mean(axis=0, dtype=np.float64)).sum())
-    state = {"anchors": anchors, "anchor_norms": norms, "width": np.array(max(width, 1e-9 * norms.mean(), 1e-30))}
-    system = _kernel(state, anchors, norms)
-    system[np.diag_indices_from(system)] += _RIDGE
-    targets = np.eye(examples.class_count)[sample.classes.repeat(sample.view_counts)]
-    return state, system, targets, sample.groups.repeat(sample.view_counts)
-
-
 def _kernel(state: State, rows: Array, norms: Array) -> Array:
-    exponents = inner_products(rows, state["anchors"])
-    exponents -= norms[:, np.newaxis] / 2
-    exponents -= state["anchor_norms"] / 2
-    exponents *= 2 / state["width"]
+    exponents = rows @ state["anchors"].T
+    exponents -= (norms / 2).astype(exponents.dtype)[:, np.newaxis]
+    exponents -= (state["anchor_norms"] / 2).astype(exponents.dtype)
+    exponents *= 2 / float(state["width"])
     return np.asarray(np.exp(exponents, out=exponents))

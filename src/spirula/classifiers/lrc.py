@@ -6,26 +6,27 @@ is the rule of Naseem, Togneri and Bennamoun, IEEE TPAMI 32(11), 2010, which the
 
 X holds every view of the class's images. A query's views are pooled by a soft minimum of their log residuals.
 
-With ``alpha=auto``, held-out training images choose λ and the weights of the descriptor's parts. `joint` then adds
-the vote of one regression over all classes, which sees what tells them apart; it is 0 if `alpha` is given.
+`joint` adds the vote of one regression over all classes, which sees what tells them apart. With ``alpha=auto``, tuning
+turns the rule into `Subspaces`, which votes unless `joint` is 0.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
 from spirula.aliases import Array, Metric
 from spirula.classifiers import joint
 from spirula.classifiers.algebra import inner_products, row_space, squared_norms, used_columns
+from spirula.classifiers.balance import find_allowance
 from spirula.classifiers.base import Classifier, Scores, State
 from spirula.classifiers.examples import Examples, members_of
-from spirula.classifiers.residuals import held_out_residuals, pool_views, pooling_constants
-from spirula.classifiers.tuning import choose_settings
+from spirula.classifiers.residuals import pool_views, pooling_constants
+from spirula.classifiers.subspaces import Subspaces
+from spirula.classifiers.tuning import choose_weights
 
-_JOINT = 1.0
-_CLOSED_FORM_ROWS = 2500  # in one class; past this, folds are quicker
+_JOINT = 0.25
+_WIDENED_VALUES = 1 << 25  # a smaller array is converted to float64 once, and not for every batch
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,34 @@ class Lrc(Classifier):
         self.require("alpha", 0)
         self.require("joint", 0)
 
-    def tune(self, examples: Examples) -> tuple[Self, dict[str, float]]:
-        alpha, weights = choose_settings(examples, self.alpha)
-        vote = _JOINT if self.alpha is None and self.joint is None else self.joint or 0.0
-        return replace(self, alpha=alpha, joint=vote if examples.class_count > 1 else 0.0), weights
+    @property
+    def is_adaptive(self) -> bool:
+        return self.alpha is None
+
+    def tune(self, examples: Examples) -> tuple[Classifier, dict[str, float]]:
+        weights = choose_weights(examples.take(examples.originals), self.alpha)
+        vote = (_JOINT * self.is_adaptive if self.joint is None else self.joint) * (examples.class_count > 1)
+        if not self.is_adaptive:
+            return replace(self, joint=vote), weights
+        return Subspaces(vote, find_allowance(Subspaces(vote), examples.weighed(weights))), weights
 
     def fit(self, examples: Examples) -> State:
-        columns, ridge = used_columns(examples.views), self._ridge(examples)
+        columns = used_columns(examples.views)
+        ridge = (self.alpha or 0.0) * float(np.concatenate([squared_norms(each) for each in examples.views]).mean())
         bases = []
         for members in members_of(examples.classes):
             axes, powers = row_space(np.vstack([examples.views[number].take(columns, 1) for number in members]))
             bases.append((axes / np.sqrt(powers + ridge)[:, np.newaxis]).astype(np.float32))
         state = {"columns": columns, "basis": np.vstack(bases), "ranks": np.array([len(each) for each in bases])}
-        return state | {"pooling": pooling_constants()} | (joint.fit(examples, columns) if self.joint else {})
+        if self.joint:
+            state |= joint.fit(
+                examples, np.vstack([each.take(columns, 1) for each in examples.views], dtype=np.float64)
+            )
+        return state | {"pooling": pooling_constants()}
+
+    def ready(self, state: State) -> State:
+        wide = (name for name in ("basis", "anchors") if name in state and state[name].size <= _WIDENED_VALUES)
+        return {**state, **{name: state[name].astype(np.float64) for name in wide}}
 
     def score(self, state: State, views: Sequence[Array], metric: Metric) -> Scores:
         rows, counts = np.vstack(views), np.array([len(each) for each in views])
@@ -58,31 +74,8 @@ class Lrc(Classifier):
         rebuilt = np.zeros((len(rows), len(state["basis"]) + 1))
         np.cumsum(inner_products(rows, state["basis"]) ** 2, axis=1, out=rebuilt[:, 1:])
         residuals = norms[:, np.newaxis] - np.diff(rebuilt[:, np.r_[0, state["ranks"].cumsum()]])
-        votes = joint.votes(state, rows, norms) if self.joint else None
-        return self._scores(pool_views(residuals, norms, counts, state["pooling"]), votes, counts)
-
-    def held_out(self, examples: Examples, queries: Examples) -> Scores:
-        if np.bincount(examples.classes, examples.view_counts).max() > _CLOSED_FORM_ROWS:
-            return super().held_out(examples, queries)
-        columns, ridge, counts = used_columns(examples.views), self._ridge(examples), queries.view_counts
-        norms = np.concatenate([squared_norms(each) for each in queries.views])
-        rows, groups = np.vstack([each.take(columns, 1) for each in queries.views]), queries.groups.repeat(counts)
-        residuals = np.empty((len(rows), examples.class_count))
-        for number, members in enumerate(members_of(examples.classes)):
-            own = examples.take(members)
-            basis = np.vstack([each.take(columns, 1) for each in own.views])
-            products = inner_products(basis, basis), inner_products(rows, basis)
-            residuals[:, number] = held_out_residuals(
-                *products, norms, ridge, own.groups.repeat(own.view_counts), groups
-            )
-        votes = joint.held_out_votes(examples, columns, rows, norms, groups) if self.joint else None
-        return self._scores(pool_views(residuals, norms, counts), votes, counts)
-
-    def _scores(self, distances: Array, votes: Array | None, counts: Array) -> Scores:
-        if votes is None or self.joint is None:
+        distances = pool_views(residuals, norms, counts, state["pooling"])
+        if not self.joint:
             return Scores(distances, distances)
-        mean_votes = np.add.reduceat(votes, counts.cumsum() - counts) / counts[:, np.newaxis]
-        return Scores(distances - self.joint * mean_votes, distances)
-
-    def _ridge(self, examples: Examples) -> float:
-        return (self.alpha or 0.0) * float(np.concatenate([squared_norms(each) for each in examples.views]).mean())
+        votes = np.add.reduceat(joint.votes(state, rows.astype(np.float64), norms), counts.cumsum() - counts)
+        return Scores(distances - self.joint * votes / counts[:, np.newaxis], distances)

@@ -18,10 +18,12 @@ def pooling_constants() -> Array:
     return np.array([_SHARPNESS, _RESOLUTION])
 
 
-def pool_views(residuals: Array, norms: Array, counts: Array, constants: Array | None = None) -> Array:
-    """From squared residuals (views, classes) to a soft minimum of each image's log residuals."""
+def pool_views(
+    residuals: Array, norms: Array, counts: Array, constants: Array | None = None, bonus: Array | float = 0
+) -> Array:
+    """From squared residuals (views, classes) to a soft minimum of each image's log residuals, less `bonus`."""
     sharpness, resolution = pooling_constants() if constants is None else constants
-    logs = logarithm(residuals, resolution * norms[:, np.newaxis]) / 2
+    logs = logarithm(residuals, resolution * norms[:, np.newaxis]) / 2 - bonus
     pooled = np.logaddexp.reduceat(-sharpness * logs, counts.cumsum() - counts) - np.log(counts)[:, np.newaxis]
     return np.asarray(pooled / -sharpness)
 

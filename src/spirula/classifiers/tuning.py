@@ -1,10 +1,11 @@
-"""Choose LRC's ridge and the weights of a descriptor's parts, from held-out training images alone.
+"""Choose the weights of a descriptor's parts, from held-out training images alone.
 
 A change is kept only if it clearly helps. So brightness and colour stay out unless the classes need them, and the
 model keeps its tolerance to lighting.
 """
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,41 +14,48 @@ from spirula.classifiers.algebra import inner_products
 from spirula.classifiers.examples import Examples, members_of
 from spirula.classifiers.residuals import held_out_residuals, pool_views
 
-_RIDGES = (1e-5, 1e-6, 1e-4, 1e-3)  # for each row of a class, so that more images never let it rebuild everything
-_WEIGHTS = (0.3, 1.0, 3.0)
+_RIDGE = 1e-5  # for each row of a class, so that more images never let it rebuild everything
+# Each weight, with the least gain and the standard errors by which it must beat the best so far.
+_WEIGHTS = ((1.0, 0.003, 0.5), (0.3, 0.004, 1.5), (3.0, 0.04, 3.0))
+_DOUBTFUL = 0.02
 _SAMPLE_ROWS = 1500
+_SAMPLE_CLASSES = 50
 _SOFTNESS = 0.03  # the margin of log residuals within which a decision counts as partly wrong
-_LEAST_GAIN = 0.004
 
 
-def choose_settings(examples: Examples, alpha: float | None) -> tuple[float, dict[str, float]]:
-    """`alpha` unless it is given, and each part's weight."""
-    rows_a_class = examples.view_counts.sum() / examples.class_count
-    ridge = _RIDGES[0] if alpha is None else alpha / rows_a_class
-    weights = dict.fromkeys(examples.parts, 0.0)
-    if alpha is not None and not weights:
-        return alpha, weights
-    sample = examples.balanced_sample(int(np.clip(20 * examples.class_count, _SAMPLE_ROWS, 3 * _SAMPLE_ROWS)))
+def choose_weights(examples: Examples, alpha: float | None) -> dict[str, float]:
+    """Each part's weight, for LRC with that ridge."""
+    weights, fixed = dict.fromkeys(examples.parts, 0.0) | examples.fixed_weights, examples.fixed_weights
+    if weights.keys() == fixed.keys():
+        return weights
+    ridge = _RIDGE if alpha is None else alpha * examples.class_count / examples.view_counts.sum()
+    sample = _some_classes(examples).balanced_sample(_SAMPLE_ROWS)
     if examples.class_count == 1 or not sample.checkable.any():
         # With nothing to choose by, another colour is another material, and other lighting is not.
-        weights = {part: float(part not in ("contrast", "brightness")) for part in weights}
-    else:
-        trial = _Trial(sample)
-        errors = trial.errors(ridge, weights)
-        # The most helpful part first, so that brightness does not stand in for colour.
-        parts = sorted(trial.grams, key=lambda part: trial.errors(ridge, weights | {part: 1.0}).mean())
-        for part, weight in itertools.product(parts, _WEIGHTS):
-            if _is_better(tried := trial.errors(ridge, weights | {part: weight}), errors):
-                errors, weights[part] = tried, weight
-        for other in _RIDGES[1:] if alpha is None else ():
-            if _is_better(tried := trial.errors(other, weights), errors):
-                errors, ridge = tried, other
-    return float(ridge * rows_a_class) if alpha is None else alpha, weights
+        return {part: float(part not in ("contrast", "brightness")) for part in weights} | fixed
+    trial = _Trial(sample)
+    errors = trial.errors(ridge, weights)
+    # The most helpful part first, so that brightness does not stand in for colour. Nor should colour's texture.
+    parts = sorted(
+        (part for part in trial.grams if part not in fixed),
+        key=lambda part: (part == "color texture", trial.errors(ridge, weights | {part: 1.0}).mean()),
+    )
+    for part, (weight, least, sureness) in itertools.product(parts, _WEIGHTS):
+        gains = errors - (tried := trial.errors(ridge, weights | {part: weight}))
+        doubt = gains.std() / len(gains) ** 0.5
+        # Exposure does not change contrast, so where the patterns leave real doubt it is kept unless it does harm.
+        is_harmless = (part, weight) == ("contrast", 1) and errors.mean() > _DOUBTFUL and gains.mean() > -doubt
+        if is_harmless or gains.mean() > max(least, sureness * doubt):
+            errors, weights[part] = tried, weight
+    return weights
 
 
-def _is_better(tried: Array, errors: Array) -> bool:
-    gains = errors - tried
-    return bool(gains.mean() > max(_LEAST_GAIN, 1.5 * gains.std() / len(gains) ** 0.5))
+def _some_classes(examples: Examples) -> Examples:
+    if examples.class_count <= _SAMPLE_CLASSES:
+        return examples
+    chosen = np.random.default_rng(0).permutation(examples.class_count)[:_SAMPLE_CLASSES]
+    some = examples.take(np.isin(examples.classes, chosen))
+    return replace(some, classes=np.unique(some.classes, return_inverse=True)[1], class_count=_SAMPLE_CLASSES)
 
 
 class _Trial:

@@ -1,110 +1,100 @@
-"""From scores to probabilities, and to the verdict "unknown". Both are learnt from held-out training images.
+"""From evidence to probabilities, and to the verdict "unknown", for images of one size. `thresholds` learns it.
 
-The probabilities are a softmax of the costs, as sharp as fits those images best. An image's *strangeness* is its log
-distance from the winning class, less that class's usual one, less the winner's lead over the next three classes.
-The threshold on it is a conformal quantile, raised by its own standard error: new images of the known classes pass it
-at the chosen rate or a little less.
+The probabilities are a softmax of the costs. An image's *strangeness* is its log distance from the winning class, less
+the winner's lead over the next three classes, plus some of its unevenness; all measured from what is usual in that
+class, and in units of that class's spread. It is unknown if that passes a threshold, or if its division passes a bar.
 """
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classifiers.base import Scores
-
-_RIVALS = 3
-_LEAD = 0.8
-_UNTESTED_SHARPNESS = 7.0
-_SHRINKAGE = 3  # images' worth of the common median in each class's own
-_DOUBT = 0.1  # of strangeness, over which the sharpness falls by a factor of e
-_LEAST_SPREAD = 0.05
+from spirula.classify.evidence import Evidence
 
 
 class Constants(NamedTuple):
-    """A model stores these, so that it keeps its answers when the values above are changed."""
+    """A model stores these, so that it keeps its answers when the defaults are changed."""
 
-    rivals: int  # the classes over which the winner's lead is measured
-    lead: float  # that lead's greatest weight in the strangeness
-    usual_sharpness: float
-    doubt: float
+    rates: list[float]  # of false alarms, for which there are thresholds
+    rivals: int = 3  # the classes over which the winner's lead is measured
+    lead: float = 0.8  # that lead's greatest weight in the strangeness
+    usual_sharpness: float = 7.0
+    doubt: float = 0.1  # of strangeness, over which the sharpness falls by a factor of e
+    flatness: float | None = 0.1  # the log of the greatest ratio between an unknown image's scores
+    window_margin: float = 0.12  # of strangeness: a map keeps "unknown" for what plainly fits no class
+    mixture_rate: float = 0.05  # a mixture has flat scores at this rate, even if a lower one leaves it unmarked
 
 
 @dataclass(frozen=True)
 class Calibration:
     constants: Constants
     sharpness: float
-    usual: Array  # each class's log distance from its own held-out images
-    threshold: float
     strangest: float  # of the held-out images; past it, the probabilities flatten
+    unevenness_weight: float
+    # For each class:
+    usual: Array
+    usual_unevenness: Array
+    spread: Array
+    # For each rate:
+    thresholds: Array
+    bars: Array
 
     @classmethod
-    def learn(cls, scores: Scores, classes: Array, false_alarms: float) -> Self:
-        """From the scores of held-out images whose own class was there to be found."""
-        count, constants = scores.costs.shape[1], Constants(_RIVALS, _LEAD, _UNTESTED_SHARPNESS, _DOUBT)
-        if not len(classes):
-            return cls(constants, _UNTESTED_SHARPNESS, np.zeros(count), math.inf, math.inf)
-        own = scores.distances[np.arange(len(classes)), classes]
-        usual, common = np.full(count, np.median(own)), np.median(own)
-        for number, images in enumerate(np.bincount(classes)):
-            if images:
-                usual[number] += (np.median(own[classes == number]) - common) * images / (images + _SHRINKAGE)
-        draft = cls(constants, _fit_sharpness(scores.costs, classes), usual, math.inf, math.inf)
-        known = np.sort(draft.strangeness(scores))
-        rank = math.ceil((len(known) + 1) * (1 - false_alarms) - 1e-9)
-        padded = known[-1] + max(known.std(), _LEAST_SPREAD) * (1 + 4 / len(known))
-        safer = min(rank + int((len(known) * false_alarms * (1 - false_alarms)) ** 0.5), len(known))
-        threshold = math.inf if not false_alarms else known[safer - 1] if rank <= len(known) else padded
-        return replace(draft, threshold=float(threshold), strangest=float(max(known[-1], threshold)))
+    def from_row(cls, row: Array, constants: Constants) -> Self:
+        rates = len(constants.rates)
+        return cls(constants, *row[:3].tolist(), *row[3 : -2 * rates].reshape(3, -1), *row[-2 * rates :].reshape(2, -1))
 
-    def strangeness(self, scores: Scores) -> Array:
-        winners = scores.costs.argmin(axis=1)
-        ranked = np.sort(scores.costs, axis=1)
+    def as_row(self) -> Array:
+        return np.hstack([getattr(self, each.name) for each in fields(self)[1:]])
+
+    def towards(self, other: Self, share: float) -> Self:
+        return self.from_row((1 - share) * self.as_row() + share * other.as_row(), self.constants) if share else self
+
+    def remoteness(self, evidence: Evidence) -> Array:
+        """The log distance from the winner, less its lead."""
+        ranked = np.sort(evidence.costs, axis=1)
         leads = ranked[:, 1 : 1 + self.constants.rivals] - ranked[:, :1]
         there = np.isfinite(leads)
-        nearest = scores.distances[np.arange(len(winners)), winners]
+        nearest = evidence.distances[np.arange(len(ranked)), evidence.costs.argmin(axis=1)]
         lead = np.where(there, leads, 0).sum(axis=1) / np.maximum(there.sum(axis=1), 1)
         # The costs of an SVM or of LDA have larger units, which a low sharpness reveals.
-        lead *= min(self.constants.lead, self.sharpness / self.constants.usual_sharpness)
-        return np.asarray(nearest - self.usual[winners] - lead)
+        return np.asarray(nearest - lead * min(self.constants.lead, self.sharpness / self.constants.usual_sharpness))
 
-    def probabilities(self, scores: Scores) -> Array:
-        doubt = np.maximum(self.strangeness(scores) - self.strangest, 0)
-        sharpness = self.sharpness * np.exp(-np.minimum(doubt / self.constants.doubt, 20))
-        return np.asarray(np.exp(_log_softmax(scores.costs * sharpness[:, np.newaxis])))
+    def departure(self, evidence: Evidence) -> Array:
+        """The strangeness, before it is divided by the spread."""
+        winners = evidence.costs.argmin(axis=1)
+        uneven = np.fmax(evidence.unevenness - self.usual_unevenness[winners], 0)
+        return np.asarray(self.remoteness(evidence) - self.usual[winners] + self.unevenness_weight * uneven)
+
+    def excess(self, evidence: Evidence, rate: float) -> Array:
+        """Above 0 for an image that is too strange, at that rate of false alarms."""
+        spread = self.spread[evidence.costs.argmin(axis=1)]
+        return np.asarray(self.departure(evidence) - spread * self._at(rate, self.thresholds))
+
+    def is_mixed(self, evidence: Evidence, rate: float) -> Array:
+        return np.asarray(evidence.division > self._at(rate, self.bars))
+
+    def is_unknown(self, evidence: Evidence, rate: float) -> Array:
+        return np.asarray((self.excess(evidence, rate) > 0) | self.is_mixed(evidence, rate))
+
+    def probabilities(self, evidence: Evidence, rate: float) -> Array:
+        costs, constants = evidence.costs, self.constants
+        doubt = np.maximum(self.departure(evidence) - self.strangest * self.spread[costs.argmin(axis=1)], 0)
+        sharpness = self.sharpness * np.exp(-np.minimum(doubt / constants.doubt, 20))
+        if constants.flatness is not None:
+            is_flat = self.is_unknown(evidence, rate) | self.is_mixed(evidence, constants.mixture_rate)
+            widest = costs.max(axis=1, initial=-np.inf, where=np.isfinite(costs)) - costs.min(axis=1)
+            sharpness = np.where(is_flat, np.minimum(sharpness, constants.flatness / (widest + 1e-12)), sharpness)
+        return np.asarray(np.exp(log_softmax(costs * sharpness[:, np.newaxis])))
+
+    def _at(self, rate: float, limits: Array) -> float:
+        if not rate or np.isinf(limits).any():
+            return np.inf
+        return float(np.interp(np.log(rate), np.log(self.constants.rates), limits))
 
 
-def enough_for(false_alarms: float) -> int:
-    """The held-out images that a threshold for this rate needs."""
-    return math.ceil(1 / false_alarms - 1 - 1e-9) if false_alarms else 0
-
-
-def _log_softmax(costs: Array) -> Array:
+def log_softmax(costs: Array) -> Array:
     excess = costs - costs.min(axis=1, keepdims=True)
     return np.asarray(-excess - np.log(np.exp(-excess).sum(axis=1, keepdims=True)))
-
-
-def _fit_sharpness(costs: Array, classes: Array) -> float:
-    """By likelihood. The closest right call counts as half a mistake too, or a clean record would mean certainty."""
-    from scipy.optimize import minimize_scalar
-
-    ranked = np.sort(costs, axis=1)
-    margins = ranked[:, 1] - ranked[:, 0] if costs.shape[1] > 1 else np.zeros(len(costs))
-    contested = np.isfinite(margins) & (margins > 0)
-    if not contested.any():
-        return _UNTESTED_SHARPNESS
-    right = margins[contested & (costs.argmin(axis=1) == classes)]
-    closest, scale = right.min() if len(right) else 0.0, np.median(margins[contested])
-
-    def loss(log_sharpness: float) -> float:
-        sharpness = math.exp(log_sharpness) / scale
-        likelihoods = _log_softmax(costs * sharpness)[np.arange(len(costs)), classes]
-        # A mislabelled image must not blunt every other prediction.
-        robust = np.logaddexp(likelihoods, math.log(0.002 / costs.shape[1]))
-        return float(np.logaddexp(0, closest * sharpness) / 2 - robust.sum())
-
-    grid = np.linspace(-4, 6, 21)
-    start = grid[np.argmin([loss(point) for point in grid])]
-    return float(math.exp(minimize_scalar(loss, bounds=(start - 0.5, start + 0.5)).x) / scale)

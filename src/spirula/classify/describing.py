@@ -1,16 +1,15 @@
-"""From labelled images to the examples that a classifier learns from."""
+"""Describe labelled images, and number their classes and groups."""
 
 import hashlib
 import logging
-from collections.abc import Hashable, Sequence
-from typing import Unpack
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar, Unpack
 
 import numpy as np
 
 from spirula.aliases import Array, Label
 from spirula.batch import Running, describe_each
-from spirula.classifiers.examples import Examples
-from spirula.descriptors.base import Descriptor
+from spirula.descriptors.base import Description, Descriptor
 from spirula.descriptors.function import Function
 from spirula.descriptors.intake import Intake
 from spirula.errors import ImageError, SpirulaError, UnmarkedPageError
@@ -20,15 +19,9 @@ from spirula.memory import require_memory
 
 log = logging.getLogger(__name__)
 
+Kept = TypeVar("Kept")
+
 _NAMED_FAULTS = 20
-
-
-def as_examples(
-    labelled: Labelled, views: Sequence[Array], descriptor: Descriptor, groups: Array | None = None
-) -> Examples:
-    classes = number_classes(labelled)
-    groups = number_groups(labelled, views) if groups is None else groups
-    return Examples(views, classes, groups, int(classes.max()) + 1, descriptor.parts, descriptor.metric)
 
 
 def number_classes(labelled: Labelled) -> Array:
@@ -56,18 +49,33 @@ def describe_labelled(
     labelled: Labelled, descriptor: Descriptor, skip_unreadable: bool, **running: Unpack[Running]
 ) -> tuple[Labelled, list[Array]]:
     """The images that could be described, and their views."""
-    views: list[Array] = []
+    return describe_usable(labelled, descriptor, skip_unreadable, lambda number, found: found.views, **running)
+
+
+def describe_usable(
+    labelled: Labelled,
+    descriptor: Descriptor,
+    skip_unreadable: bool,
+    keep: Callable[[int, Description], Kept],
+    *,
+    size: int | None = None,
+    quartered: bool = False,
+    **running: Unpack[Running],
+) -> tuple[Labelled, list[Kept]]:
+    """The images that could be described, and what `keep` makes of each one's number and description."""
+    found: list[Kept] = []
     kept, faults, unmarked = [], [], []
-    for number, outcome in enumerate(describe_each(labelled.images, descriptor, labelled.masks, **running)):
+    outcomes = describe_each(labelled.images, descriptor, labelled.masks, size=size, quartered=quartered, **running)
+    for number, outcome in enumerate(outcomes):
         if isinstance(outcome, UnmarkedPageError):  # it is usual to mark only some pages of a stack
             unmarked.append(str(outcome))
             continue
         if isinstance(outcome, SpirulaError):
             faults.append(str(outcome))
             continue
-        if not views:
+        if not found:
             require_memory(len(labelled) * len(outcome.views), outcome.views.shape[1])
-        views.append(outcome.views)
+        found.append(keep(number, outcome))
         kept.append(number)
     faults = faults or ([] if kept else unmarked)
     if faults and not (skip_unreadable and kept):
@@ -81,7 +89,7 @@ def describe_labelled(
     lost: list[Label] = [label for label in labelled.classes if label not in left]
     if lost:
         log.warning("no usable image is left of %s", ", ".join(map(str, lost)))
-    return usable, views
+    return usable, found
 
 
 def readable(

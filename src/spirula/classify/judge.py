@@ -1,63 +1,107 @@
-"""A head with its calibrations: for whole images, and for a map's windows of several sizes."""
+"""A head with its calibrations: for images of several sizes, and for a map's windows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classifiers.base import Scores
-from spirula.classify.calibration import Calibration, Constants
-from spirula.classify.heads import Head, route
+from spirula.classifiers.examples import members_of
+from spirula.classify.calibration import Calibration
+from spirula.classify.evidence import Evidence, examine
+from spirula.classify.heads import BRIGHTNESS, COLOR, Head, route
+from spirula.classify.prediction import Reason
+from spirula.descriptors.base import Description, Descriptor
 from spirula.images.ranges import Certainty
+
+_STEPS = 8  # to the octave, within which images share a calibration
+_ODD_SIZE = 3.0  # times smaller or larger than the training images
+
+
+class Verdict(NamedTuple):
+    ranking: Array  # the classes' numbers, the likeliest first
+    probabilities: Array
+    reason: Reason | None  # None for a known image
 
 
 @dataclass(frozen=True)
 class Judge:
     head: Head
-    whole: Calibration
-    windows: dict[int, Calibration] = field(default_factory=dict)  # by the window's side
+    sizes: dict[int, Calibration]  # by an image's side; the largest is that of the training images, or 0 if unknown
+    windows: dict[int, Calibration]  # likewise; empty if a window is described as an image is
 
-    def score(self, views: Sequence[Array], certainties: Array, calibration: Calibration) -> Scores:
-        """Brightness is left out for an image whose range is not known, or was guessed and makes it a stranger."""
-        scores = self.head.score(views)
-        if not self.head.can_ignore_brightness or (certainties == Certainty.SURE).all():
-            return scores
-        strange = calibration.strangeness(scores) > calibration.threshold
-        blind = np.flatnonzero((certainties == Certainty.NONE) | (strange & (certainties == Certainty.LIKELY))).tolist()
-        if blind:
-            scores.costs[blind], scores.distances[blind] = self.head.score_without_brightness([views[n] for n in blind])
-        return scores
+    @property
+    def whole(self) -> Calibration:
+        return self.sizes[max(self.sizes)]
 
-    def for_window(self, side: int) -> Calibration:
-        """A small window's histograms are noisy, so it lies farther from every class than a whole image does."""
-        if not self.windows:
-            return self.whole
-        sides = sorted(self.windows)
-        place = float(np.interp(np.log(side), np.log(sides), range(len(sides))))
-        below, above, share = self.windows[sides[int(place)]], self.windows[sides[int(np.ceil(place))]], place % 1
-        if not share:
-            return below
-        return from_table(np.array([[1 - share, share]]) @ as_table([below, above]), below.constants)[0]
+    def for_side(self, side: float, is_window: bool = False) -> Calibration:
+        """A small image's histograms are noisy, so it lies farther from every class than a large one does."""
+        known = (is_window and self.windows) or self.sizes
+        sides = sorted(known)
+        place = float(np.interp(np.log(side), np.log(np.maximum(sides, 1)), range(len(sides))))
+        return known[sides[int(place)]].towards(known[sides[int(np.ceil(place))]], place % 1)
+
+    def verdicts(
+        self, described: Sequence[Description], descriptor: Descriptor, rate: float
+    ) -> Iterator[tuple[int, Verdict]]:
+        """Each with its image's number, in no set order."""
+        views = [each.views for each in described]
+        everything = examine(self.head.score, views, [each.quarters for each in described], descriptor)
+        steps = np.rint(_STEPS * np.log2([each.side for each in described]))
+        for images in members_of(steps):
+            side, some = 2 ** (steps[images[0]] / _STEPS), [views[number] for number in images]
+            calibration, evidence = self.for_side(side), everything.take(images)
+            self.allow_for_range(evidence, some, np.array([described[n].certainty for n in images]), calibration, rate)
+            rankings = np.argsort(evidence.costs, axis=1, kind="stable")
+            reasons = self._reasons(evidence, some, side, calibration, rate)
+            found = map(Verdict, rankings, calibration.probabilities(evidence, rate), reasons)
+            yield from zip(images.tolist(), found, strict=True)
+
+    def allow_for_range(
+        self, evidence: Evidence, views: Sequence[Array], certainties: Array, calibration: Calibration, rate: float
+    ) -> None:
+        """Score anew, without brightness, each image whose range is not known, or was guessed and makes it strange."""
+        if not self.head.can_ignore(BRIGHTNESS) or (certainties == Certainty.SURE).all():
+            return
+        strange = calibration.excess(evidence, rate or calibration.constants.mixture_rate) > 0
+        blind = np.flatnonzero((certainties == Certainty.NONE) | (strange & (certainties == Certainty.LIKELY)))
+        if len(blind):
+            scores = self.head.score_without(BRIGHTNESS, [views[number] for number in blind.tolist()])
+            evidence.costs[blind], evidence.distances[blind] = scores
+
+    def _reasons(
+        self, evidence: Evidence, views: Sequence[Array], side: float, calibration: Calibration, rate: float
+    ) -> list[Reason | None]:
+        reasons = np.full(len(views), None)
+        usual_side = max(self.sizes) or side
+        excess, is_odd = calibration.excess(evidence, rate), max(side / usual_side, usual_side / side) > _ODD_SIZE
+        reasons[excess > 0] = "size" if is_odd else "pattern"
+        reasons[mixed := calibration.is_mixed(evidence, rate)] = "mixture"
+        for reason, parts in (("brightness", BRIGHTNESS), ("colour", BRIGHTNESS + COLOR)):
+            open_ones = np.flatnonzero((excess > 0) & ~mixed & (reasons != "brightness"))
+            if len(open_ones) and self.head.can_ignore(COLOR if reason == "colour" else parts):
+                costs, distances = self.head.score_without(parts, [views[number] for number in open_ones.tolist()])
+                left = calibration.excess(evidence.take(open_ones)._replace(costs=costs, distances=distances), rate)
+                # Any image gains a little from being given usual values, so a near miss proves nothing.
+                spread = calibration.spread[costs.argmin(axis=1)]
+                reasons[open_ones[(left <= 0) & (excess[open_ones] - left > 2 * spread)]] = reason
+        return list(reasons)
 
 
 def heads_of(judges: Sequence[Judge]) -> list[Head]:
     return [judge.head for judge in judges]
 
 
-def as_table(calibrations: Sequence[Calibration]) -> Array:
-    return np.array([[each.sharpness, each.threshold, each.strangest, *each.usual] for each in calibrations])
-
-
-def from_table(table: Array, constants: Constants) -> list[Calibration]:
-    return [Calibration(constants, float(row[0]), row[3:], float(row[1]), float(row[2])) for row in table]
-
-
-def window_costs(judges: Sequence[Judge], views: Sequence[Array], side: int, certainty: Certainty) -> Array:
+def window_costs(
+    judges: Sequence[Judge], rate: float, views: Sequence[Array], side: int, certainty: Certainty
+) -> Array:
     """A column for each class, then one that is above 0 for a strange window."""
     found = np.empty((len(views), len(judges[0].whole.usual) + 1))
     for choice, places in route(heads_of(judges), views):
-        calibration = judges[choice].for_window(side)
-        scores = judges[choice].score([views[n] for n in places], np.full(len(places), certainty), calibration)
-        found[places] = np.c_[scores.costs, np.maximum(calibration.strangeness(scores) - calibration.threshold, -1)]
+        judge, some = judges[choice], [views[number] for number in places]
+        calibration, evidence = judge.for_side(side, is_window=True), Evidence.plain(judge.head.score(some))
+        judge.allow_for_range(evidence, some, np.full(len(places), certainty), calibration, rate)
+        excess = calibration.excess(evidence, rate) - calibration.constants.window_margin
+        found[places] = np.c_[evidence.costs, np.maximum(excess, -1)]
     return found

@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeGuard, Unpack
@@ -13,14 +13,20 @@ import numpy as np
 from spirula import defaults
 from spirula.aliases import Array, Bands, FilePath, ImageSource, Label, Progress
 from spirula.batch import Running, describe_each, raising
+from spirula.classifiers.base import batch_length
+from spirula.classifiers.catalogue import find_classifier
 from spirula.classify import storage
-from spirula.classify.heads import batch_length, route
-from spirula.classify.judge import Judge, heads_of, window_costs
-from spirula.classify.report import Report
-from spirula.descriptors.base import Description, Descriptor
+from spirula.classify.collecting import Collection
+from spirula.classify.heads import BRIGHTNESS, route
+from spirula.classify.judge import heads_of, window_costs
+from spirula.classify.knowledge import Knowledge, acquire, check_rate
+from spirula.classify.memory import Memory
+from spirula.classify.prediction import Prediction
+from spirula.descriptors.base import Description
 from spirula.descriptors.catalogue import DescriptorLike
-from spirula.errors import OptionError, SpirulaError
+from spirula.errors import OptionError, SpirulaError, StoreError
 from spirula.fitting import with_bands, with_white
+from spirula.images.labels import gather, respelt
 from spirula.images.ranges import UNKNOWN_RANGE, Certainty
 from spirula.images.sources import (
     Images,
@@ -38,28 +44,19 @@ from spirula.threads import limiting_libraries
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Prediction:
-    label: Label  # the likeliest class, even for an unknown image
-    confidence: float  # the chance that the label is right, if the image is of a known class
-    unknown: bool  # whether it belongs to none of the classes
-    scores: dict[Label, float]  # every class's probability, highest first
-    path: Path | None = None
-    page: int | None = None  # of a stack, counted from 0
+_OLD_MODEL = "the model has format 1, which lacks"
 
 
 class Model:
     """Made by `train` or `load_model`. Threads may share one."""
 
-    def __init__(
-        self, descriptor: Descriptor, classifier: str, classes: list[Label], judges: list[Judge], report: Report
-    ) -> None:
-        self.descriptor = descriptor
-        self.classifier = classifier
-        self.classes = classes
-        self.report = report
-        self._judges = judges
+    def __init__(self, knowledge: Knowledge) -> None:
+        self.descriptor = knowledge.descriptor
+        self.classifier = knowledge.classifier
+        self.classes = knowledge.classes
+        self.report = knowledge.report
+        self._judges = knowledge.judges
+        self._knowledge = knowledge
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.classes)} classes: {self.descriptor.spec}, {self.classifier}>"
@@ -76,14 +73,17 @@ class Model:
         *,
         bands: Bands = None,
         white: float | None = None,
+        false_alarms: float | None = None,
         **running: Unpack[Running],
     ) -> list[Prediction]:
         """A prediction for each image, and for each page of a stack, in order. Images are paths, folders or arrays.
 
         `bands` says which of their bands, counted from 1, match those that the model learnt from. `white` is
-        their value of full brightness, if it is not to be found from the images.
+        their value of full brightness, if it is not to be found from the images. `false_alarms` replaces the rate that
+        the model was trained with.
         """
-        return list(raising(self.predict_each(images, masks, bands=bands, white=white, **running)))
+        outcomes = self.predict_each(images, masks, bands=bands, white=white, false_alarms=false_alarms, **running)
+        return list(raising(outcomes))
 
     def predict_each(
         self,
@@ -92,19 +92,22 @@ class Model:
         *,
         bands: Bands = None,
         white: float | None = None,
+        false_alarms: float | None = None,
         **running: Unpack[Running],
     ) -> Iterator[Prediction | SpirulaError]:
         """`predict` as a stream, with the error in the place of each image that fails."""
-        pages, size = list_pages(images), self._judges[0].head.size
+        rate, pages, size = self._rate(false_alarms), list_pages(images), self._judges[0].head.size
         descriptor, listed = with_white(with_bands(self.descriptor, bands), white), list_masks(masks, images, pages)
         is_cube = _is_cube(images)
-        outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, **running))
-        while batch := dict(itertools.islice(outcomes, batch_length(size))):
+        outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, quartered=True, **running))
+        while batch := dict(itertools.islice(outcomes, batch_length(8 * size))):
             results: dict[int, Any] = dict(batch)
             good = {number: outcome for number, outcome in batch.items() if isinstance(outcome, Description)}
             numbers = list(good)
             with limiting_libraries(running.get("jobs")):
-                for place, prediction in self._judge(list(good.values()), [pages.images[number] for number in numbers]):
+                for place, prediction in self._judge(
+                    list(good.values()), [pages.images[number] for number in numbers], rate
+                ):
                     results[numbers[place]] = replace(prediction, page=numbers[place]) if is_cube else prediction
             yield from results.values()
 
@@ -145,10 +148,11 @@ class Model:
         progress: Progress | None = None,
     ) -> Iterator[TextureMap]:
         """`map` as a stream, which holds one map at a time."""
-        descriptor, costs = with_white(with_bands(self.descriptor, bands), white), partial(window_costs, self._judges)
-        scorer = WindowScorer(
-            descriptor, self._judges[0].head.size, self.classes, costs, self._judges[0].head.can_ignore_brightness
-        )
+        descriptor, head = with_white(with_bands(self.descriptor, bands), white), self._judges[0].head
+        # A model of format 1 keeps the maps that it gave.
+        finds_scale = bool(self._knowledge.memory) and not descriptor.keeps_scale
+        costs = partial(window_costs, self._judges, self.report.false_alarms)
+        scorer = WindowScorer(descriptor, head.size, self.classes, costs, head.can_ignore(BRIGHTNESS), finds_scale)
 
         def map_one(image: ImageSource) -> TextureMap:
             with naming(image), limiting_libraries(jobs):
@@ -164,33 +168,57 @@ class Model:
         for image in (all_pages(listed) if page is None else one_each(listed, page)).images:
             yield map_one(image)
 
+    def add(
+        self,
+        images: Any,
+        labels: Iterable[Label] | None = None,
+        groups: Iterable[Any] | None = None,
+        masks: Iterable[Any] | None = None,
+        *,
+        bands: Bands = None,
+        false_alarms: float | None = None,
+        skip_unreadable: bool = False,
+        **running: Unpack[Running],
+    ) -> "Model":
+        """A new model that has also learnt these images, which are given as for `train`, and may be of new classes.
+
+        An image that the model has learnt before is replaced, so a new label for it is a correction.
+        """
+        if not self._knowledge.memory:
+            raise StoreError(f"{_OLD_MODEL} the vectors that adding needs: train a new one on all the images")
+        rate, labelled = self._rate(false_alarms), respelt(gather(images, labels, groups, masks, "train"), self.classes)
+        known = Collection(Memory.unpack(self._knowledge.memory, self._judges[0].head.size), self.classes, {})
+        descriptor, rule = with_bands(self.descriptor, bands), find_classifier(self.classifier)
+        with limiting_libraries(running.get("jobs")):
+            grown = acquire(labelled, descriptor, rule, rate, skip_unreadable, known, **running)
+        return Model(grown._replace(descriptor=self.descriptor))
+
     def save(self, path: FilePath) -> None:
         """Write the model. If that fails, an older file of the same name stays whole."""
-        storage.write(path, self._header(), self.descriptor, self._judges)
+        storage.write(path, self._knowledge)
 
     def summary(self) -> dict[str, Any]:
         """What `spirula info` shows, as plain values."""
-        return storage.summarise_header("the model", self._header())
+        return storage.summarise_header("the model", storage.make_header(self._knowledge))
 
-    def _header(self) -> dict[str, Any]:
-        return storage.make_header(self.descriptor, self.classifier, self.classes, self._judges, self.report)
+    def _rate(self, false_alarms: float | None) -> float:
+        rate = self.report.false_alarms if false_alarms is None else check_rate(false_alarms)
+        if not self._knowledge.memory and rate not in (0, self.report.false_alarms):
+            raise OptionError(f"{_OLD_MODEL} the thresholds for other rates of false alarms: train it again")
+        return rate
 
-    def _judge(self, described: list[Description], images: list[ImageSource]) -> Iterator[tuple[int, Prediction]]:
-        views, certainties = [each.views for each in described], np.array([each.certainty for each in described])
-        if self._judges[0].head.can_ignore_brightness and (certainties == Certainty.NONE).any():
+    def _judge(
+        self, described: list[Description], images: list[ImageSource], rate: float
+    ) -> Iterator[tuple[int, Prediction]]:
+        if self._judges[0].head.can_ignore(BRIGHTNESS) and any(each.certainty == Certainty.NONE for each in described):
             log.warning(UNKNOWN_RANGE)
-        for choice, places in route(heads_of(self._judges), views):
-            judge = self._judges[choice]
-            scores = judge.score([views[place] for place in places], certainties[places], judge.whole)
-            unknown = judge.whole.strangeness(scores) > judge.whole.threshold
-            rankings: Array = np.argsort(scores.costs, axis=1, kind="stable")
-            for place, ranking, chances, strange in zip(
-                places.tolist(), rankings.tolist(), judge.whole.probabilities(scores).tolist(), unknown, strict=True
-            ):
-                ranked, best = {self.classes[number]: chances[number] for number in ranking}, ranking[0]
-                path, page = path_and_page(images[place])
+        for choice, places in route(heads_of(self._judges), [each.views for each in described]):
+            verdicts = self._judges[choice].verdicts([described[n] for n in places], self.descriptor, rate)
+            for number, (ranking, chances, reason) in verdicts:
+                scores = dict(zip((self.classes[n] for n in ranking.tolist()), chances[ranking].tolist(), strict=True))
+                (label, confidence), (path, page) = next(iter(scores.items())), path_and_page(images[places[number]])
                 where = None if path is None else Path(path)
-                yield place, Prediction(self.classes[best], chances[best], bool(strange), ranked, where, page)
+                yield int(places[number]), Prediction(label, confidence, bool(reason), scores, where, page, reason)
 
 
 def _is_cube(images: Images) -> TypeGuard[Array]:
@@ -199,4 +227,4 @@ def _is_cube(images: Images) -> TypeGuard[Array]:
 
 def load_model(path: FilePath, descriptor: DescriptorLike | None = None) -> Model:
     """Open a saved model. No code in the file is ever run, so a model made with a function needs that again."""
-    return Model(*storage.read(path, descriptor))
+    return Model(storage.read(path, descriptor))

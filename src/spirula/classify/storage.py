@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from spirula.aliases import Array, FilePath, Label
+from spirula.aliases import Array, FilePath
 from spirula.atomic import replacing
-from spirula.classifiers.catalogue import find_classifier
+from spirula.classifiers.catalogue import find_tuned
 from spirula.classify import migration
-from spirula.classify.calibration import Constants
+from spirula.classify.calibration import Calibration, Constants
+from spirula.classify.evidence import Evidence
 from spirula.classify.heads import Head
-from spirula.classify.judge import Judge, as_table, from_table
+from spirula.classify.judge import Judge
+from spirula.classify.knowledge import Knowledge
+from spirula.classify.memory import Memory
 from spirula.classify.report import Report
 from spirula.descriptors.base import MAX_SIZE, Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
@@ -25,27 +28,26 @@ FORMAT_VERSION = 2
 _HEADER = "spirula-model"
 
 
-def make_header(
-    descriptor: Descriptor, classifier: str, classes: list[Label], judges: list[Judge], report: Report
-) -> dict[str, Any]:
+def make_header(knowledge: Knowledge) -> dict[str, Any]:
     heads = [
         {
             "classifier": each.head.classifier.spec,
             "weights": each.head.weights,
+            "sizes": list(each.sizes),
             "windows": list(each.windows),
             "constants": each.whole.constants._asdict(),
         }
-        for each in judges
+        for each in knowledge.judges
     ]
     return {
         "format": FORMAT_VERSION,
-        "descriptor": descriptor.spec,
-        "bands": descriptor.intake.needs,
-        "size": judges[0].head.size,
-        "classifier": classifier,
-        "classes": classes,
+        "descriptor": knowledge.descriptor.spec,
+        "bands": knowledge.descriptor.intake.needs,
+        "size": knowledge.judges[0].head.size,
+        "classifier": knowledge.classifier,
+        "classes": knowledge.classes,
         "heads": heads,
-        "report": report.as_dict() | {"suspects": []},
+        "report": knowledge.report.as_dict() | {"suspects": []},
     }
 
 
@@ -64,17 +66,20 @@ def summarise_header(path: FilePath, header: dict[str, Any]) -> dict[str, Any]:
         raise _damaged(path) from problem
 
 
-def write(path: FilePath, header: dict[str, Any], descriptor: Descriptor, judges: list[Judge]) -> None:
-    record = DescriptorRecord.of(descriptor)
-    arrays = record.arrays | {_HEADER: np.frombuffer(json.dumps(header | {"record": record.fields}).encode(), np.uint8)}
-    for number, judge in enumerate(judges):
+def write(path: FilePath, knowledge: Knowledge) -> None:
+    record = DescriptorRecord.of(knowledge.descriptor)
+    header = json.dumps(make_header(knowledge) | {"record": record.fields})
+    arrays = record.arrays | {_HEADER: np.frombuffer(header.encode(), np.uint8)}
+    arrays |= {f"memory/{name}": array for name, array in knowledge.memory.items()}
+    for number, judge in enumerate(knowledge.judges):
         arrays |= {f"head{number}/{name}": array for name, array in judge.head.state.items()}
-        arrays[f"calibration{number}"] = as_table([judge.whole, *judge.windows.values()])
+        calibrations = *judge.sizes.values(), *judge.windows.values()
+        arrays[f"calibration{number}"] = np.array([each.as_row() for each in calibrations])
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def read(path: FilePath, given: DescriptorLike | None) -> tuple[Descriptor, str, list[Label], list[Judge], Report]:
+def read(path: FilePath, given: DescriptorLike | None) -> Knowledge:
     header, arrays = read_archive(path)
     try:
         if header["format"] == 1:
@@ -91,10 +96,17 @@ def read(path: FilePath, given: DescriptorLike | None) -> tuple[Descriptor, str,
         if header["size"] != descriptor.size and not (isinstance(descriptor, Function) and header["size"] <= MAX_SIZE):
             raise ValueError("the size is not the descriptor's")
         for judge in judges:  # arrays that do not fit together fail here, and not on the user's first image
-            scores = judge.head.score([np.ones((1, header["size"]), np.float32)])
-            if not judge.whole.probabilities(scores).shape[1] == len(set(header["classes"])) == len(judge.whole.usual):
+            evidence = Evidence.plain(judge.head.score([np.ones((1, header["size"]), np.float32)]))
+            if (
+                not judge.whole.probabilities(evidence, 0).shape[1]
+                == len(set(header["classes"]))
+                == len(judge.whole.usual)
+            ):
                 raise ValueError("the classes do not match")
-        return descriptor, header["classifier"], header["classes"], judges, Report.from_dict(header["report"])
+        if memory := section(arrays, "memory"):
+            Memory.check(memory, header["size"], len(header["classes"]))
+        report = Report.from_dict(header["report"])
+        return Knowledge(descriptor, header["classifier"], header["classes"], judges, report, memory)
     except Exception as problem:
         raise _damaged(path) from problem
 
@@ -127,10 +139,15 @@ def read_archive(path: FilePath) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def _judge(number: int, header: dict[str, Any], arrays: dict[str, Array], descriptor: Descriptor) -> Judge:
     stored, state = header["heads"][number], section(arrays, f"head{number}")
-    classifier = find_classifier(stored["classifier"])
-    head = Head(classifier, stored["weights"], state, descriptor.parts, descriptor.metric, header["size"])
-    whole, *windows = from_table(arrays[f"calibration{number}"], Constants(**stored["constants"]))
-    return Judge(head, whole, dict(zip(stored["windows"], windows, strict=True)))
+    layout = descriptor.parts, descriptor.optional_parts, descriptor.metric, header["size"]
+    head = Head(find_tuned(stored["classifier"]), stored["weights"], state, *layout)
+    found = [Calibration.from_row(row, Constants(**stored["constants"])) for row in arrays[f"calibration{number}"]]
+    count = len(stored["sizes"])
+    sizes, windows = (
+        zip(stored["sizes"], found[:count], strict=True),
+        zip(stored["windows"], found[count:], strict=True),
+    )
+    return Judge(head, dict(sizes), dict(windows))
 
 
 def _damaged(path: FilePath) -> StoreError:

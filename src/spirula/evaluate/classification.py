@@ -13,10 +13,13 @@ from spirula.batch import Running
 from spirula.classifiers.algebra import gram
 from spirula.classifiers.base import Classifier
 from spirula.classifiers.catalogue import find_classifier
-from spirula.classifiers.examples import Examples
 from spirula.classifiers.lrc import Lrc
-from spirula.classify.describing import as_examples, describe_labelled, number_groups, readable
-from spirula.classify.heads import fit_heads, winners
+from spirula.classify.describing import describe_labelled, number_classes, number_groups, readable
+from spirula.classify.heads import Head, fit_heads, winners
+from spirula.classify.learning import plan_course
+from spirula.classify.lessons import Lesson
+from spirula.classify.variants import Wish, make_variants, plan_copies
+from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.errors import OptionError, SpirulaError
@@ -137,6 +140,8 @@ class Trial:
             tested, views = self._prepare(tested)
             self.labelled, self._views = self.labelled + tested, self._views + views
         self._groups = number_groups(self.labelled, self._views or None)
+        self._classes = number_classes(self.labelled)
+        self._copies: dict[Wish, list[Lesson]] = {}
 
     def run(
         self, classifiers: Sequence[str | None], train: int | None = None, splits: int = 10, seed: int = 0
@@ -144,12 +149,13 @@ class Trial:
         """A result for each classifier, all on the same splits."""
         chosen = [find_classifier(spec, self.descriptor.metric) for spec in classifiers]
         planned, outcomes = self._splits(train, splits, seed), []
-        quick = len(planned) > 2 and all(isinstance(each, Lrc) for each in chosen) and not self.descriptor.parts
+        quick = len(planned) > 2 and all(isinstance(each, Lrc) and not each.is_adaptive for each in chosen)
+        quick &= not self.descriptor.parts
         for done, split in enumerate(planned, 1):
-            examples = self._examples(split, quick)
-            learnt, asked = examples.take(split.train), examples.take(split.test)
-            heads = ([head for head, _ in fit_heads(classifier, learnt)] for classifier in chosen)
-            outcomes.append([np.c_[split.test, asked.classes, winners(each, asked.views)] for each in heads])
+            descriptor, views = self._described(split, quick)
+            asked = [views[number] for number in split.test]
+            heads = (self._heads(classifier, descriptor, views, split.train) for classifier in chosen)
+            outcomes.append([np.c_[split.test, self._classes[split.test], winners(each, asked)] for each in heads])
             if progress := self._running.get("progress"):
                 progress("Testing", done, len(planned))
         size = float(np.mean([len(split.train) for split in planned])) / len(self.labelled.classes)
@@ -170,13 +176,29 @@ class Trial:
             raise OptionError("with test images, every other image is learnt: leave train out")
         return [Split(*np.split(np.arange(len(self.labelled)), [self._learnable]))]
 
-    def _examples(self, split: Split, quick: bool) -> Examples:
-        descriptor, views = self.descriptor, self._coordinates if quick else self._views
-        if descriptor.untaught:
-            learnt = self.labelled.take(split.train)
-            descriptor = fitted(descriptor, learnt.images, learnt.labels)
-            views = describe_labelled(self.labelled, descriptor, False, **self._running)[1]
-        return as_examples(self.labelled, views, descriptor, self._groups)
+    def _described(self, split: Split, quick: bool) -> tuple[Descriptor, list[Array]]:
+        if not self.descriptor.untaught:
+            return self.descriptor, self._coordinates if quick else self._views
+        learnt = self.labelled.take(split.train)
+        descriptor = fitted(self.descriptor, learnt.images, learnt.labels)
+        self._copies.clear()
+        return descriptor, describe_labelled(self.labelled, descriptor, False, **self._running)[1]
+
+    def _heads(self, rule: Classifier, descriptor: Descriptor, views: list[Array], learnt: Array) -> list[Head]:
+        """As `train` would fit them, but for the thresholds, which play no part in accuracy."""
+        labelled = self.labelled
+        lessons = [Lesson(views[n], int(self._classes[n]), int(self._groups[n]), n, 0) for n in learnt.tolist()]
+        named = {each.group for each in lessons if labelled.groups[each.source] is not None}
+        if rule.is_adaptive:
+            sources = {
+                each.source: (each, labelled.images[each.source], labelled.masks[each.source]) for each in lessons
+            }
+            wishes = plan_copies(lessons, [], descriptor)
+            missing = [wish for wish in wishes if wish not in self._copies]
+            self._copies |= make_variants(missing, sources, descriptor, self._running.get("jobs"))
+            lessons += [copy for wish in wishes for copy in self._copies[wish]]
+        course = plan_course(lessons, named, descriptor, rule, int(self._classes.max()) + 1)
+        return [head for head, _ in fit_heads(rule, course.examples)]
 
     @cached_property
     def _coordinates(self) -> list[Array]:

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from spirula.errors import OptionError, SpirulaError
 from spirula.images.arrays import is_path
 from spirula.images.folders import find_images, has_images, is_skipped, walk
 from spirula.images.label_table import read_table
-from spirula.images.names import near_twins, spell_twins, tidy, unify
+from spirula.images.names import DOUBTFUL_FOLDER, UNKNOWN_FOLDER, folder_names, near_twins, spell_twins, tidy, unify
 from spirula.images.sources import Pages, all_pages, is_single, list_images, list_masks, path_and_page
 from spirula.images.splits import Folders, Split, find_splits
 
@@ -34,7 +34,7 @@ class Labelled:
 
     @property
     def classes(self) -> list[Label]:
-        return sorted(set(self.labels), key=lambda label: (isinstance(label, str), label))
+        return sorted_classes(self.labels)
 
     def take(self, numbers: Iterable[int]) -> Self:
         chosen = list(numbers)
@@ -42,6 +42,10 @@ class Labelled:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*([*mine, *vars(other)[name]] for name, mine in vars(self).items()))
+
+
+def sorted_classes(labels: Iterable[Label]) -> list[Label]:
+    return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
 
 
 def gather(
@@ -70,10 +74,7 @@ def gather(
         if not isinstance(label, str | int | float) or label != label:
             raise OptionError(f"label {number} is {label!r}: a label is text or a number")
     labels, groups = unify(labels), unify(groups)
-    if twins := near_twins(set(labels)):
-        log.warning(
-            "some classes have nearly the same name (%s); if they are one, spell them alike", spell_twins(twins)
-        )
+    _warn_of_twins(labels)
     groups = [
         _stack_of(image) if group is None or group != group else group
         for image, group in zip(pages.images, groups, strict=True)
@@ -81,6 +82,22 @@ def gather(
     return Labelled(
         pages.images, labels, groups, list_masks(masks, images, pages) or pages.spread(found.masks, "masks")
     )
+
+
+def respelt(labelled: Labelled, classes: Sequence[Label]) -> Labelled:
+    """With the labels that a model has already: a folder named 7, or a%2Fb, holds its class 7, or a/b."""
+    known: dict[Label, Label] = {name: label for label, name in folder_names(classes).items()}
+    known |= {str(label): label for label in classes} | {label: label for label in classes}
+    labels = [known.get(label, label) for label in unify(labelled.labels, known=known)]
+    _warn_of_twins([*classes, *labels])
+    return replace(labelled, labels=labels)
+
+
+def _warn_of_twins(labels: Iterable[Label]) -> None:
+    if twins := near_twins(set(labels)):
+        log.warning(
+            "some classes have nearly the same name (%s); if they are one, spell them alike", spell_twins(twins)
+        )
 
 
 def _stack_of(image: ImageSource) -> Hashable:
@@ -106,6 +123,9 @@ def _from_table(path: FilePath) -> Labelled:
 def _from_folders(folder: FilePath, purpose: Purpose) -> Labelled:
     """The first folder below `folder` or its split names an image's class, and the second, if any, its group."""
     found = {path: _folders(folder, path) for path in find_images(folder)}
+    if unreviewed := {path for path, folders in found.items() if {UNKNOWN_FOLDER, DOUBTFUL_FOLDER} & {*folders[:1]}}:
+        log.warning("left out %d image(s) that are still to review; move each to its class's folder", len(unreviewed))
+        found = {path: folders for path, folders in found.items() if path not in unreviewed}
     if splits := find_splits({path: folders for path, folders in found.items() if folders}):
         found = _for_purpose(folder, splits, purpose, len(found))
     parts = {path: list(map(tidy, folders)) for path, folders in found.items() if folders}
@@ -114,7 +134,9 @@ def _from_folders(folder: FilePath, purpose: Purpose) -> Labelled:
         raise SpirulaError(f"{folder}: {place} no class folders; put each class's images in a sub-folder of its name")
     if loose := [path for path in found if path not in parts]:
         log.warning("left out %d image(s) that lie in no class folder, such as %s", len(loose), loose[0])
-    if not splits and (empty := _folders_without_images(folder, {found[path][0] for path in parts})):
+    if not splits and (
+        empty := _folders_without_images(folder, {UNKNOWN_FOLDER, DOUBTFUL_FOLDER, *(found[path][0] for path in parts)})
+    ):
         log.warning("these folders hold no image that can be read, and so are no classes: %s", ", ".join(empty))
     groups = [folders[1] if len(folders) > 1 else None for folders in parts.values()]
     return Labelled(list(parts), [folders[0] for folders in parts.values()], groups, [None] * len(parts))

@@ -1,11 +1,20 @@
 """The names of classes and groups. Those that look the same are the same, whatever they are made of."""
 
+import itertools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from spirula.aliases import Label
+
+# Where sorting puts the images that a person should look at. Training leaves them out.
+UNKNOWN_FOLDER, DOUBTFUL_FOLDER = "unknown (to review)", "doubtful (to review)"
+
+_LONGEST_FOLDER = 60  # characters, each of which may take four bytes
+# What some system forbids, hides or drops: marks, a full stop or space at either end, and Windows' names of devices.
+_UNSAFE = re.compile(r'[\x00-\x1f\ud800-\udfff<>:"/\\|?*]|^[. ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.I)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff"))
 
 
@@ -44,3 +53,23 @@ def near_twins(names: Iterable[Any]) -> list[list[str]]:
 
 def spell_twins(twins: list[list[str]]) -> str:
     return "; ".join(", ".join(map(repr, each)) for each in twins)
+
+
+def folder_names(labels: Iterable[Label]) -> dict[Label, str]:
+    """For each label, a name that any system takes for one plain folder, and that no other label's could be taken for.
+
+    >>> list(folder_names(["oak", "Oak", "../a:b", "CON", 7]).values())
+    ['oak', 'Oak (2)', '%2E.%2Fa%3Ab', '%43ON', '7']
+    """
+    names, taken = {}, {UNKNOWN_FOLDER, DOUBTFUL_FOLDER}
+    for label in labels:
+        escaped = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", str(label)[:_LONGEST_FOLDER]) or "%"
+        names[label] = name = next(each for each in numbered(escaped) if tidy(each).casefold() not in taken)
+        taken.add(tidy(name).casefold())
+    return names
+
+
+def numbered(stem: str, suffix: str = "") -> Iterator[str]:
+    """The name, and then those to try where it is taken."""
+    yield stem + suffix
+    yield from (f"{stem} ({number}){suffix}" for number in itertools.count(2))

@@ -55,7 +55,7 @@ def overview(raster: Raster, longest_side: int) -> Pixels:
     height, width = shapes[level]
     factor = max(min(max(height, width) // longest_side, height, width), 1)
     if factor == 1 or not raster.stored.by_region:
-        return _shrink(raster.pixels(level=level), factor)
+        return shrink(raster.pixels(level=level), factor)
     side = max(int((_BLOCK_VALUES / raster.stored.samples) ** 0.5) // factor, 1) * factor
     height, width = height - height % factor, width - width % factor
     values = np.empty((height // factor, width // factor, *raster.shape[2:]), raster.dtype)
@@ -64,7 +64,7 @@ def overview(raster: Raster, longest_side: int) -> Pixels:
     down, across = (side, side) if raster.stored.tiled else (max(side * side // width // factor, 1) * factor, width)
     for top in range(0, height, down):
         for left in range(0, width, across):
-            small = _shrink(
+            small = shrink(
                 raster.pixels((left, top, min(left + across, width), min(top + down, height)), level), factor
             )
             place = np.s_[top // factor : (top + down) // factor, left // factor : (left + across) // factor]
@@ -72,7 +72,7 @@ def overview(raster: Raster, longest_side: int) -> Pixels:
     return Pixels(values, None if valid.all() else valid)
 
 
-def _shrink(pixels: Pixels, factor: int) -> Pixels:
+def shrink(pixels: Pixels, factor: int) -> Pixels:
     """Each square of `factor` pixels a side becomes the mean of those in it that have data."""
     if factor == 1:
         return pixels

@@ -10,24 +10,22 @@ costs of the nearest one that is not.
 """
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 
-from spirula.aliases import Array, ImageSource, Label, Progress
-from spirula.dense.scan import Grid, Tile, scan
-from spirula.descriptors.base import Descriptor
+from spirula.aliases import Array, ImageSource, Progress
+from spirula.dense.scan import Grid, scan
 from spirula.descriptors.histograms import cell_edges
-from spirula.descriptors.preparation import convert, no_data, open_for, range_for
+from spirula.descriptors.preparation import no_data, open_for, range_for
 from spirula.descriptors.windows import Windows
 from spirula.errors import OptionError, TooSmallError
-from spirula.images.gaps import fill_gaps, nearest_valid
-from spirula.images.ranges import BYTES, UNKNOWN_RANGE, Certainty, ValueRange
+from spirula.images.gaps import nearest_valid
+from spirula.images.ranges import BYTES, UNKNOWN_RANGE, Certainty
 from spirula.images.raster import Raster
+from spirula.maps.scoring import TileWork, WindowScorer, at_known_scale
 from spirula.maps.texture_map import UNKNOWN, TextureMap
 from spirula.memory import require_bytes
 
@@ -40,35 +38,10 @@ _CONTEXT = 32  # pixels round a tile, so that its codes are those of the whole i
 _SOFTNESS = 0.05
 _AGREEMENT = 0.8  # the cost that a cell saves by agreeing with all its neighbours
 _ROUNDS = 12
+_NETWORK_PIXELS = 448  # a side of a tile, as a network sees it
+_GAP_ALLOWANCE = 6  # of strangeness, for the share of a window that is a mirrored fill
 _STRIP_ROWS = 256
 _TILE_PIXEL_VALUES = 1 << 25
-
-
-class WindowScorer(NamedTuple):
-    """What a map needs of a model."""
-
-    descriptor: Descriptor
-    size: int  # of a view
-    classes: list[Label]
-    # From some windows' views, their side and the certainty of their brightness, to a cost for each class and then a
-    # value that is above 0 for a strange window.
-    costs: Callable[[Sequence[Array], int, Certainty], Array]
-    weighs_brightness: bool
-
-
-@dataclass(frozen=True)
-class _TileWork:
-    scorer: WindowScorer
-    window: int
-    value_range: ValueRange
-    rgb: tuple[int, ...] | None
-
-    def __call__(self, tile: Tile) -> Array:
-        descriptor = self.scorer.descriptor
-        values = tile.values if tile.valid is None else fill_gaps(tile.values, tile.valid)[0]
-        views = descriptor.window_views(convert(descriptor, values, self.value_range, self.rgb), tile.windows)
-        costs = self.scorer.costs(list(views.reshape(-1, *views.shape[2:])), self.window, self.value_range.certainty)
-        return costs.reshape(*views.shape[:2], -1)
 
 
 def map_windows(
@@ -83,18 +56,22 @@ def map_windows(
         raise TooSmallError(f"the image is too small to map: it must be at least {SMALLEST_WINDOW} pixels each way")
     require_bytes(3 * shape[0] * shape[1], f"the labels of {shape[1]:,}×{shape[0]:,} pixels", "map a part of the image")
     window = min(window, *shape)
-    rows, columns = (cell_edges(side, max(side * _SPAN // window, _SPAN)) for side in shape)
     own_range = BYTES if descriptor.levels == "exact" else raster.value_range
-    work = _TileWork(scorer, window, range_for(descriptor, own_range, raster.dtype, raster), raster.rgb)
+    work = TileWork(scorer, window, range_for(descriptor, own_range, raster.dtype, raster), raster.rgb)
     if scorer.weighs_brightness and work.value_range.certainty == Certainty.NONE:
         log.warning(UNKNOWN_RANGE)
+    work = at_known_scale(work, raster)
+    window = work.window * work.shrinking
+    rows, columns = (cell_edges(side, max(side * _SPAN // window, _SPAN)) for side in shape)
     tile_side = min((_TILE_VALUES / scorer.size) ** 0.5, (_TILE_PIXEL_VALUES / raster.bands) ** 0.5 * _SPAN / window)
+    if descriptor.window_pixels:
+        tile_side = min(tile_side, _NETWORK_PIXELS / descriptor.window_pixels * _SPAN - _SPAN + 1)
     grid = scan(
         raster,
         Windows(rows, columns, (_SPAN, _SPAN)),
         work,
         len(scorer.classes) + 1,
-        halo=_CONTEXT,
+        halo=_CONTEXT * work.shrinking,
         tile_side=max(int(tile_side), 1),
         jobs=jobs,
         client=client,
@@ -116,6 +93,7 @@ def map_windows(
 def _costs_with_data(grid: Grid) -> Array:
     """The costs, with those of each window that is mostly gap replaced."""
     costs, coverage = grid
+    costs[..., -1] -= _GAP_ALLOWANCE * (1 - coverage)
     # On an island that is smaller than a window, the windows that hold most of it must do.
     best_near = cv2.dilate(coverage, np.ones((2 * _SPAN - 1,) * 2, np.uint8))
     trusted = (coverage >= 0.5) | ((coverage > 0) & (coverage >= 0.8 * best_near))

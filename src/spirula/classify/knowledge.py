@@ -1,0 +1,52 @@
+"""All that a model holds, and how it grows from labelled images."""
+
+import logging
+from numbers import Real
+from typing import NamedTuple, Unpack
+
+from spirula.aliases import Array, Label
+from spirula.batch import Running
+from spirula.classifiers.base import Classifier
+from spirula.classify.collecting import Collection, collect
+from spirula.classify.judge import Judge
+from spirula.classify.learning import learn, plan_course
+from spirula.classify.report import Report
+from spirula.descriptors.base import Descriptor
+from spirula.errors import OptionError
+from spirula.images.labels import Labelled
+
+log = logging.getLogger(__name__)
+
+
+class Knowledge(NamedTuple):
+    descriptor: Descriptor
+    classifier: str
+    classes: list[Label]
+    judges: list[Judge]
+    report: Report
+    memory: dict[str, Array]  # packed; empty in a model of format 1
+
+
+def acquire(
+    labelled: Labelled,
+    descriptor: Descriptor,
+    rule: Classifier,
+    false_alarms: float,
+    skip_unreadable: bool,
+    known: Collection,
+    **running: Unpack[Running],
+) -> Knowledge:
+    """Learn `labelled` together with what is `known`."""
+    memory, classes, names = collect(labelled, descriptor, rule, skip_unreadable, known, **running)
+    course = plan_course(memory.lessons, set(memory.named_groups.values()), descriptor, rule, len(classes))
+    judges, probabilities = learn(course, rule, false_alarms, running.get("progress"))
+    report = Report.of(course, probabilities, classes, names, false_alarms)
+    for note in report.notes:
+        log.warning("%s", note)
+    return Knowledge(descriptor, rule.spec, classes, judges, report, memory.pack())
+
+
+def check_rate(false_alarms: object) -> float:
+    if not isinstance(false_alarms, Real) or not 0 <= float(false_alarms) < 1:
+        raise OptionError(f"the rate of false alarms is a share from 0 to below 1, such as 0.05, not {false_alarms!r}")
+    return float(false_alarms)

@@ -1,0 +1,177 @@
+"""Lessons that training makes from the user's images.
+
+*Copies* are learnt: degraded ones show a worse camera, and restaged ones another angle or light.
+*Crops* and *windows* show how much stranger a small image, or a window of a map, looks than a whole one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spirula.aliases import Array, ImageSource, Progress
+from spirula.classify.camera import reshoot
+from spirula.classify.lessons import COPIES, DEGRADED, Kind, Lesson, shuffled_ranks, thinned
+from spirula.descriptors.base import Descriptor, mean_view, side_of, split_quarters
+from spirula.descriptors.preparation import prepare
+from spirula.descriptors.windows import Windows
+from spirula.errors import SpirulaError
+from spirula.images.regions import cut_out, middle_of
+from spirula.threads import in_order, thread_count
+
+_DEGRADED = 32  # copies of a class
+_DEGRADED_VIEWS = 4
+_RESTAGED = 44  # a smaller class is filled up to this many images
+_DEGRADINGS = (Kind.BLUR, Kind.NOISE, Kind.BLUR, Kind.JPEG, Kind.BLUR, Kind.RESOLUTION)  # blur hides the most
+_RESTAGINGS = (Kind.SLANT, Kind.LIGHT, Kind.TONE, Kind.SLANT, Kind.LIGHT, Kind.SLANT)
+_LEAST_COPIES = 600  # that a set of any size may have; a large set has one for every three images
+_LARGEST_COPY = 1024  # pixels a side; of a larger image, the middle is degraded
+_SIDES = (24, 48, 96, 192, 384, 768)
+_WIDEST_WINDOW = 192
+_CROPS = 30, 70  # of each side, for a small set and for a large one
+_CONTEXT = 16  # pixels round a window: within an image it has neighbours, and no uncoded border
+_ATTEMPTS = 10
+_COMPARED = 100  # images of a class
+_ALIGNED = 0.94  # a cosine
+
+
+class Wish(NamedTuple):
+    """A variant to make of an original."""
+
+    source: int
+    kind: Kind
+    turn: int = 0  # seeds it, where an image has several of one kind
+
+
+def plan_copies(new: Sequence[Lesson], old: Sequence[Lesson], descriptor: Descriptor) -> list[Wish]:
+    """For the `new` originals. Each class gets every kind, on as many of its images as may be."""
+    classes = np.array([each.label for each in new])
+    totals = np.bincount([*classes, *(each.label for each in old if each.kind == Kind.ORIGINAL)])
+    sizes, most = np.bincount(classes, minlength=len(totals)), max(_LEAST_COPIES, totals.sum() // 3) // len(totals)
+
+    def plan(kinds: Sequence[Kind], counts: Array | int) -> list[Wish]:
+        shares = counts * sizes / totals.clip(1)  # new images of an old class get their part of its copies
+        return [
+            Wish(each.source, kinds[place := (each.label + rank + turn) % len(kinds)], place)
+            for each, rank in zip(new, shuffled_ranks(classes).tolist(), strict=True)
+            for turn in range(len(kinds))
+            if rank + turn * sizes[each.label] < shares[each.label]
+        ]
+
+    kinds = [kind for kind in _DEGRADINGS if not (kind == Kind.RESOLUTION and descriptor.keeps_scale)]
+    # A descriptor with one view has one scale, and would learn from a nearer shot what it is not meant to allow.
+    is_tolerant = len(new[0].views) > 1
+    restaged = plan(_RESTAGINGS, (_RESTAGED - totals).clip(0, most)) if is_tolerant else []
+    degraded = np.clip(totals // 2, len(kinds), None) if descriptor.is_slow else _DEGRADED
+    return plan(kinds, np.minimum(degraded, np.clip(most, 1, _DEGRADED))) + restaged
+
+
+def plan_crops(originals: Sequence[Lesson], total: int, descriptor: Descriptor) -> list[Wish]:
+    count = round((_CROPS[0] if descriptor.is_slow else np.clip(total // 2, *_CROPS)) * len(originals) / total)
+    order = np.argsort(shuffled_ranks(np.array([each.label for each in originals])), kind="stable")
+    return [Wish(originals[order[turn % len(order)]].source, Kind.CROP, turn) for turn in range(count)]
+
+
+def make_variants(
+    wishes: Sequence[Wish],
+    originals: Mapping[int, tuple[Lesson, ImageSource, Any]],
+    descriptor: Descriptor,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> dict[Wish, list[Lesson]]:
+    """`originals` holds each source's lesson, image and mask. Each image is read once."""
+    by_source = defaultdict(list)
+    for wish in wishes:
+        by_source[wish.source].append(wish)
+
+    def make(source: int) -> dict[Wish, list[Lesson]]:
+        (original, image, mask), found = originals[source], {}
+        with suppress(SpirulaError):  # the file may have just gone
+            region = cut_out(*prepare(descriptor, image, mask)[:2])
+            for wish in by_source[source]:
+                maker = _crops if wish.kind == Kind.CROP else _copy
+                lessons = maker(original, wish.kind, *region, descriptor, np.random.default_rng(wish))
+                found[wish] = [each for each in lessons if each.views.shape[1] == original.views.shape[1]]
+        return found
+
+    made: dict[Wish, list[Lesson]] = {wish: [] for wish in wishes}
+    for done, lessons in enumerate(in_order(make, list(by_source), thread_count(jobs)), 1):
+        made |= lessons
+        if progress:
+            progress("Varying", done, len(by_source))
+    return made
+
+
+def _copy(
+    original: Lesson, kind: Kind, image: Array, mask: Array | None, descriptor: Descriptor, random: np.random.Generator
+) -> Iterator[Lesson]:
+    if mask is None and not descriptor.sees_layout:
+        image = middle_of(image, _LARGEST_COPY)
+    if (shot := reshoot(image, mask, kind, random)) is not None:
+        copy, covered = shot
+        with suppress(SpirulaError):  # it may now be too small for the descriptor
+            views = descriptor.finish([descriptor.compute(copy, covered)])[0]
+            lesson = replace(original, views=views, side=side_of(copy.shape, covered), kind=kind, quarters=None)
+            yield thinned(lesson, _DEGRADED_VIEWS) if kind in DEGRADED else lesson
+
+
+def _crops(
+    original: Lesson, kind: Kind, image: Array, mask: Array | None, descriptor: Descriptor, random: np.random.Generator
+) -> Iterator[Lesson]:
+    for side in (side for side in _SIDES if side <= min(image.shape[:2])):
+        corners = random.integers(np.array(image.shape[:2]) - side + 1, size=(_ATTEMPTS, 2))
+        corner = next(
+            (at for at in corners if mask is None or mask[at[0] :, at[1] :][:side, :side].mean() > 0.95), None
+        )
+        if corner is None:
+            return
+        lesson = replace(original, side=side, quarters=None, is_whole=True)
+        with suppress(SpirulaError):  # the side may be too small for the descriptor
+            if side < 0.8 * original.side:
+                crop = np.ascontiguousarray(image[corner[0] :, corner[1] :][:side, :side])
+                yield _describe_crop(replace(lesson, kind=kind), crop, descriptor)
+            if side <= _WIDEST_WINDOW and descriptor.pools_windows:
+                (top, left), (bottom, right) = np.maximum(corner - _CONTEXT, 0), corner + side + _CONTEXT
+                window = Windows(corner[0] - top + np.array([0, side]), corner[1] - left + np.array([0, side]), (1, 1))
+                views = descriptor.window_views(np.ascontiguousarray(image[top:bottom, left:right]), window)
+                yield replace(lesson, views=views[0, 0].copy(), kind=Kind.WINDOW)
+
+
+def _describe_crop(lesson: Lesson, crop: Array, descriptor: Descriptor) -> Lesson:
+    if not descriptor.has_quarters:
+        return replace(lesson, views=descriptor.finish([descriptor.compute(crop, None)])[0])
+    views, quarters = split_quarters(descriptor.finish([descriptor.compute_quartered(crop, None)])[0])
+    return replace(lesson, views=views, quarters=quarters)
+
+
+def without_misleading_copies(lessons: Sequence[Lesson]) -> list[Lesson]:
+    """Where two classes differ in just what a kind of copy changes, such copies of one would pass for the other.
+
+    That shows as a mean change, from originals to their copies, that points at the other class.
+    """
+    # The finest views show most of a camera's effects.
+    originals = {each.source: each for each in lessons if each.kind == Kind.ORIGINAL and each.is_whole}
+    points: dict[int, list[Array]] = defaultdict(list)
+    changes = defaultdict(list)
+    for each in lessons:
+        if each.source in originals and each.kind == Kind.ORIGINAL and len(points[each.label]) < _COMPARED:
+            points[each.label].append(mean_view(each.views[:2]))
+        elif each.source in originals and each.kind in COPIES:
+            changes[each.label, each.kind].append(
+                mean_view(each.views[:2]) - mean_view(originals[each.source].views[:2])
+            )
+    places = {label: place for place, label in enumerate(points)}
+    means = np.array([np.mean(each, axis=0) for each in points.values()])
+    # Chance lengthens the difference between two means. A few images cannot tell by how much.
+    noise = np.array([np.var(each, axis=0).sum() / len(each) * (len(each) >= 10) for each in points.values()])
+    misleading = set()
+    for (label, kind), found in changes.items():
+        change, differences = np.mean(found, axis=0), means - means[places[label]]
+        squares = np.vecdot(differences, differences)
+        squares = np.maximum(squares - noise - noise[places[label]], 0.7 * squares)
+        if (differences @ change > _ALIGNED * np.sqrt(squares * (change @ change))).any():
+            misleading.add((label, kind))
+    return [each for each in lessons if (each.label, each.kind) not in misleading]
