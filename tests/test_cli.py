@@ -28,6 +28,7 @@ def test_train_predict_map_and_info(run, classes):
     status, out, _ = run("train", classes, "-o", "a.model")
     assert (status, "Expected accuracy: 100.0%" in out) == (0, True)
     [found] = json.loads(run("predict", "a.model", save("new.png", texture("dots", 50)), "--json")[1])
+    assert (found.pop("reason"), [each["label"] for each in found.pop("runners_up")]) == (None, ["grain", "stripes"])
     assert found == {"path": "new.png", "label": "dots", "confidence": pytest.approx(1, abs=0.2), "unknown": False}
     save("both.png", np.hstack([texture(kind, 50, (150, 200)) for kind in ("dots", "grain")]))
     mapped = json.loads(run("map", "a.model", "both.png", "-o", "map.png", "--labels", "labels.tif", "--json")[1])

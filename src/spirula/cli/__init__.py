@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from spirula import __version__
-from spirula.cli import classify, console, demo, describe, evaluate, info, maps, reproduce, search, serve, show
+from spirula.cli import console, demo, describe, evaluate, info, maps, predict, reproduce, search, serve, show, train
 from spirula.errors import OptionError, SpirulaError
 
 _STYLE: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
@@ -29,7 +29,7 @@ def _group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
 
 app = _group(
     "Classify textures and find similar images. To see both at work: spirula demo",
-    *(demo.demo, classify.train, classify.predict, maps.map_),
+    *(demo.demo, train.train, predict.predict, maps.map_),
     *(search.index, search.search, search.duplicates, search.forget, info.info),
     *(serve.serve, show.show, describe.describe),
 )

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 import spirula
-from spirula.cli import classify, console, maps, options, search
+from spirula.cli import console, maps, options, predict, search, train
 from spirula.errors import OptionError
 
 
@@ -38,10 +38,10 @@ def demo(
 def _tour() -> None:
     model = Path("stone.model")
     _announce("Learn three textures from eight small samples of each", f"train samples -o {model}")
-    classify.train(Path("samples"), model)
+    train.train(Path("samples"), model)
     _announce("Label new images. The cup belongs to no class", f"predict {model} new")
     with suppress(Exit):
-        classify.predict(model, [Path("new")])
+        predict.predict(model, [Path("new")])
     _announce("Map an image that is one third of each", f"map {model} mosaic.png -o map.png")
     maps.map_(model, Path("mosaic.png"), Path("map.png"))
     _announce("Index a folder of photographs", "index photos")

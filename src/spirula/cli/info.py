@@ -57,11 +57,17 @@ def _lines(name: str, value: Any) -> list[str]:
         return [f"{each['path']} ({each['images']:,}{'' if each['present'] else ', missing'})" for each in value]
     if name == "confusions":
         return [f"{each['label']} → {each['predicted']} ({each['images']})" for each in value[:10]]
+    if name == "by_class":
+        return [f"{each['label']} {each['accuracy']:.1%}" for each in value if each["accuracy"] is not None]
     if isinstance(value, dict):
         return [f"{key} {weight:g}" for key, weight in value.items()]
     if isinstance(value, list):
         return list(map(str, value))
-    return [] if value is None else [f"{value:.1%}" if name in ("accuracy", "false_alarms") else str(value)]
+    return (
+        []
+        if value is None
+        else [f"{value:.1%}" if name in ("accuracy", "mean_accuracy", "false_alarms") else str(value)]
+    )
 
 
 def _list_methods(as_json: bool) -> None:

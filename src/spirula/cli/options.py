@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from spirula import defaults
 from spirula.cli import console
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ IndexFile = Annotated[Path, Option("--index", "-i", metavar="FILE", help="The in
 
 _DESCRIPTOR = "Such as texture, photo or s4lbp:points=16,mapping=u2. spirula info --methods lists them."
 Descriptor = Annotated[str, Option("--descriptor", "-d", metavar="NAME", help=_DESCRIPTOR)]
+OptionalDescriptor = Annotated[
+    str | None, Option("--descriptor", "-d", metavar="NAME", help=_DESCRIPTOR, show_default=defaults.CLASSIFYING)
+]
 Descriptors = Annotated[
     list[str] | None, Option("--descriptor", "-d", metavar="NAME", help=f"{_DESCRIPTOR} May be repeated.")
 ]
@@ -30,6 +34,14 @@ Count = Annotated[int, Option("-k", min=1, metavar="N", help="The number of resu
 Rerank = Annotated[bool | None, Option("--rerank/--no-rerank", help="Re-rank by diffusion. On for photo alone.")]
 SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", "--skip", help="Leave out files that cannot be read, and go on.")
+]
+FalseAlarms = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="The share of known images that may be marked unknown.",
+        show_default=f"the model's own, at first {defaults.FALSE_ALARMS}",
+    ),
 ]
 Bands = Annotated[str | None, Option(metavar="N,N,…", help="Use only these bands, counted from 1, as in 4,3,2 or 1-6.")]
 White = Annotated[float | None, Option(metavar="VALUE", help="The value of full brightness, such as 1023 for 10 bits.")]

@@ -72,7 +72,8 @@ class Service:
     def classify(self, subject: Subject) -> dict[str, Any]:
         [found] = self.model.predict(self._one_page(subject), jobs=1)
         scores = [{"label": label, "probability": chance} for label, chance in found.scores.items()]
-        return {"label": found.label, "confidence": found.confidence, "unknown": found.unknown, "scores": scores}
+        verdict = {"label": found.label, "confidence": found.confidence, "unknown": found.unknown}
+        return verdict | {"reason": found.reason, "explanation": found.explanation, "scores": scores}
 
     def map(self, subject: Subject, window: int | None) -> dict[str, Any]:
         raster = self._one_page(subject)

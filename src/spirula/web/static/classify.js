@@ -26,9 +26,9 @@ export function classify(info, subject) {
   return element("div.split", {}, stage("classify", subject, other), answer);
 }
 
-function verdict({ label, confidence, unknown, scores }) {
+function verdict({ label, confidence, unknown, explanation, scores }) {
   const title = unknown ? "Unknown" : String(label);
-  const detail = unknown ? `As a whole it is like none of the classes. The nearest is ${label}.` : `${percent(confidence)} confident`;
+  const detail = unknown ? `As a whole, ${explanation}. The nearest is ${label}.` : `${percent(confidence)} confident`;
   announce(`${title}. ${detail}`);
   const rows = scores.slice(0, RIVALS).map((each) => bar(each.label, each.probability));
   return element(`section.panel.verdict${unknown ? ".unknown" : ""}`, {},
