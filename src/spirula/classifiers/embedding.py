@@ -59,7 +59,7 @@ def _project(views: Sequence[Array], centre: Array, columns: Array, axes: Array)
     # The precision is that of the first examples: float32 for descriptors, and float64 for others who ask for it.
     plain, norms, done = np.empty((count, axes.shape[1]), centre.dtype), np.empty(count, centre.dtype), 0
     for first in range(0, len(views), step):
-        rows = np.concatenate(views[first : first + step], dtype=centre.dtype)
+        rows = np.concatenate(list(views[first : first + step]), dtype=centre.dtype)
         rows -= centre
         place = slice(done, done := done + len(rows))
         np.matmul(rows.take(columns, 1), axes, out=plain[place])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,20 @@ class Origin(IntEnum):
     USER = 0
     RESTAGED = 1  # a copy that is as good a picture as its original
     DEGRADED = 2
+
+
+@dataclass(frozen=True)
+class _Weighed(Sequence[Array]):
+    """Views that are multiplied as they are read, since a copy of them all would double the memory."""
+
+    plain: Sequence[Array]
+    scale: Array
+
+    def __len__(self) -> int:
+        return len(self.plain)
+
+    def __getitem__(self, place: Any) -> Any:
+        return _Weighed(self.plain[place], self.scale) if isinstance(place, slice) else self.plain[place] * self.scale
 
 
 @dataclass(frozen=True)
@@ -40,14 +54,19 @@ class Examples:
 
     @property
     def view_counts(self) -> Array:
-        return np.array([len(each) for each in self.views], np.int64)
+        return np.array([len(each) for each in self._plain], np.int64)
 
     def take(self, chosen: Array) -> Self:
         """The images that a mask or an array of numbers selects."""
         numbers = np.arange(len(self))[chosen]
-        views = [self.views[number] for number in numbers]
+        views: Sequence[Array] = [self._plain[number] for number in numbers]
+        views = _Weighed(views, self.views.scale) if isinstance(self.views, _Weighed) else views
         origins = None if self.origins is None else self.origins[numbers]
         return replace(self, views=views, classes=self.classes[numbers], groups=self.groups[numbers], origins=origins)
+
+    @property
+    def _plain(self) -> Sequence[Array]:
+        return self.views.plain if isinstance(self.views, _Weighed) else self.views
 
     @property
     def originals(self) -> Array:
@@ -106,7 +125,7 @@ def weigh(views: Sequence[Array], parts: dict[str, slice], weights: dict[str, fl
     scale = np.ones(views[0].shape[1], np.float32)
     for part, weight in weights.items():
         scale[parts[part]] = weight
-    return [each * scale for each in views]
+    return _Weighed(views, scale)
 
 
 def groups_per_class(classes: Array, groups: Array) -> Array:

@@ -10,7 +10,7 @@ from spirula.aliases import Array
 from spirula.classifiers.base import State
 from spirula.classifiers.examples import Examples
 
-_ANCHORS = 1000
+_ANCHORS = 800
 _RIDGE = 1e-2
 _WIDTH = 8.0  # over the variance of the views
 _JITTER = 1e-4

@@ -69,7 +69,7 @@ class Lrc(Classifier):
         return {**state, **{name: state[name].astype(np.float64) for name in wide}}
 
     def score(self, state: State, views: Sequence[Array], metric: Metric) -> Scores:
-        rows, counts = np.vstack(views), np.array([len(each) for each in views])
+        rows, counts = np.vstack(list(views)), np.array([len(each) for each in views])
         norms, rows = squared_norms(rows), rows.take(state["columns"], 1)
         rebuilt = np.zeros((len(rows), len(state["basis"]) + 1))
         np.cumsum(inner_products(rows, state["basis"]) ** 2, axis=1, out=rebuilt[:, 1:])

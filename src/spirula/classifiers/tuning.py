@@ -11,13 +11,15 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.classifiers.algebra import inner_products
-from spirula.classifiers.examples import Examples, members_of
+from spirula.classifiers.examples import Examples, groups_per_class, members_of
 from spirula.classifiers.residuals import held_out_residuals, pool_views
 
 _RIDGE = 1e-5  # for each row of a class, so that more images never let it rebuild everything
 # Each weight, with the least gain and the standard errors by which it must beat the best so far.
 _WEIGHTS = ((1.0, 0.003, 0.5), (0.3, 0.004, 1.5), (3.0, 0.04, 3.0))
-_DOUBTFUL = 0.02
+_DOUBTFUL = 0.02  # the mean error from which the patterns leave real doubt
+# A few specimens may share a colour or a lighting by chance, which the next one will not.
+_FEW_SPECIMENS, _SPECIMEN_GAIN, _SPECIMEN_SURENESS = 8, 0.08, 2.5
 _SAMPLE_ROWS = 1500
 _SAMPLE_CLASSES = 50
 _SOFTNESS = 0.03  # the margin of log residuals within which a decision counts as partly wrong
@@ -33,6 +35,8 @@ def choose_weights(examples: Examples, alpha: float | None) -> dict[str, float]:
     if examples.class_count == 1 or not sample.checkable.any():
         # With nothing to choose by, another colour is another material, and other lighting is not.
         return {part: float(part not in ("contrast", "brightness")) for part in weights} | fixed
+    groups = groups_per_class(examples.classes, examples.groups)
+    has_few_specimens = np.median(groups) <= _FEW_SPECIMENS and len(examples) >= 3 * groups.sum()
     trial = _Trial(sample)
     errors = trial.errors(ridge, weights)
     # The most helpful part first, so that brightness does not stand in for colour. Nor should colour's texture.
@@ -45,6 +49,8 @@ def choose_weights(examples: Examples, alpha: float | None) -> dict[str, float]:
         doubt = gains.std() / len(gains) ** 0.5
         # Exposure does not change contrast, so where the patterns leave real doubt it is kept unless it does harm.
         is_harmless = (part, weight) == ("contrast", 1) and errors.mean() > _DOUBTFUL and gains.mean() > -doubt
+        if has_few_specimens:
+            least, sureness = max(least, _SPECIMEN_GAIN), max(sureness, _SPECIMEN_SURENESS)
         if is_harmless or gains.mean() > max(least, sureness * doubt):
             errors, weights[part] = tried, weight
     return weights

@@ -11,7 +11,7 @@ from spirula.classifiers.examples import Examples, Origin, rank_within
 from spirula.descriptors.base import Descriptor
 
 _WHOLE_SHARE = 1 / 3  # of a thinned class's rows
-_FEWEST_VIEWS = 1.5  # of a thinned image, on average
+_FEWEST_VIEWS = 1.25  # of a thinned image, on average
 
 
 class Kind(IntEnum):

@@ -18,7 +18,7 @@ from spirula.descriptors.base import mean_view
 from spirula.images.names import tidy
 from spirula.metrics import nearest
 
-_ROWS, _ROWS_A_CLASS = 4000, 300  # of originals' views, that are kept in any case
+_ROWS, _ROWS_A_CLASS = 3000, 270  # of originals' views, that are kept in any case
 _QUARTERED = 200  # originals that keep their quarters
 _FINGERPRINT = 16
 _SAME = 1e-3  # of a fingerprint's length: room for another processor's rounding

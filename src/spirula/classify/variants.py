@@ -16,6 +16,7 @@ from spirula.aliases import Array, ImageSource, Progress
 from spirula.classify.camera import reshoot
 from spirula.classify.lessons import COPIES, DEGRADED, Kind, Lesson, shuffled_ranks, thinned
 from spirula.descriptors.base import Descriptor, mean_view, side_of, split_quarters
+from spirula.descriptors.catalogue import NAMES
 from spirula.descriptors.preparation import prepare
 from spirula.descriptors.windows import Windows
 from spirula.errors import SpirulaError
@@ -31,7 +32,7 @@ _LEAST_COPIES = 600  # that a set of any size may have; a large set has one for 
 _LARGEST_COPY = 1024  # pixels a side; of a larger image, the middle is degraded
 _SIDES = (24, 48, 96, 192, 384, 768)
 _WIDEST_WINDOW = 192
-_CROPS = 30, 70  # of each side, for a small set and for a large one
+_CROPS = 30, 60  # of each side, for a small set and for a large one
 _CONTEXT = 16  # pixels round a window: within an image it has neighbours, and no uncoded border
 _ATTEMPTS = 10
 _COMPARED = 100  # images of a class
@@ -112,7 +113,7 @@ def _copy(
         image = middle_of(image, _LARGEST_COPY)
     if (shot := reshoot(image, mask, kind, random)) is not None:
         copy, covered = shot
-        with suppress(SpirulaError):  # it may now be too small for the descriptor
+        with suppress(_refusal(descriptor)):  # it may now be too small for the descriptor
             views = descriptor.finish([descriptor.compute(copy, covered)])[0]
             lesson = replace(original, views=views, side=side_of(copy.shape, covered), kind=kind, quarters=None)
             yield thinned(lesson, _DEGRADED_VIEWS) if kind in DEGRADED else lesson
@@ -129,7 +130,7 @@ def _crops(
         if corner is None:
             return
         lesson = replace(original, side=side, quarters=None, is_whole=True)
-        with suppress(SpirulaError):  # the side may be too small for the descriptor
+        with suppress(_refusal(descriptor)):  # the side may be too small for the descriptor
             if side < 0.8 * original.side:
                 crop = np.ascontiguousarray(image[corner[0] :, corner[1] :][:side, :side])
                 yield _describe_crop(replace(lesson, kind=kind), crop, descriptor)
@@ -138,6 +139,11 @@ def _crops(
                 window = Windows(corner[0] - top + np.array([0, side]), corner[1] - left + np.array([0, side]), (1, 1))
                 views = descriptor.window_views(np.ascontiguousarray(image[top:bottom, left:right]), window)
                 yield replace(lesson, views=views[0, 0].copy(), kind=Kind.WINDOW)
+
+
+def _refusal(descriptor: Descriptor) -> type[Exception]:
+    """A user's own code may reject a size that it was never meant for in any way."""
+    return SpirulaError if descriptor.name in NAMES else Exception
 
 
 def _describe_crop(lesson: Lesson, crop: Array, descriptor: Descriptor) -> Lesson:
