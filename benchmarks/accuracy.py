@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py DATA [NAME...]
 
-DATA holds uiuc, kth_tips, kth_tips2b, wang and caltech101, each with a folder for each class.
+DATA holds uiuc, kth_tips, kth_tips2b, eurosat, fmd, wang and caltech101, each with a folder for each class.
 """
 
 import io
@@ -29,7 +29,7 @@ def papers(data):
 
 
 def textures(data, descriptor="texture"):
-    for name, sizes in (("uiuc", (20, 5)), ("kth_tips", (40, 5))):
+    for name, sizes in (("uiuc", (20, 5)), ("kth_tips", (40, 5)), ("eurosat", (20,)), ("fmd", (50,))):
         trial = Trial(gather(data / name), descriptor)
         for size in sizes:
             show(f"{name}, {size} images, {descriptor}", trial.run([None], size)[0])
@@ -47,31 +47,18 @@ def network(data):
     print(f"Wang, dinov2: {spirula.evaluate_retrieval(data / 'wang', None, 'dinov2').precision:.3f}")
 
 
-def split(found, size, random, strangers=0):
-    """A model, the held-out images of its classes, and the images of the classes that it never saw."""
-    labels = np.array(found.labels)
-    known = random.permutation(found.classes)[strangers:]
+def split(found, size, random):
+    """A model, and the images that it has not learnt."""
+    labels, known = np.array(found.labels), random.permutation(found.classes)
     learnt = np.concatenate([random.permutation(np.flatnonzero(labels == name))[:size] for name in known])
-    others = np.flatnonzero(~np.isin(labels, known))
-    rest = np.setdiff1d(np.arange(len(found)), np.r_[learnt, others])
-    return spirula.train(found.take(learnt)), found.take(rest), found.take(others)
-
-
-def unknown(data):
-    for name, strangers in (("uiuc", 5), ("kth_tips", 2)):
-        found, rates = gather(data / name), []
-        for seed in range(10):
-            model, *sets = split(found, 20, np.random.default_rng(seed), strangers)
-            rates.append([np.mean([each.unknown for each in model.predict(tested.images)]) for tested in sets])
-        alarms, caught = 100 * np.mean(rates, axis=0)
-        print(f"{name}, {strangers} classes kept out: {caught:.1f}% of them unknown, {alarms:.1f}% of the others")
+    return spirula.train(found.take(learnt)), found.take(np.setdiff1d(np.arange(len(found)), learnt))
 
 
 def confidence(data):
     for name in ("uiuc", "kth_tips"):
         found, outcomes = gather(data / name), []
         for seed in range(5):
-            model, rest, _ = split(found, 5, np.random.default_rng(seed))
+            model, rest = split(found, 5, np.random.default_rng(seed))
             predictions = model.predict(rest.images)
             outcomes += [(p.confidence, p.label == label) for p, label in zip(predictions, rest.labels, strict=True)]
         near = np.array([outcome for outcome in outcomes if 0.85 <= outcome[0] <= 0.95])
@@ -93,7 +80,7 @@ def maps(data):
     for name, size in (("uiuc", 20), ("kth_tips", 40)):
         found, figures = gather(data / name), []
         for seed in range(3):
-            model, rest, _ = split(found, size, random := np.random.default_rng(seed))
+            model, rest = split(found, size, random := np.random.default_rng(seed))
             for image, truth in (mosaic(rest, model.classes, random) for _ in range(5)):
                 labels = model.map(image).labels
                 figures.append([np.mean(labels == truth), np.mean(labels == -1)])
@@ -137,8 +124,7 @@ def copies(data):
 
 if __name__ == "__main__":
     measures = {
-        each.__name__: each
-        for each in (papers, textures, specimens, unknown, confidence, maps, photos, copies, network)
+        each.__name__: each for each in (papers, textures, specimens, confidence, maps, photos, copies, network)
     }
     for chosen in sys.argv[2:] or list(measures)[:-1]:
         measures[chosen](Path(sys.argv[1]))

@@ -76,6 +76,13 @@ def test_a_rare_class_does_as_well_as_if_all_were_rare(random):
     assert np.mean(lopsided == truth) > np.mean(equal == truth)
 
 
+@pytest.mark.parametrize("few", [1, 3])
+def test_one_large_class_is_not_given_away_to_a_rare_one(few, random):
+    (rows, classes), (queries, truth) = (histograms(random, count, 200, 2, 800) for count in (40, 100))
+    found = LRC().fit(rows[: 40 + few], classes[: 40 + few]).predict(queries)
+    assert min(np.mean(found[truth == each] == each) for each in (0, 1)) > 0.7
+
+
 @pytest.mark.parametrize("metric", ["l1", "l2", "canberra", "chi2"])
 def test_nearest_neighbour_and_mean_follow_the_metric(metric, random):
     (rows, classes), queries = histograms(random, 6, spread=40), histograms(random, 20, spread=40)[0]

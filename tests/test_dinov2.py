@@ -7,7 +7,10 @@ from samples import photograph, save
 
 import spirula
 from spirula.baselines import dinov2
+from spirula.classify import variants
+from spirula.descriptors.windows import Windows
 from spirula.errors import OptionError
+from spirula.maps import scoring
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +50,35 @@ def test_a_missing_extra_or_a_strangers_model_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(OptionError, match=r"spirula\[neural\]"):
         spirula.descriptor("dinov2:model=facebook/dinov2-base")(np.eye(9))
+
+
+def test_patches_are_pooled_under_masks_and_windows(network):
+    grass, brick = (photograph(name)[:224, :224] for name in ("grass", "brick"))
+    image, patches = np.hstack([grass[:, :112], brick[:, :112]]), network.parts["patches"]
+    wholes = np.array([network(each)[patches] for each in (grass, brick)])
+    masked = network(image, np.tri(224, k=-112, dtype=bool) | np.eye(224, dtype=bool))[patches]
+    windows = network.window_views(image, Windows(np.array([0, 112, 224]), np.array([0, 112, 224]), (1, 1)))
+    assert spirula.nearest([masked, *windows[..., patches].reshape(4, -1)], wholes, 1)[1].ravel().tolist() == [
+        0,
+        0,
+        1,
+        0,
+        1,
+    ]
+    assert not windows[..., network.parts["scene"]].any()
+    assert network.patches(image[:70]).shape == (5, 16, 4, 384)
+
+
+def test_a_map_takes_one_pass_over_a_tile(network, monkeypatch):
+    monkeypatch.setattr(variants, "_CROPS", (16, 16))
+    photos = [photograph(name) for name in ("grass", "brick")]
+    model = spirula.train(
+        [photo[:64, x : x + 64] for photo in photos for x in (0, 99, 199)], [0] * 3 + [1] * 3, network
+    )
+    monkeypatch.setattr(scoring, "_SHRINKINGS", ())
+    monkeypatch.setattr(scoring, "_PROBES", 0)
+    passes, run = [], dinov2.Dinov2._run
+    monkeypatch.setattr(dinov2.Dinov2, "_run", lambda self, inputs: (passes.append(len(inputs)), run(self, inputs))[1])
+    labels = model.map(np.hstack([photo[300:396, :96] for photo in photos]), 48).labels
+    assert passes == [1]
+    assert np.mean(labels == np.arange(192) // 96) > 0.85

@@ -9,6 +9,7 @@ from numba import config, cuda
 from samples import photograph, save, texture
 
 import spirula
+from spirula.batch import describe_each
 from spirula.errors import ImageError, OptionError
 from spirula.gpu.card import Card, _require_this_card
 
@@ -53,8 +54,12 @@ def test_texture_agrees_within_one_percent(spec, form):
         "masked": [crop[..., 0] / 255],
     }[form]
     masks = [np.add(*np.indices(crop.shape[:2])) > 6 * SIDE] if form == "masked" else None
-    ours, theirs = (spirula.describe(images, spec, device=device, masks=masks) for device in ("cuda", "cpu"))
-    assert (np.abs(ours - theirs).sum(axis=1) < 0.01 * theirs.sum(axis=1)).all()
+    descriptor, quartered = spirula.descriptor(spec), form == "color"
+    found = (describe_each(images, descriptor, masks, quartered=quartered, device=each) for each in ("cuda", "cpu"))
+    for ours, theirs in zip(*found, strict=True):
+        assert ours.side == theirs.side
+        assert np.abs(ours.views - theirs.views).sum() < 0.01 * theirs.views.sum()
+        assert not quartered or np.abs(ours.quarters - theirs.quarters).sum() < 0.01 * theirs.quarters.sum()
 
 
 def test_arrays_on_the_card_are_used_there(random):

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from samples import KINDS, texture
@@ -57,3 +58,14 @@ def test_pixels_without_data_count_for_no_class(model):
         (1, 1 - valid.mean())
     )
     assert (np.asarray(found.overlay(legend=False))[~valid] == 255).all()
+
+
+@pytest.mark.parametrize("descriptor", ["s4lbp", "clbp"])
+def test_small_windows_of_any_descriptor_are_known(classes, descriptor):
+    model = spirula.train(classes, descriptor=descriptor)
+    assert model.map(mosaic(KINDS[:3], side=96), 32).unknown_share < 0.15
+
+
+def test_an_image_of_four_times_the_resolution_is_mapped(model):
+    found = model.map(cv2.resize(mosaic(KINDS[:3]), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC))
+    assert np.mean(found.labels == truth(model, KINDS[:3], 4 * 192)) > 0.85

@@ -16,8 +16,8 @@ from spirula.classifiers.base import batches
 from spirula.classifiers.examples import Examples, members_of
 
 _WEIGHTS = {"color": 6.0, "contrast": 0.0, "brightness": 0.0}  # a specimen keeps its colour under any exposure
-_GAPS = (1, 3, 6), (0.9, 0.65, 0.5)  # by the number of classes, as a few tell little of what varies in all
-_WIDE_GAP, _LEAST_GAP = 1.25, 0.2
+_GAPS = (1, 3, 6), (1.0, 0.7, 0.5)  # by the number of classes, as a few tell little of what varies in all
+_WIDE_GAP, _LEAST_GAP = 1.75, 0.2
 _FINER_GAP = 0.6  # of the widest
 _LEAST_IMAGES, _LEAST_CLASS = 3, 8
 _LEAST_SHARE = 0.8  # of a class, that its specimens must hold
@@ -30,6 +30,7 @@ _DAMPING = 0.002
 class _Clusters(NamedTuple):
     numbers: Array
     gap: float
+    is_severed: bool = False  # whether even the nearest images of two clusters are farther apart than any neighbours
 
 
 def find_specimens(examples: Examples, named: Array) -> Array:
@@ -50,9 +51,9 @@ def find_specimens(examples: Examples, named: Array) -> Array:
         powers, axes = np.linalg.eigh(total - scatter(images))
         axes = (axes / np.sqrt(1 + powers.clip(0) / (_DAMPING * powers.sum() + 1e-30))).astype(np.float32)
         clustered.append(_cluster([points[number] @ axes for number in images], examples.groups[images]))
-    is_usual = np.mean([each.gap for each in clustered]) > np.interp(len(open_ones), *_GAPS)
+    is_usual = np.mean([min(each.gap, 1) for each in clustered]) > np.interp(len(open_ones), *_GAPS)
     for images, clusters in zip(open_ones, clustered, strict=True):
-        if clusters.gap > (_LEAST_GAP if is_usual else _WIDE_GAP):
+        if clusters.gap > _LEAST_GAP and (is_usual or (clusters.gap > _WIDE_GAP and clusters.is_severed)):
             found[images] = clusters.numbers
     return found
 
@@ -94,13 +95,14 @@ def _cluster(views: list[Array], groups: Array) -> _Clusters:
         kept = np.bincount(numbers)[numbers] >= max(_LEAST_IMAGES, len(chosen) / (1.8 * count))
         if kept.mean() >= _LEAST_SHARE and len(set(numbers[kept])) > 1:
             numbers, among = np.unique(numbers[kept], return_inverse=True)[1], distances[kept][:, kept]
-            ratios = np.where(numbers[:, np.newaxis] == numbers, np.inf, among).min(axis=1) / among.min(axis=1)
+            others, nearest = np.where(numbers[:, np.newaxis] == numbers, np.inf, among).min(axis=1), among.min(axis=1)
+            ratios = others / nearest
             gap = min(float(np.log(np.median(ratios[each]))) for each in members_of(numbers))
-            tried.append(_Clusters(numbers[everything[:, kept].argmin(axis=1)], gap))
+            tried.append(_Clusters(numbers[everything[:, kept].argmin(axis=1)], gap, others.min() > 2 * nearest.max()))
     widest = max(each.gap for each in tried)
     # Specimens that are more alike than the rest leave narrower gaps, so the finest plain division is taken.
     finest = [each for each in tried if each.gap >= min(widest, max(_FINER_GAP * widest, _LEAST_GAP))][-1]
-    return _Clusters(finest.numbers, widest)
+    return _Clusters(finest.numbers, widest, any(each.is_severed for each in tried))
 
 
 FINE = 0.5

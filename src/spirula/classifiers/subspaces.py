@@ -18,7 +18,7 @@ from spirula.classifiers.examples import Examples, members_of
 from spirula.classifiers.residuals import pool_views
 
 _AXES = 512
-_RANKS = 96, 64  # at most, of a class's images and of their degraded copies
+_RANK = 96
 _RIDGE = 3e-4  # over the variance of the views
 _POOLING = 6.0, 1e-6  # the sharpness and the resolution of `pool_views`
 _PRODUCTS = 1 << 23  # at a time
@@ -38,9 +38,9 @@ class Subspaces(Classifier):
         state, rows = embedding.fit(examples, _AXES)
         kinds = 2 * examples.classes + examples.degraded
         bases, ridge = [], _RIDGE * embedding.variance(state)
-        for kind, members in zip(np.unique(kinds), members_of(kinds.repeat(examples.view_counts)), strict=True):
-            # A subspace with most of the dimensions would rebuild everything.
-            rank = min(_RANKS[kind % 2], len(state["columns"]) // 4 + 1)
+        # A subspace with most of the dimensions would rebuild everything.
+        rank = min(_RANK, len(state["columns"]) // 4 + 1)
+        for members in members_of(kinds.repeat(examples.view_counts)):
             axes, powers = (each[-rank:] for each in row_space(rows[members] / np.float32(len(members) ** 0.5)))
             bases.append((axes / np.sqrt(powers + ridge)[:, np.newaxis]).astype(np.float32))
         state |= {"basis": np.vstack(bases), "ranks": np.array([len(each) for each in bases])}

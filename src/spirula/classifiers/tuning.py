@@ -19,7 +19,7 @@ _RIDGE = 1e-5  # for each row of a class, so that more images never let it rebui
 _WEIGHTS = ((1.0, 0.003, 0.5), (0.3, 0.004, 1.5), (3.0, 0.04, 3.0))
 _DOUBTFUL = 0.02  # the mean error from which the patterns leave real doubt
 # A few specimens may share a colour or a lighting by chance, which the next one will not.
-_FEW_SPECIMENS, _SPECIMEN_GAIN, _SPECIMEN_SURENESS = 8, 0.08, 2.5
+_FEW_SPECIMENS, _SPECIMEN_GAIN, _SPECIMEN_SURENESS = 8, 0.1, 2.5
 _SAMPLE_ROWS = 1500
 _SAMPLE_CLASSES = 50
 _SOFTNESS = 0.03  # the margin of log residuals within which a decision counts as partly wrong
@@ -44,6 +44,8 @@ def choose_weights(examples: Examples, alpha: float | None) -> dict[str, float]:
         (part for part in trial.grams if part not in fixed),
         key=lambda part: (part == "color texture", trial.errors(ridge, weights | {part: 1.0}).mean()),
     )
+    if has_few_specimens:  # then contrast, which is the safest, has the first chance
+        parts.sort(key=lambda part: part != "contrast")
     for part, (weight, least, sureness) in itertools.product(parts, _WEIGHTS):
         gains = errors - (tried := trial.errors(ridge, weights | {part: weight}))
         doubt = gains.std() / len(gains) ** 0.5

@@ -24,6 +24,7 @@ class Constants(NamedTuple):
     doubt: float = 0.1  # of strangeness, over which the sharpness falls by a factor of e
     flatness: float | None = 0.1  # the log of the greatest ratio between an unknown image's scores
     window_margin: float = 0.12  # of strangeness: a map keeps "unknown" for what plainly fits no class
+    tolerant_rate: float = 0.1
     mixture_rate: float = 0.05  # a mixture has flat scores at this rate, even if a lower one leaves it unmarked
 
 
@@ -37,6 +38,7 @@ class Calibration:
     usual: Array
     usual_unevenness: Array
     spread: Array
+    tolerance: Array  # the departure that a worse camera brings, which is no cause for alarm
     # For each rate:
     thresholds: Array
     bars: Array
@@ -44,7 +46,7 @@ class Calibration:
     @classmethod
     def from_row(cls, row: Array, constants: Constants) -> Self:
         rates = len(constants.rates)
-        return cls(constants, *row[:3].tolist(), *row[3 : -2 * rates].reshape(3, -1), *row[-2 * rates :].reshape(2, -1))
+        return cls(constants, *row[:3].tolist(), *row[3 : -2 * rates].reshape(4, -1), *row[-2 * rates :].reshape(2, -1))
 
     def as_row(self) -> Array:
         return np.hstack([getattr(self, each.name) for each in fields(self)[1:]])
@@ -66,12 +68,16 @@ class Calibration:
         """The strangeness, before it is divided by the spread."""
         winners = evidence.costs.argmin(axis=1)
         uneven = np.fmax(evidence.unevenness - self.usual_unevenness[winners], 0)
-        return np.asarray(self.remoteness(evidence) - self.usual[winners] + self.unevenness_weight * uneven)
+        uneven *= self.unevenness_weight * self.spread[winners]
+        return np.asarray(self.remoteness(evidence) - self.usual[winners] + uneven)
 
     def excess(self, evidence: Evidence, rate: float) -> Array:
         """Above 0 for an image that is too strange, at that rate of false alarms."""
-        spread = self.spread[evidence.costs.argmin(axis=1)]
-        return np.asarray(self.departure(evidence) - spread * self._at(rate, self.thresholds))
+        limits = self.spread * self._at(rate, self.thresholds)
+        # Someone who asks for many alarms wants to see the poor pictures too.
+        if rate <= self.constants.tolerant_rate:
+            limits = np.maximum(limits, self.tolerance)
+        return np.asarray(self.departure(evidence) - limits[evidence.costs.argmin(axis=1)])
 
     def is_mixed(self, evidence: Evidence, rate: float) -> Array:
         return np.asarray(evidence.division > self._at(rate, self.bars))

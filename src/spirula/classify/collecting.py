@@ -1,6 +1,7 @@
 """Describe labelled images and their variants, and put them with the lessons that a model already has."""
 
 import itertools
+import logging
 from dataclasses import replace
 from typing import NamedTuple, Unpack
 
@@ -17,7 +18,9 @@ from spirula.descriptors.base import Description, Descriptor
 from spirula.images.labels import Labelled, sorted_classes
 from spirula.images.sources import image_name
 
-_VALUES = 110_000_000  # of the originals' views in memory; past this, large classes are thinned
+log = logging.getLogger(__name__)
+
+_VALUES = 90_000_000  # of the originals' views in memory; past this, large classes are thinned
 _QUARTERED = 1000  # originals that keep their quarters, to show how even the classes are
 
 
@@ -46,6 +49,7 @@ def collect(
         replace(lesson, label=numbers[label], group=group, source=source)
         for source, (lesson, label, group) in enumerate(zip(lessons, labelled.labels, groups, strict=True), first)
     ]
+    _warn_of_conflicts(labelled, fingerprints)
     total = len(new) + sum(each.kind == Kind.ORIGINAL for each in old)
     wishes = plan_crops(new, total, descriptor) + (plan_copies(new, old, descriptor) if rule.is_adaptive else [])
     sources = dict(enumerate(zip(new, labelled.images, labelled.masks, strict=True), first))
@@ -74,6 +78,16 @@ def _describe(
     size = known.lessons[0].views.shape[1] if known.lessons else None
     labelled, kept = describe_usable(labelled, descriptor, skip_unreadable, keep, size=size, quartered=True, **running)
     return labelled, [lesson for lesson, _ in kept], np.array([found for _, found in kept])
+
+
+def _warn_of_conflicts(labelled: Labelled, fingerprints: Array) -> None:
+    firsts: dict[bytes, int] = {}
+    pairs = [(firsts.setdefault(each.tobytes(), number), number) for number, each in enumerate(fingerprints)]
+    if twins := [pair for pair in pairs if labelled.labels[pair[0]] != labelled.labels[pair[1]]]:
+        one, other = (f"{image_name(labelled.images[n], n)} as {labelled.labels[n]}" for n in twins[0])
+        log.warning(
+            "%d image(s) look the same as one of another class, such as %s and %s; keep one", len(twins), one, other
+        )
 
 
 def _rows_a_class(classes: Array, shape: tuple[int, ...]) -> float:

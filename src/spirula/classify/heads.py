@@ -41,8 +41,11 @@ class Head:
         """Whether `score_without` is needed and possible. A model of format 1 lacks what it needs."""
         return any(f"usual_{part}" in self.state for part in parts)
 
-    def score_without(self, parts: Sequence[str], views: Sequence[Array]) -> Scores:
-        """Each likely class judges the image as if it had that class's usual `parts`, which then favour none."""
+    def score_without(self, parts: Sequence[str], views: Sequence[Array]) -> tuple[Scores, Scores]:
+        """Each likely class judges the image as if it had that class's usual `parts`, which then favour none.
+
+        The second scores are all those of the image with the winner's usual parts, and so have its usual lead.
+        """
         usual = {part: self.state[f"usual_{part}"] for part in parts if self.can_ignore([part])}
         images = np.arange(len(views))
 
@@ -56,7 +59,7 @@ class Head:
         scores = score_as(None)
         for classes in np.argsort(scores[0], axis=1).T[:_TRIED_CLASSES]:
             scores[:, images, classes] = score_as(classes)[:, images, classes]
-        return Scores(*scores)
+        return Scores(*scores), Scores(*score_as(scores[0].argmin(axis=1)))
 
     def score(self, views: Sequence[Array]) -> Scores:
         found = [self.classifier.score(self._ready, self.weigh(views[each]), self.metric) for each in batches(views)]

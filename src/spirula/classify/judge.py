@@ -67,8 +67,10 @@ class Judge:
         strange = calibration.excess(evidence, rate or calibration.constants.mixture_rate) > 0
         blind = np.flatnonzero((certainties == Certainty.NONE) | (strange & (certainties == Certainty.LIKELY)))
         if len(blind):
-            scores = self.head.score_without(BRIGHTNESS, [views[number] for number in blind.tolist()])
-            evidence.costs[blind], evidence.distances[blind] = scores
+            fair, favoured = self.head.score_without(BRIGHTNESS, [views[number] for number in blind.tolist()])
+            # The lead that brightness would have given must not be missed in the verdict.
+            missed = np.subtract(*(calibration.remoteness(Evidence.plain(each)) for each in (fair, favoured)))
+            evidence.costs[blind], evidence.distances[blind] = fair.costs, fair.distances - missed[:, np.newaxis]
 
     def _reasons(
         self, evidence: Evidence, views: Sequence[Array], side: float, calibration: Calibration, rate: float
@@ -81,7 +83,7 @@ class Judge:
         for reason, parts in (("brightness", BRIGHTNESS), ("colour", BRIGHTNESS + COLOR)):
             open_ones = np.flatnonzero((excess > 0) & ~mixed & (reasons != "brightness"))
             if len(open_ones) and self.head.can_ignore(COLOR if reason == "colour" else parts):
-                costs, distances = self.head.score_without(parts, [views[number] for number in open_ones.tolist()])
+                costs, distances = self.head.score_without(parts, [views[number] for number in open_ones.tolist()])[1]
                 left = calibration.excess(evidence.take(open_ones)._replace(costs=costs, distances=distances), rate)
                 # Any image gains a little from being given usual values, so a near miss proves nothing.
                 spread = calibration.spread[costs.argmin(axis=1)]

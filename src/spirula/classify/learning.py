@@ -18,12 +18,13 @@ from spirula.classify.calibration import Calibration, Constants
 from spirula.classify.evidence import Evidence, examine
 from spirula.classify.heads import Head, fit_heads
 from spirula.classify.judge import Judge
-from spirula.classify.lessons import COPIES, Kind, Lesson, as_examples
+from spirula.classify.lessons import COPIES, DEGRADED, RESTAGED, Kind, Lesson, as_examples
 from spirula.classify.variants import without_misleading_copies
 from spirula.descriptors.base import Descriptor
 
 _FOLDS, _FEWEST_FOLDS = 5, 3
 _TAIL_GAIN = 1.6  # times what the average image gains from more lessons: the strangest gain the most
+_MOST_GAIN = 0.4  # in spreads
 _LEAST_MEASURED = 15  # images in a fold, from which that gain can be told
 _LEAST_CROPS = 20
 _MANY_ROWS = 8000  # from which a class loses little by a larger fold
@@ -76,11 +77,11 @@ def learn(course: Course, rule: Classifier, rate: float, progress: Progress | No
 
     tick()
     judges: list[Judge] = []
-    probabilities = np.full((len(examples), examples.class_count), np.nan)
+    probabilities = np.full((len(examples), examples.class_count), np.nan, np.float32)
     for head, seen in reversed(heads):  # the main head last, so that it has the last word on its images
         usable = np.flatnonzero(head.is_complete(examples.views) | (head is heads[-1][0]))
         learnt = examples.take(course.learnt).take(seen).weighed(head.weights)
-        numbers = [number for number in usable.tolist() if course.lessons[number].kind not in COPIES]
+        numbers = [number for number in usable.tolist() if course.lessons[number].kind not in RESTAGED]
         asked = [course.lessons[number] for number in numbers]
         evidence = _hold_out(head, learnt, asked, course.descriptor, folds, tick)
         valid = np.isfinite(evidence.costs[np.arange(len(asked)), [each.label for each in asked]])
@@ -97,7 +98,7 @@ def _hold_out(
 ) -> Evidence:
     """`folds` has each group's."""
     own = folds[[each.group for each in asked]]
-    found = Evidence.plain(Scores(*np.full((2, len(asked), learnt.class_count), np.inf)))
+    found = Evidence.plain(Scores(*np.full((2, len(asked), learnt.class_count), np.inf, np.float32)))
 
     def score(seen: Examples, views: Sequence[Array]) -> Scores:
         return head.classifier.try_on(seen, head.weigh(views))
@@ -119,7 +120,7 @@ def _calibrate(
     sides = np.array([round(each.side) for each in asked], np.int64)
 
     def learn_from(chosen: Array, prior: thresholds.Prior | None) -> Calibration:
-        return thresholds.learn(evidence.take(chosen), classes[chosen], constants, prior)
+        return thresholds.learn(evidence.take(chosen), classes[chosen], constants, prior, chosen is originals)
 
     originals = (kinds == Kind.ORIGINAL) & np.array([each.is_whole for each in asked], bool)
     whole = learn_from(originals, None)
@@ -134,7 +135,9 @@ def _calibrate(
         return {side: learn_from(chosen & (sides == side), thresholds.prior_for_parts(whole)) for side in enough}
 
     crops = by_side((kinds == Kind.CROP) & (sides < usual_side))
-    return Judge(head, crops | {usual_side: whole}, by_side(kinds == Kind.WINDOW))
+    windows, degraded = by_side(kinds == Kind.WINDOW), np.isin(kinds, DEGRADED) & (kinds != Kind.RESOLUTION)
+    whole = thresholds.tolerating(whole, evidence.take(degraded), classes[degraded], kinds[degraded])
+    return Judge(head, crops | {usual_side: whole}, windows)
 
 
 def _allow_for_folds(judge: Judge, learnt: Examples, asked: list[Lesson], evidence: Evidence, folds: Array) -> Judge:
@@ -152,9 +155,11 @@ def _allow_for_folds(judge: Judge, learnt: Examples, asked: list[Lesson], eviden
         return judge
     before = judge.whole.remoteness(evidence.take(first).take(there))
     after = judge.whole.remoteness(Evidence.plain(scores).take(there))
-    gain = _TAIL_GAIN * max(float(np.mean(after - before)), 0) * np.log2(_FOLDS / (_FOLDS - 1))
+    losses = (after - before) / judge.whole.spread[np.array([each.label for each in lessons])[there]]
+    gain = np.clip(_TAIL_GAIN * losses.clip(-3, 3).mean() * np.log2(_FOLDS / (_FOLDS - 1)), 0, _MOST_GAIN)
+    gain *= np.interp(judge.whole.constants.rates, (0.05, 0.3), (1, 0.4))  # the less strange gain less
     sizes, windows = (
-        {side: replace(each, usual=each.usual - gain) for side, each in found.items()}
+        {side: replace(each, thresholds=each.thresholds - gain) for side, each in found.items()}
         for found in (judge.sizes, judge.windows)
     )
     return Judge(head, sizes, windows)

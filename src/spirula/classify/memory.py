@@ -13,13 +13,13 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.classifiers.algebra import used_columns
-from spirula.classify.lessons import Kind, Lesson, shuffled_ranks, thinned, views_to_keep
+from spirula.classify.lessons import COPIES, Kind, Lesson, shuffled_ranks, thinned, views_to_keep
 from spirula.descriptors.base import mean_view
 from spirula.images.names import tidy
 from spirula.metrics import nearest
 
 _ROWS, _ROWS_A_CLASS = 3000, 270  # of originals' views, that are kept in any case
-_QUARTERED = 200  # originals that keep their quarters
+_QUARTERED = 120  # originals that keep their quarters
 _FINGERPRINT = 16
 _SAME = 1e-3  # of a fingerprint's length: room for another processor's rounding
 
@@ -106,12 +106,17 @@ class Memory:
         ranks = shuffled_ranks(classes, later=np.array([not each.is_whole for each in originals]))
         views, count = max(len(each.views) for each in originals), classes.max() + 1
         kept = views_to_keep(classes, ranks, views, max(_ROWS / count, _ROWS_A_CLASS))
+        copy_views = views if np.isinf(kept).all() else views / 2
         return [
             *(
                 thinned(each if rank < _QUARTERED / count else replace(each, quarters=None), keep)
                 for each, rank, keep in zip(originals, ranks, kept, strict=True)
             ),
-            *(each for each in self.lessons if each.kind != Kind.ORIGINAL),
+            *(
+                thinned(each, copy_views) if each.kind in COPIES else each
+                for each in self.lessons
+                if each.kind != Kind.ORIGINAL
+            ),
         ]
 
 

@@ -29,5 +29,15 @@ def from_format_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
 
 
 def _calibration(sharpness: float, threshold: float, strangest: float, *usual: float) -> list[float]:
-    """Every class had a spread of 1, unevenness had no weight, and no image was taken for a mixture."""
-    return [sharpness, strangest, 0, *usual, *[0] * len(usual), *[1] * len(usual), threshold, np.inf]
+    """Every class had a spread of 1 and no tolerance, unevenness had no weight, and nothing was a mixture."""
+    return [
+        sharpness,
+        strangest,
+        0,
+        *usual,
+        *[0] * len(usual),
+        *[1] * len(usual),
+        *[-1e9] * len(usual),
+        threshold,
+        np.inf,
+    ]

@@ -13,18 +13,24 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.classifiers.balance import Trial, scarcity
+from spirula.classifiers.examples import members_of
 from spirula.classify.calibration import Calibration, Constants, log_softmax
 from spirula.classify.evidence import Evidence
+from spirula.classify.lessons import Kind
 
 RATES = (1e-6, 1e-4, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9, 0.999)
 _SHRINKAGE, _SPREAD_SHRINKAGE = 3, 12  # images' worth of the common value in each class's own
 _LEAST_SPREAD = 0.02
+_RARE_MARGIN = (1, 3, 5), (2.0, 1.3, 0.0)  # from a class's images to spreads
+_TOLERATED = 0.85  # of a class's degraded copies, some of which are far worse than an ordinary picture
+_LEAST_COPIES = 4
 _FEW = 20, 50  # held-out images
 _TAIL = 0.3  # of the held-out images
 _MIXTURE_SHARE = 0.2  # of the false alarms, at most
 _LEAST_DIVISION = 2.0  # in log odds
 # Photographs are uneven. That counts for more where the classes are loosely known, and their distances say less.
-_UNEVENNESS = (0.175, 0.225), (0.0, 0.8)  # from the spread of the remoteness to the weight, both in their own spreads
+_UNEVENNESS = (0.125, 0.16), (0.0, 1.0)  # from a fairly regular class's spread to the weight
+_LEAST_UNEVENNESS = 0.1  # of its deviation
 
 
 class Prior(NamedTuple):
@@ -36,11 +42,15 @@ class Prior(NamedTuple):
 
 def untested(constants: Constants, class_count: int) -> Calibration:
     zeros, never = np.zeros(class_count), np.full(len(constants.rates), np.inf)
-    return Calibration(constants, constants.usual_sharpness, math.inf, 0.0, zeros, zeros, zeros + 1, never, never)
+    return Calibration(
+        constants, constants.usual_sharpness, math.inf, 0.0, zeros, zeros, zeros + 1, zeros, never, never
+    )
 
 
-def learn(evidence: Evidence, classes: Array, constants: Constants, prior: Prior | None = None) -> Calibration:
-    """From held-out images whose own class was there to be found."""
+def learn(
+    evidence: Evidence, classes: Array, constants: Constants, prior: Prior | None = None, is_whole: bool = True
+) -> Calibration:
+    """From held-out images whose own class was there to be found. Crops are not `is_whole`."""
     count = evidence.costs.shape[1]
     found = untested(constants, count)
     if not len(classes):
@@ -48,19 +58,15 @@ def learn(evidence: Evidence, classes: Array, constants: Constants, prior: Prior
     prior = prior or Prior(found.usual, found.spread)
     found = replace(found, sharpness=_fit_sharpness(evidence.costs, classes))
     remoteness = found.remoteness(evidence) - prior.usual[classes]
-    usual = _class_means(remoteness, classes, count, _SHRINKAGE)
+    usual = _class_means(remoteness, classes, count, _shrinkage(remoteness, classes))
     found = replace(found, usual=usual + prior.usual)
-    if (known := np.isfinite(evidence.unevenness)).sum() > 1:
-        even = _class_means(evidence.unevenness[known], classes[known], count, _SHRINKAGE)
-        spread, own = (remoteness - usual[classes]).std(), (evidence.unevenness - even[classes])[known].std()
-        weight = np.interp(spread, *_UNEVENNESS) * spread / max(own, 0.1)
-        found = replace(found, usual_unevenness=even, unevenness_weight=float(weight))
     # An image has drawn its class's mean towards itself, as a new one will not have.
     sizes, winners = np.bincount(classes, minlength=count), evidence.costs.argmin(axis=1)
     inflation = 1 + 1 / (sizes[winners] + _SHRINKAGE - 1)
     errors = np.abs(found.remoteness(evidence) - found.usual[winners]) * inflation
     spread = prior.spread * _class_means(errors / prior.spread[winners], winners, count, _SPREAD_SHRINKAGE)
     spread = np.maximum(spread, _LEAST_SPREAD)
+    found = _with_unevenness(replace(found, spread=spread), evidence.unevenness, classes)
     weights, own = np.bincount(winners)[winners] + _SPREAD_SHRINKAGE, spread[winners]
     others = (own * weights - errors.clip(0, 4 * own)) / (weights - 1)  # each image's spread, without it
     strangeness, rates = found.departure(evidence) * inflation / others, np.array(constants.rates)
@@ -69,7 +75,30 @@ def learn(evidence: Evidence, classes: Array, constants: Constants, prior: Prior
     shares = rates - (evidence.division > bars[:, np.newaxis]).mean(axis=1)
     thresholds = np.minimum.accumulate([_threshold(strangeness, share) for share in shares])
     strangest = max(strangeness.max(), np.interp(constants.mixture_rate, rates, thresholds))
-    return replace(found, spread=spread, thresholds=thresholds, bars=bars, strangest=float(strangest))
+    # A few images may all happen to be alike, and then say little of what is usual.
+    found = replace(found, usual=found.usual + spread * np.interp(sizes if is_whole else np.inf, *_RARE_MARGIN))
+    return replace(found, thresholds=thresholds, bars=bars, strangest=float(strangest))
+
+
+def _with_unevenness(found: Calibration, unevenness: Array, classes: Array) -> Calibration:
+    if (known := np.isfinite(unevenness)).sum() < 2:
+        return found
+    measured = unevenness[known], classes[known]
+    usual = _class_means(*measured, len(found.usual), _shrinkage(*measured))
+    weight = np.interp(np.quantile(found.spread[classes], 0.35), *_UNEVENNESS)
+    deviation = max((unevenness - usual[classes])[known].std(), _LEAST_UNEVENNESS)
+    return replace(found, usual_unevenness=usual, unevenness_weight=float(weight / deviation))
+
+
+def tolerating(found: Calibration, evidence: Evidence, classes: Array, kinds: Array) -> Calibration:
+    """With room for most of each class's held-out degraded copies of each kind. A very regular class has none."""
+    right = evidence.costs.argmin(axis=1) == classes
+    departures, classes, tolerance = found.departure(evidence)[right], classes[right], found.tolerance.copy()
+    for copies in members_of(classes * len(Kind) + kinds[right]):
+        if len(copies) >= _LEAST_COPIES:
+            number = classes[copies[0]]
+            tolerance[number] = max(tolerance[number], np.quantile(departures[copies], _TOLERATED))
+    return replace(found, tolerance=tolerance)
 
 
 def prior_for_rare(draft: Calibration, trials: Iterable[Trial], sizes: Array) -> Prior | None:
@@ -96,6 +125,14 @@ def prior_for_parts(whole: Calibration) -> Prior:
 def enough_for(false_alarms: float) -> int:
     """The held-out images that a threshold for this rate needs."""
     return math.ceil(1 / false_alarms - 1 - 1e-9) if false_alarms else 0
+
+
+def _shrinkage(values: Array, classes: Array) -> float:
+    """Classes that plainly differ have little to lend each other."""
+    _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    means = np.bincount(classes, values) / sizes
+    within = np.square(values - means[classes]).sum() / max(len(values) - len(sizes), 1)
+    return float(np.clip(2 * within / (means.var() + 1e-12), 0.3, _SHRINKAGE))
 
 
 def _class_means(values: Array, classes: Array, count: int, shrinkage: float) -> Array:

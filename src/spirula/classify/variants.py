@@ -14,7 +14,8 @@ import numpy as np
 
 from spirula.aliases import Array, ImageSource, Progress
 from spirula.classify.camera import reshoot
-from spirula.classify.lessons import COPIES, DEGRADED, Kind, Lesson, shuffled_ranks, thinned
+from spirula.classify.lessons import COPIES, Kind, Lesson, shuffled_ranks, thinned
+from spirula.classify.mosaics import mosaic_views
 from spirula.descriptors.base import Descriptor, mean_view, side_of, split_quarters
 from spirula.descriptors.catalogue import NAMES
 from spirula.descriptors.preparation import prepare
@@ -24,7 +25,7 @@ from spirula.images.regions import cut_out, middle_of
 from spirula.threads import in_order, thread_count
 
 _DEGRADED = 32  # copies of a class
-_DEGRADED_VIEWS = 4
+_THINNED, _DEGRADED_VIEWS = (Kind.JPEG, Kind.NOISE, Kind.RESOLUTION), 4  # kinds of which some views are enough
 _RESTAGED = 44  # a smaller class is filled up to this many images
 _DEGRADINGS = (Kind.BLUR, Kind.NOISE, Kind.BLUR, Kind.JPEG, Kind.BLUR, Kind.RESOLUTION)  # blur hides the most
 _RESTAGINGS = (Kind.SLANT, Kind.LIGHT, Kind.TONE, Kind.SLANT, Kind.LIGHT, Kind.SLANT)
@@ -94,8 +95,7 @@ def make_variants(
             region = cut_out(*prepare(descriptor, image, mask)[:2])
             for wish in by_source[source]:
                 maker = _crops if wish.kind == Kind.CROP else _copy
-                lessons = maker(original, wish.kind, *region, descriptor, np.random.default_rng(wish))
-                found[wish] = [each for each in lessons if each.views.shape[1] == original.views.shape[1]]
+                found[wish] = list(maker(original, wish.kind, *region, descriptor, np.random.default_rng(wish)))
         return found
 
     made: dict[Wish, list[Lesson]] = {wish: [] for wish in wishes}
@@ -103,7 +103,15 @@ def make_variants(
         made |= lessons
         if progress:
             progress("Varying", done, len(by_source))
-    return made
+    if descriptor.window_pixels:
+        views = iter(
+            mosaic_views([each.views for row in made.values() for each in row if each.kind == Kind.WINDOW], descriptor)
+        )
+        for row in made.values():
+            row[:] = [replace(each, views=next(views)) if each.kind == Kind.WINDOW else each for each in row]
+    # A user's function may give another length for another size.
+    sizes = {source: lesson.views.shape[1] for source, (lesson, _, _) in originals.items()}
+    return {wish: [each for each in row if each.views.shape[1] == sizes[wish.source]] for wish, row in made.items()}
 
 
 def _copy(
@@ -116,7 +124,7 @@ def _copy(
         with suppress(_refusal(descriptor)):  # it may now be too small for the descriptor
             views = descriptor.finish([descriptor.compute(copy, covered)])[0]
             lesson = replace(original, views=views, side=side_of(copy.shape, covered), kind=kind, quarters=None)
-            yield thinned(lesson, _DEGRADED_VIEWS) if kind in DEGRADED else lesson
+            yield thinned(lesson, _DEGRADED_VIEWS) if kind in _THINNED else lesson
 
 
 def _crops(
@@ -130,11 +138,13 @@ def _crops(
         if corner is None:
             return
         lesson = replace(original, side=side, quarters=None, is_whole=True)
+        crop = image[corner[0] :, corner[1] :][:side, :side].copy()
         with suppress(_refusal(descriptor)):  # the side may be too small for the descriptor
             if side < 0.8 * original.side:
-                crop = np.ascontiguousarray(image[corner[0] :, corner[1] :][:side, :side])
                 yield _describe_crop(replace(lesson, kind=kind), crop, descriptor)
-            if side <= _WIDEST_WINDOW and descriptor.pools_windows:
+            if side <= _WIDEST_WINDOW and descriptor.window_pixels:
+                yield replace(lesson, views=crop, kind=Kind.WINDOW)  # its pixels, until it has a place in a mosaic
+            elif side <= _WIDEST_WINDOW and descriptor.pools_windows:
                 (top, left), (bottom, right) = np.maximum(corner - _CONTEXT, 0), corner + side + _CONTEXT
                 window = Windows(corner[0] - top + np.array([0, side]), corner[1] - left + np.array([0, side]), (1, 1))
                 views = descriptor.window_views(np.ascontiguousarray(image[top:bottom, left:right]), window)

@@ -44,7 +44,9 @@ def predict(
     loaded = spirula.load_model(model)
     given, complete = files.image_paths(paths)
     sorter = None if sort_into is None else Sorter(sort_into, paths)
-    given = [path for path in given if not (sorter and sorter.holds(path))]
+    if sorter and (copies := set(filter(sorter.holds, given))):
+        console.say(f"Left out {console.counted(len(copies), 'file')} in {sort_into}, which count as sorted.")
+        given = [path for path in given if path not in copies]
     pages, running = all_pages(given), options.running(jobs, device, scheduler)
     outcomes = loaded.predict_each(pages, bands=bands, white=white, false_alarms=false_alarms, **running)
     found = files.successes(pages.images, outcomes)

@@ -1,6 +1,6 @@
 """`predict --sort-into`: copy images into class folders. Nothing is ever moved or replaced."""
 
-import filecmp
+import hashlib
 import os
 import shutil
 import tempfile
@@ -16,6 +16,8 @@ from spirula.images.names import DOUBTFUL_FOLDER, UNKNOWN_FOLDER, folder_names, 
 
 if TYPE_CHECKING:
     from spirula import Prediction
+
+_LONGEST_NAME = 245  # bytes, which leaves room for a number
 
 
 class Sorter:
@@ -47,11 +49,12 @@ class Sorter:
             by_file[Path(each.path or "")].append(each)
         for path in filter(Path.is_file, self._folder.rglob("*")):
             present[path.stat().st_size].append(path)
+        digests: dict[int, set[bytes]] = defaultdict(set)
         counts: Counter[str] = Counter()
         for done, (source, pages) in enumerate(by_file.items(), 1):
-            # Files of one size are common where they are not compressed, so the name must start alike too.
-            alike = (path for path in present[source.stat().st_size] if path.name.startswith(source.stem))
-            if any(filecmp.cmp(source, path, shallow=False) for path in alike):
+            size = source.stat().st_size
+            digests[size].update(map(_digest, present.pop(size, ())))  # only files of a matching size are read
+            if digests[size] and _digest(source) in digests[size]:
                 counts["there already"] += 1
             else:
                 place = _place(pages, names)
@@ -72,9 +75,17 @@ def _place(pages: list["Prediction"], names: dict[Label, str]) -> tuple[str, ...
     return (names[label],) if is_sure else (DOUBTFUL_FOLDER, names[label])
 
 
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
 def _copy(source: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    target = next(folder / name for name in numbered(source.stem, source.suffix) if not os.path.lexists(folder / name))
+    stem = source.stem
+    while len(os.fsencode(stem + source.suffix)) > _LONGEST_NAME:
+        stem = stem[:-1]
+    target = next(folder / name for name in numbered(stem, source.suffix) if not os.path.lexists(folder / name))
     # A copy that is cut short keeps a hidden name, and so is never taken for an image.
     draft = folder / f".spirula-{os.getpid()}.tmp"
     try:
