@@ -14,7 +14,7 @@ from spirula.classifiers.base import Classifier, Scores
 from spirula.classifiers.examples import Examples, assign_folds, rank_within
 
 _PLENTY = 100  # images, past which more add little
-_LOPSIDED = 1.5  # the ratio of sizes from which it is worth allowing for
+_LOPSIDED = 3  # the ratio of sizes from which it is worth allowing for
 _USUAL_SHARE, _GREATEST_SHARE = 0.9, 1.5  # of the lost lead, that is made up for
 _TESTS = 40  # images of each class in a trial
 _MOST_TESTS = 1000

@@ -96,7 +96,8 @@ class Examples:
     def sample_views(self, count: int) -> Array:
         starts, places = np.r_[0, self.view_counts.cumsum()], self.sample_places(count)
         images = np.searchsorted(starts, places, "right") - 1
-        return np.array([self.views[image][row] for image, row in zip(images, places - starts[images], strict=True)])
+        rows = np.array([self._plain[image][row] for image, row in zip(images, places - starts[images], strict=True)])
+        return rows * self.views.scale if isinstance(self.views, _Weighed) else rows
 
     def balanced_sample(self, rows: int) -> Self:
         """Seeded: about `rows` views in all, shared evenly among the classes, and at least an image of each."""

@@ -26,6 +26,7 @@ _FOLDS, _FEWEST_FOLDS = 5, 3
 _TAIL_GAIN = 1.6  # times what the average image gains from more lessons: the strangest gain the most
 _MOST_GAIN = 0.4  # in spreads
 _LEAST_MEASURED = 15  # images in a fold, from which that gain can be told
+_BORROWING = 6  # images, up to which a class cannot tell by itself what is usual in it
 _LEAST_CROPS = 20
 _MANY_ROWS = 8000  # from which a class loses little by a larger fold
 
@@ -73,7 +74,7 @@ def learn(course: Course, rule: Classifier, rate: float, progress: Progress | No
     heads, steps = fit_heads(rule, examples.take(course.learnt)), itertools.count(1)
 
     def tick() -> None:
-        report("Learning", next(steps), len(heads) * count + 1)
+        report("Learning", next(steps), count + (len(heads) - 1) * min(count, _FEWEST_FOLDS) + 1)
 
     tick()
     judges: list[Judge] = []
@@ -83,13 +84,14 @@ def learn(course: Course, rule: Classifier, rate: float, progress: Progress | No
         learnt = examples.take(course.learnt).take(seen).weighed(head.weights)
         numbers = [number for number in usable.tolist() if course.lessons[number].kind not in RESTAGED]
         asked = [course.lessons[number] for number in numbers]
-        evidence = _hold_out(head, learnt, asked, course.descriptor, folds, tick)
+        own_folds = folds if head is heads[0][0] else folds % _FEWEST_FOLDS  # the second head is seldom asked
+        evidence = _hold_out(head, learnt, asked, course.descriptor, own_folds, tick)
         valid = np.isfinite(evidence.costs[np.arange(len(asked)), [each.label for each in asked]])
         asked, evidence = list(itertools.compress(asked, valid)), evidence.take(valid)
         side = round(np.median([each.side for each in course.lessons if each.kind == Kind.ORIGINAL]))
         judge = _calibrate(head, learnt, asked, evidence, side, constants)
         probabilities[np.array(numbers)[valid]] = judge.whole.probabilities(evidence, 0)
-        judges.insert(0, _allow_for_folds(judge, learnt, asked, evidence, folds))
+        judges.insert(0, _allow_for_folds(judge, learnt, asked, evidence, own_folds))
     return judges, probabilities
 
 
@@ -126,7 +128,8 @@ def _calibrate(
     whole = learn_from(originals, None)
     if not originals.any():
         return Judge(head, {usual_side: whole}, {})
-    if prior := thresholds.prior_for_rare(whole, starved_trials(head.classifier, learnt), learnt.class_sizes):
+    trials = starved_trials(head.classifier, learnt) if learnt.class_sizes.min() <= _BORROWING else ()
+    if prior := thresholds.prior_for_rare(whole, trials, learnt.class_sizes):
         whole = learn_from(originals, prior)
 
     def by_side(chosen: Array) -> dict[int, Calibration]:

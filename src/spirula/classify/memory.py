@@ -106,7 +106,8 @@ class Memory:
         ranks = shuffled_ranks(classes, later=np.array([not each.is_whole for each in originals]))
         views, count = max(len(each.views) for each in originals), classes.max() + 1
         kept = views_to_keep(classes, ranks, views, max(_ROWS / count, _ROWS_A_CLASS))
-        copy_views = views if np.isinf(kept).all() else views / 2
+        is_small = np.isinf(kept).all() and sum(len(each.views) for each in self.lessons if each.kind in COPIES) < _ROWS
+        copy_views = views if is_small else views / 2
         return [
             *(
                 thinned(each if rank < _QUARTERED / count else replace(each, quarters=None), keep)
