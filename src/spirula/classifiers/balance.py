@@ -35,7 +35,7 @@ def scarcity(sizes: Array) -> Array:
 
 def large_classes(sizes: Array) -> Array:
     """Those with clearly more images than the rarest. A balanced set has none."""
-    return np.flatnonzero(np.minimum(sizes, _PLENTY) > _LOPSIDED * sizes.min())
+    return np.flatnonzero((sizes > _LOPSIDED * sizes.min()) & (2 * sizes.min() < _PLENTY))
 
 
 def starved_trials(classifier: Classifier, examples: Examples, together: bool = False) -> Iterator[Trial]:

@@ -1,6 +1,6 @@
 """Choose the weights of a descriptor's parts, from held-out training images alone.
 
-A change is kept only if it clearly helps. So brightness and colour stay out unless the classes need them, and the
+A change is kept only if it helps by more than chance would. So brightness and colour stay out unless the classes need them, and the
 model keeps its tolerance to lighting.
 """
 

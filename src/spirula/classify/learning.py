@@ -92,6 +92,7 @@ def learn(course: Course, rule: Classifier, rate: float, progress: Progress | No
         judge = _calibrate(head, learnt, asked, evidence, side, constants)
         probabilities[np.array(numbers)[valid]] = judge.whole.probabilities(evidence, 0)
         judges.insert(0, _allow_for_folds(judge, learnt, asked, evidence, own_folds))
+        del evidence  # with many classes it is large
     return judges, probabilities
 
 
