@@ -1,7 +1,7 @@
 """Choose the weights of a descriptor's parts, from held-out training images alone.
 
-A change is kept only if it helps by more than chance would. So brightness and colour stay out unless the classes need them, and the
-model keeps its tolerance to lighting.
+A change is kept only if it helps by more than chance would. So brightness and colour stay out unless the classes need
+them, and the model keeps its tolerance to lighting.
 """
 
 import itertools

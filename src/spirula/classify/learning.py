@@ -19,7 +19,7 @@ from spirula.classify.evidence import Evidence, examine
 from spirula.classify.heads import Head, fit_heads
 from spirula.classify.judge import Judge
 from spirula.classify.lessons import COPIES, DEGRADED, RESTAGED, Kind, Lesson, as_examples
-from spirula.classify.variants import without_misleading_copies
+from spirula.classify.misleading import without_misleading_copies
 from spirula.descriptors.base import Descriptor
 
 _FOLDS, _FEWEST_FOLDS = 5, 3

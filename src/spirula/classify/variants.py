@@ -14,9 +14,9 @@ import numpy as np
 
 from spirula.aliases import Array, ImageSource, Progress
 from spirula.classify.camera import reshoot
-from spirula.classify.lessons import COPIES, Kind, Lesson, shuffled_ranks, thinned
+from spirula.classify.lessons import Kind, Lesson, shuffled_ranks, thinned
 from spirula.classify.mosaics import mosaic_views
-from spirula.descriptors.base import Descriptor, mean_view, side_of, split_quarters
+from spirula.descriptors.base import Descriptor, side_of, split_quarters
 from spirula.descriptors.catalogue import NAMES
 from spirula.descriptors.preparation import prepare
 from spirula.descriptors.windows import Windows
@@ -36,8 +36,6 @@ _WIDEST_WINDOW = 192
 _CROPS = 30, 60  # of each side, for a small set and for a large one
 _CONTEXT = 16  # pixels round a window: within an image it has neighbours, and no uncoded border
 _ATTEMPTS = 10
-_COMPARED = 100  # images of a class
-_ALIGNED = 0.94  # a cosine
 
 
 class Wish(NamedTuple):
@@ -161,33 +159,3 @@ def _describe_crop(lesson: Lesson, crop: Array, descriptor: Descriptor) -> Lesso
         return replace(lesson, views=descriptor.finish([descriptor.compute(crop, None)])[0])
     views, quarters = split_quarters(descriptor.finish([descriptor.compute_quartered(crop, None)])[0])
     return replace(lesson, views=views, quarters=quarters)
-
-
-def without_misleading_copies(lessons: Sequence[Lesson]) -> list[Lesson]:
-    """Where two classes differ in just what a kind of copy changes, such copies of one would pass for the other.
-
-    That shows as a mean change, from originals to their copies, that points at the other class.
-    """
-    # The finest views show most of a camera's effects.
-    originals = {each.source: each for each in lessons if each.kind == Kind.ORIGINAL and each.is_whole}
-    points: dict[int, list[Array]] = defaultdict(list)
-    changes = defaultdict(list)
-    for each in lessons:
-        if each.source in originals and each.kind == Kind.ORIGINAL and len(points[each.label]) < _COMPARED:
-            points[each.label].append(mean_view(each.views[:2]))
-        elif each.source in originals and each.kind in COPIES:
-            changes[each.label, each.kind].append(
-                mean_view(each.views[:2]) - mean_view(originals[each.source].views[:2])
-            )
-    places = {label: place for place, label in enumerate(points)}
-    means = np.array([np.mean(each, axis=0) for each in points.values()])
-    # Chance lengthens the difference between two means. A few images cannot tell by how much.
-    noise = np.array([np.var(each, axis=0).sum() / len(each) * (len(each) >= 10) for each in points.values()])
-    misleading = set()
-    for (label, kind), found in changes.items():
-        change, differences = np.mean(found, axis=0), means - means[places[label]]
-        squares = np.vecdot(differences, differences)
-        squares = np.maximum(squares - noise - noise[places[label]], 0.7 * squares)
-        if (differences @ change > _ALIGNED * np.sqrt(squares * (change @ change))).any():
-            misleading.add((label, kind))
-    return [each for each in lessons if (each.label, each.kind) not in misleading]

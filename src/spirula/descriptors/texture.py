@@ -33,10 +33,11 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.descriptors import texture_bands
+from spirula.descriptors import texture_bands, texture_color
 from spirula.descriptors import texture_codes as codes
 from spirula.descriptors import texture_moments as moments
 from spirula.descriptors.base import Descriptor
+from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, in_cells
 from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError
 from spirula.images.bands import PICTURES, band_count, spell_count
@@ -134,10 +135,10 @@ class Texture(Descriptor):
         return self if self.bands or count < 2 else replace(self, bands=count)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
-        return self._whole(image, mask, codes.WHOLE)
+        return self._whole(image, mask, WHOLE)
 
     def compute_quartered(self, image: Array, mask: Array | None) -> Array:
-        return self._whole(image, mask, codes.QUARTERS)
+        return self._whole(image, mask, QUARTERS)
 
     def unevenness(self, quarters: Array) -> Array:
         # Chosen to tell Wang's photographs from KTH-TIPS, KTH-TIPS2-b and UIUC. Colour and brightness play no part.
@@ -148,11 +149,11 @@ class Texture(Descriptor):
 
     def window_views(self, image: Array, windows: Windows) -> Array:
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
-        cells = codes.Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
+        cells = Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
         steps = self._steps(windows.shorter_side)[:_WINDOW_VIEWS]
         return self.join(self._count(image, None, steps, cells, windows.area).each(windows.pool))
 
-    def _whole(self, image: Array, mask: Array | None, cells: codes.Cells) -> Array:
+    def _whole(self, image: Array, mask: Array | None, cells: Cells) -> Array:
         image, mask = cut_out(image, mask)
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
         if image.shape[1] > max(_WIDEST, len(image)):  # the work is done in strips of whole rows
@@ -160,7 +161,7 @@ class Texture(Descriptor):
         area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
         return self.join_cells(self._count(image, mask, self.steps(image.shape), cells, area))
 
-    def _count(self, image: Array, mask: Array | None, steps: list[int], cells: codes.Cells, area: int) -> Tally:
+    def _count(self, image: Array, mask: Array | None, steps: list[int], cells: Cells, area: int) -> Tally:
         if self.bands and band_count(image) != self.bands:
             raise ImageError(f"it has {spell_count(band_count(image))}, and {self.spec} needs {self.bands}")
 
@@ -169,7 +170,7 @@ class Texture(Descriptor):
                 codes.count_level(grey, covered, self.cells_at(level, cells), area * scale**2, self.has_moments)
                 for level, (scale, grey, covered) in enumerate(self.levels_of(plane, mask, steps))
             ]
-            kinds = ([codes.in_cells(each, cells) for each in kind] for kind in zip(*levels, strict=True))
+            kinds = ([in_cells(each, cells) for each in kind] for kind in zip(*levels, strict=True))
             return codes.Counts(*(np.stack(each, axis=2) for each in kinds))
 
         is_picture = band_count(image) in PICTURES
@@ -177,8 +178,8 @@ class Texture(Descriptor):
         own = list(map(count, planes))
         tally = Tally(*(count(image) if is_picture else (reduce(np.add, each) for each in zip(*own, strict=True))))
         if image.ndim == 3:
-            colors = codes.sum_colors(image, mask, cells, area) if self.has_moments else None
-            tally = tally._replace(chroma=codes.count_chroma(image, mask, cells, area), colors=colors)
+            colors = texture_color.sum_colors(image, mask, cells, area) if self.has_moments else None
+            tally = tally._replace(chroma=texture_color.count_chroma(image, mask, cells, area), colors=colors)
         if self.bands > 1:
             spectrum = texture_bands.count_spectrum(planes, mask, cells, area)
             tally = tally._replace(bands=np.stack([each.rings for each in own], axis=3), spectrum=spectrum)
@@ -219,9 +220,9 @@ class Texture(Descriptor):
             if step <= 0 or inner is None or self.keep_scale or np.count_nonzero(inner) >= 64:
                 yield scale, grey, inner
 
-    def cells_at(self, level: int, cells: codes.Cells) -> codes.Cells:
+    def cells_at(self, level: int, cells: Cells) -> Cells:
         """Quarters are described at the finest scale, so the others need not be counted apart."""
-        return codes.WHOLE if cells is codes.QUARTERS and level and not self.keep_scale else cells
+        return WHOLE if cells is QUARTERS and level and not self.keep_scale else cells
 
     def join_cells(self, tally: Tally) -> Array:
         """The views of a whole image and then, if it was counted in `QUARTERS`, one view of each.

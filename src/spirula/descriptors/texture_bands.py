@@ -10,6 +10,8 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors import texture_codes as codes
+from spirula.descriptors import texture_color
+from spirula.descriptors.cells import Cells
 from spirula.images.bands import mean_of_bands
 from spirula.kernels import texture as bins
 from spirula.kernels.counting import count_codes
@@ -45,14 +47,14 @@ def patterns(rings: Array) -> Array:
     return np.asarray(np.sqrt(counts / total.astype(np.float32)).reshape(*lead, -1) * np.float32(0.5))
 
 
-def count_spectrum(bands: list[Array], mask: Array | None, cells: codes.Cells, area: float) -> Array:
+def count_spectrum(bands: list[Array], mask: Array | None, cells: Cells, area: float) -> Array:
     """Counts of shape (cell rows, cell columns, bands, bins)."""
-    shape, rows = bands[0].shape, codes.chroma_rows(len(bands[0]), area)
+    shape, rows = bands[0].shape, texture_color.chroma_rows(len(bands[0]), area)
     rows = rows if mask is None or mask[rows].any() else np.arange(shape[0])
     covered = None if mask is None else mask[rows]
     levels = np.stack([band[rows] for band in bands], dtype=np.float32)
     mean = levels.mean(axis=0)
-    floor = codes.DARK * np.abs(mean if covered is None else mean[covered]).mean() + 1e-20
+    floor = texture_color.DARK * np.abs(mean if covered is None else mean[covered]).mean() + 1e-20
     ratios = (levels - mean) / (np.abs(levels) + np.abs(mean) + floor)
     places = ((ratios + 0.8) * (_SPECTRUM_BINS / 1.6)).clip(0, _SPECTRUM_BINS - 1).astype(np.uint8)
     count_codes(places, covered, 0, *cells.edges(shape, rows, 0, shape[1]), counts := cells.zeros(len(bands)))

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import cv2
@@ -13,27 +13,24 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors import texture_moments as moments
 from spirula.descriptors import topology
-from spirula.images.arrays import to_byte_scale
-from spirula.images.bands import three_bands
+from spirula.descriptors.cells import Cells, Samples, scatter, spread
 from spirula.kernels import texture as bins
 from spirula.kernels.counting import count_codes
 from spirula.kernels.differences import sample_ring, sample_signs
 from spirula.kernels.lbp import Coder
-from spirula.kernels.moments import COLOR_ROWS, RING_ROWS, color_measures, level_measures, ring_measures
+from spirula.kernels.moments import RING_ROWS, level_measures, ring_measures
 from spirula.kernels.texture import PLANES
 from spirula.threads import in_shares
 
 RINGS = ((1, 0.0), (2, 0.8), (4, 1.5), (6, 2.2))  # a radius, and the blur that goes with it
 SPIRAL_ARMS = 8
-DARK = 0.05  # of the mean level: darker pixels have little colour to speak of
 
 REACH = 6
 _BORDER = REACH + 6  # the widest blur's radius too
 _NEIGHBOURHOOD = 31  # pixels across, for local thresholds
-_CODED_PIXELS = 36_000  # of a larger image, only some rows are coded
+CODED_PIXELS = 36_000  # of a larger image, only some rows are coded
 _SPARSEST = 8
-_SAMPLES = 2400  # of a region's pixels at each scale, for its moments
-_CACHED_NUMBERS = 10_000
+SAMPLES = 2400  # of a region's pixels at each scale, for its moments
 _STRIP_PIXELS = 1 << 19
 
 
@@ -43,63 +40,6 @@ class Counts(NamedTuple):
     rings: Array  # then the planes, and 256 bins
     spirals: Array  # then 256 bins
     sums: Array  # then those of `moments.STRUCTURE`, or none
-
-
-class Samples(NamedTuple):
-    """Scattered pixels, in the order of their cells."""
-
-    rows: Array
-    columns: Array
-    edges: Array  # of each cell's share
-
-
-@dataclass(frozen=True)
-class Cells:
-    """A grid over an image, as the fractions of its height and width at which cells meet."""
-
-    rows: Array
-    columns: Array
-
-    def edges(self, shape: tuple[int, ...], rows: Array, left: int, width: int) -> tuple[Array, Array]:
-        """The cells' edges among the coded `rows`, and among the `width` coded columns that start at `left`."""
-        across = np.rint(self.columns * shape[1]).astype(np.int64) - left
-        return np.searchsorted(rows, self.rows * shape[0] - 0.5), np.minimum(np.maximum(across, 0), width)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.rows) - 1, len(self.columns) - 1
-
-    def zeros(self, planes: int) -> Array:
-        return np.zeros((planes, *self.shape, 256), np.uint32)
-
-
-WHOLE = Cells(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
-QUARTERS = Cells(np.array([0.0, 0.5, 1.0]), np.array([0.0, 0.5, 1.0]))
-
-
-def in_cells(counts: Array, cells: Cells) -> Array:
-    """Counts that were made for the whole image go in the first of the `cells`."""
-    if counts.shape[:2] == cells.shape:
-        return counts
-    spread = np.zeros((*cells.shape, *counts.shape[2:]), counts.dtype)
-    spread[:1, :1] = counts
-    return spread
-
-
-def scatter(down: Array, across: Array, spacing: float, covered: Array | None) -> Samples:
-    """One pixel in about `spacing`, of those that are `covered`, in the cells with the edges `down` and `across`."""
-    height, width = int(down[-1] - down[0]), int(across[-1] - across[0])
-    rows, columns = np.divmod(_spread(0, height * width, max(spacing, 1)), max(width, 1))
-    rows, columns = rows + down[0], columns + across[0]
-    if covered is not None:
-        kept = covered[rows, columns]
-        rows, columns = rows[kept], columns[kept]
-    if (count := (len(down) - 1) * (len(across) - 1)) == 1:
-        return Samples(rows, columns, np.array([0, len(rows)]))
-    row_cells, column_cells = (np.repeat(np.arange(len(each)), np.diff(each, prepend=0)) - 1 for each in (down, across))
-    cells = row_cells[rows] * (len(across) - 1) + column_cells[columns]
-    order = np.argsort(cells.astype(np.min_scalar_type(count)), kind="stable")
-    return Samples(rows[order], columns[order], np.r_[0, np.bincount(cells, minlength=count).cumsum()])
 
 
 def inset(shape: tuple[int, ...]) -> int:
@@ -124,7 +64,7 @@ class Plan:
 
     @property
     def spacing(self) -> float:
-        return min(max(self.area / _CODED_PIXELS, 1), _SPARSEST)
+        return min(max(self.area / CODED_PIXELS, 1), _SPARSEST)
 
     @property
     def strips(self) -> list[tuple[int, int]]:
@@ -143,12 +83,12 @@ class Plan:
         return slice(None, None, 4 if self.area > 4096 else 1)
 
     def rows(self, strip: tuple[int, int]) -> Array:
-        return _spread(*strip, self.spacing)
+        return spread(*strip, self.spacing)
 
     def samples(self, rows: Array, cells: Cells, covered: Array | None) -> Samples:
         """Among the coded `rows` and columns, which `covered` marks."""
         edges = cells.edges(self.shape, rows, self.cut, self.width)
-        return scatter(*edges, self.area / self.spacing / _SAMPLES, covered)
+        return scatter(*edges, self.area / self.spacing / SAMPLES, covered)
 
 
 def count_level(grey: Array, mask: Array | None, cells: Cells, area: float, with_moments: bool) -> Counts:
@@ -177,60 +117,6 @@ def count_level(grey: Array, mask: Array | None, cells: Cells, area: float, with
 
     counts, sums = (reduce(np.add, each) for each in zip(*in_shares(count, plan.strips, grey.size), strict=True))
     return Counts(counts[:PLANES].transpose(1, 2, 0, 3), counts[PLANES:].sum(axis=0, dtype=np.uint32), sums)
-
-
-def chroma_rows(height: int, area: float) -> Array:
-    return _spread(0, height, max(3 * area / _CODED_PIXELS, 1))
-
-
-def count_chroma(image: Array, mask: Array | None, cells: Cells, area: float) -> Array:
-    """Counts of shape (cell rows, cell columns, 256)."""
-    rows = chroma_rows(len(image), area)
-    covered = None if mask is None else mask[rows]
-    if covered is not None and not covered.any():
-        return count_chroma(image, mask, cells, 0)
-    rgb = to_byte_scale(three_bands(image[rows])).astype(np.float32, copy=False)
-    level = np.abs(rgb if covered is None else rgb[covered]).mean()
-    planes, counts = np.empty((1, *rgb.shape[:2]), np.uint8), cells.zeros(1)
-    bins.chroma_bins(rgb.reshape(-1), DARK * float(level), planes.reshape(-1))
-    count_codes(planes, covered, 0, *cells.edges(image.shape, rows, 0, image.shape[1]), counts)
-    chroma: Array = counts[0]
-    return chroma
-
-
-def color_samples(shape: tuple[int, ...], mask: Array | None, cells: Cells, area: float) -> Samples:
-    """Their colour is measured from the pixels around them, which must be within the image and the mask too."""
-    down = np.rint(cells.rows * shape[0]).astype(np.int64).clip(2, shape[0] - 3)
-    across = np.rint(cells.columns * shape[1]).astype(np.int64).clip(2, shape[1] - 3)
-    inner = (
-        None if mask is None else cv2.erode(mask.view(np.uint8), np.ones((6, 6), np.uint8), anchor=(2, 2)).view(bool)
-    )
-    return scatter(down, across, area / _SAMPLES, inner)
-
-
-def sum_colors(image: Array, mask: Array | None, cells: Cells, area: float) -> Array:
-    """The sums of `moments.COLOR_TEXTURE`, after the two axes of the cells."""
-    rgb, (rows, columns, edges) = three_bands(image), color_samples(image.shape, mask, cells, area)
-    rgb = np.ascontiguousarray(rgb if rgb.dtype in (np.uint8, np.uint16) else rgb.astype(np.float32, copy=False))
-    level = np.abs(rgb[rows[::8], columns[::8]], dtype=np.float32).mean() if len(rows) else 0
-    color_measures(rgb, rows, columns, DARK * float(level), measures := np.empty((COLOR_ROWS, len(rows)), np.float32))
-    return moments.COLOR_TEXTURE.of(measures, edges).reshape(*cells.shape, -1)
-
-
-def _spread(first: int, last: int, spacing: float) -> Array:
-    """A number from each band of `spacing`. Its place in the band varies, so that no weave keeps step with it."""
-    count = min(max(round((last - first) / spacing), 1), last - first)
-    if count == last - first:
-        return np.arange(first, last)
-    return _jittered(first, last, count) if count > _CACHED_NUMBERS else _cached_jittered(first, last, count)
-
-
-def _jittered(first: int, last: int, count: int) -> Array:
-    bands = np.arange(count + 1) * (last - first) // count
-    return first + bands[:-1] + (np.arange(count) * 0.6180339887 % 1 * (bands[1:] - bands[:-1])).astype(np.int64)
-
-
-_cached_jittered = lru_cache(64)(_jittered)
 
 
 class _Strip:

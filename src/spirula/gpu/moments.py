@@ -4,7 +4,7 @@ import numpy as np
 from numba import cuda
 
 from spirula.aliases import Array
-from spirula.descriptors.texture_codes import Samples
+from spirula.descriptors.cells import Samples
 from spirula.descriptors.texture_moments import ONES, SURROUNDED_RING, Sums
 from spirula.gpu.card import Card, CardArray
 from spirula.gpu.filters import locate

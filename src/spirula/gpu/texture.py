@@ -8,6 +8,8 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors import texture_codes as codes
+from spirula.descriptors import texture_color
+from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, in_cells
 from spirula.descriptors.texture import SMALLEST_SIDE, Tally, Texture
 from spirula.descriptors.texture_moments import COLOR_TEXTURE, ROWS, STRUCTURE
 from spirula.descriptors.topology import circle_coder
@@ -42,7 +44,7 @@ def count(
         found = descriptor.levels_of(image, mask, descriptor.steps(shape))
         levels = ((scale, card.put(grey[np.newaxis]), covered) for scale, grey, covered in found)
     descriptor.require_size(np.broadcast_to(0, shape), SMALLEST_SIDE, SMALLEST_SIDE)
-    cells = codes.QUARTERS if quartered else codes.WHOLE
+    cells = QUARTERS if quartered else WHOLE
     pending = [
         _count_level(card, grey, covered, descriptor.cells_at(level, cells), area * scale**2, descriptor.has_moments)
         for level, (scale, grey, covered) in enumerate(levels)
@@ -55,7 +57,7 @@ def count(
         sums = [np.zeros((len(stack), len(arrays[0]), 0), np.float32), *map(card.get, found.sums)]
         arrays.append(np.concatenate(sums, axis=2).swapaxes(0, 1))
         side = round(len(arrays[0]) ** 0.5)
-        return [codes.in_cells(each.reshape(side, side, *each.shape[1:]), cells) for each in arrays]
+        return [in_cells(each.reshape(side, side, *each.shape[1:]), cells) for each in arrays]
 
     def views() -> list[Array]:
         rings, spirals, sums = (np.stack(each, axis=3) for each in zip(*map(fetch, pending), strict=True))
@@ -82,7 +84,7 @@ def _levels(card: Card, stack: CardArray, steps: list[int]) -> Iterator[tuple[fl
 
 
 def _count_level(
-    card: Card, grey: CardArray, mask: Array | None, cells: codes.Cells, area: float, with_moments: bool
+    card: Card, grey: CardArray, mask: Array | None, cells: Cells, area: float, with_moments: bool
 ) -> _Pending:
     plan = codes.Plan(grey.shape[1:], area)
     strips = list(map(plan.rows, plan.strips))
@@ -140,19 +142,19 @@ def _count_level(
 
 
 def _count_colors(
-    card: Card, stack: CardArray, mask: Array | None, cells: codes.Cells, area: float, with_moments: bool
+    card: Card, stack: CardArray, mask: Array | None, cells: Cells, area: float, with_moments: bool
 ) -> _Pending:
-    shape, rows = stack.shape[1:3], codes.chroma_rows(stack.shape[1], area)
+    shape, rows = stack.shape[1:3], texture_color.chroma_rows(stack.shape[1], area)
     rows = rows if mask is None or mask[rows].any() else np.arange(shape[0])
     covered, places = _covered(mask, rows, 0, shape[1]), card.put(rows)
-    share = codes.DARK / 3 / np.count_nonzero(covered)
+    share = texture_color.DARK / 3 / np.count_nonzero(covered)
     levels, planes = card.zeros((len(stack),), np.float64), card.empty((len(stack), 1, *covered.shape), np.uint8)
     card.spread(kernels.sum_levels, len(stack) * len(rows), stack, places, card.put(covered), levels)
     card.spread(kernels.code_chroma, planes.size, stack, places, levels, share, planes)
     counts = [_count_cells(card, planes, covered, cells.edges(shape, rows, 0, shape[1]))]
     if not with_moments:
         return _Pending(counts, [])
-    samples = codes.color_samples(shape, mask, cells, area)
+    samples = texture_color.color_samples(shape, mask, cells, area)
     measures = card.empty((len(stack), COLOR_ROWS, max(len(samples.rows), 1)), np.float32)
     if total := len(stack) * len(samples.rows):
         card.spread(moments.measure_colors, total, stack, *map(card.put, samples[:2]), levels, share, measures)

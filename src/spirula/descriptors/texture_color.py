@@ -1,0 +1,54 @@
+"""What `texture` counts of an image's colour, in cells. `texture` and `texture_moments` define it."""
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.descriptors import texture_moments as moments
+from spirula.descriptors.cells import Cells, Samples, scatter, spread
+from spirula.descriptors.texture_codes import CODED_PIXELS, SAMPLES
+from spirula.images.arrays import to_byte_scale
+from spirula.images.bands import three_bands
+from spirula.kernels import texture as bins
+from spirula.kernels.counting import count_codes
+from spirula.kernels.moments import COLOR_ROWS, color_measures
+
+DARK = 0.05  # of the mean level: darker pixels have little colour to speak of
+
+
+def chroma_rows(height: int, area: float) -> Array:
+    return spread(0, height, max(3 * area / CODED_PIXELS, 1))
+
+
+def count_chroma(image: Array, mask: Array | None, cells: Cells, area: float) -> Array:
+    """Counts of shape (cell rows, cell columns, 256)."""
+    rows = chroma_rows(len(image), area)
+    covered = None if mask is None else mask[rows]
+    if covered is not None and not covered.any():
+        return count_chroma(image, mask, cells, 0)
+    rgb = to_byte_scale(three_bands(image[rows])).astype(np.float32, copy=False)
+    level = np.abs(rgb if covered is None else rgb[covered]).mean()
+    planes, counts = np.empty((1, *rgb.shape[:2]), np.uint8), cells.zeros(1)
+    bins.chroma_bins(rgb.reshape(-1), DARK * float(level), planes.reshape(-1))
+    count_codes(planes, covered, 0, *cells.edges(image.shape, rows, 0, image.shape[1]), counts)
+    chroma: Array = counts[0]
+    return chroma
+
+
+def color_samples(shape: tuple[int, ...], mask: Array | None, cells: Cells, area: float) -> Samples:
+    """Their colour is measured from the pixels around them, which must be within the image and the mask too."""
+    down = np.rint(cells.rows * shape[0]).astype(np.int64).clip(2, shape[0] - 3)
+    across = np.rint(cells.columns * shape[1]).astype(np.int64).clip(2, shape[1] - 3)
+    inner = (
+        None if mask is None else cv2.erode(mask.view(np.uint8), np.ones((6, 6), np.uint8), anchor=(2, 2)).view(bool)
+    )
+    return scatter(down, across, area / SAMPLES, inner)
+
+
+def sum_colors(image: Array, mask: Array | None, cells: Cells, area: float) -> Array:
+    """The sums of `moments.COLOR_TEXTURE`, after the two axes of the cells."""
+    rgb, (rows, columns, edges) = three_bands(image), color_samples(image.shape, mask, cells, area)
+    rgb = np.ascontiguousarray(rgb if rgb.dtype in (np.uint8, np.uint16) else rgb.astype(np.float32, copy=False))
+    level = np.abs(rgb[rows[::8], columns[::8]], dtype=np.float32).mean() if len(rows) else 0
+    color_measures(rgb, rows, columns, DARK * float(level), measures := np.empty((COLOR_ROWS, len(rows)), np.float32))
+    return moments.COLOR_TEXTURE.of(measures, edges).reshape(*cells.shape, -1)
