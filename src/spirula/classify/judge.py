@@ -39,7 +39,9 @@ class Judge:
         """A small image's histograms are noisy, so it lies farther from every class than a large one does."""
         known = (is_window and self.windows) or self.sizes
         sides = sorted(known)
-        place = float(np.interp(np.log(side), np.log(np.maximum(sides, 1)), range(len(sides))))
+        # An image's noise falls with its area. A window has neighbours, which help a small one most.
+        spacing = np.log(np.maximum([side, *sides], 1)) if is_window else -(np.maximum([side, *sides], 1) ** -2.0)
+        place = float(np.interp(spacing[0], spacing[1:], range(len(sides))))
         return known[sides[int(place)]].towards(known[sides[int(np.ceil(place))]], place % 1)
 
     def verdicts(
@@ -48,9 +50,11 @@ class Judge:
         """Each with its image's number, in no set order."""
         views = [each.views for each in described]
         everything = examine(self.head.score, views, [each.quarters for each in described], descriptor)
-        steps = np.rint(_STEPS * np.log2([each.side for each in described]))
+        # Steps count from the training images' side, which so has its own calibration exactly.
+        usual_side = max(*self.sizes, 1)
+        steps = np.rint(_STEPS * np.log2([each.side / usual_side for each in described]))
         for images in members_of(steps):
-            side, some = 2 ** (steps[images[0]] / _STEPS), [views[number] for number in images]
+            side, some = usual_side * 2 ** (steps[images[0]] / _STEPS), [views[number] for number in images]
             calibration, evidence = self.for_side(side), everything.take(images)
             self.allow_for_range(evidence, some, np.array([described[n].certainty for n in images]), calibration, rate)
             rankings = np.argsort(evidence.costs, axis=1, kind="stable")

@@ -139,9 +139,17 @@ def _calibrate(
         return {side: learn_from(chosen & (sides == side), thresholds.prior_for_parts(whole)) for side in enough}
 
     crops = by_side((kinds == Kind.CROP) & (sides < usual_side))
-    windows, degraded = by_side(kinds == Kind.WINDOW), np.isin(kinds, DEGRADED) & (kinds != Kind.RESOLUTION)
-    whole = thresholds.tolerating(whole, evidence.take(degraded), classes[degraded], kinds[degraded])
-    return Judge(head, crops | {usual_side: whole}, windows)
+    windows = by_side(kinds == Kind.WINDOW)
+
+    def tolerating(found: Calibration, copies: Array) -> Calibration:
+        return thresholds.tolerating(found, evidence.take(copies), classes[copies], kinds[copies])
+
+    # A shrunken copy is judged as a small image, so it is the crops that must make room for it.
+    if (shrunken := kinds == Kind.RESOLUTION).any():
+        between = Judge(head, crops | {usual_side: whole}, {}).for_side(np.median(sides[shrunken]))
+        tolerance = tolerating(between, shrunken).tolerance
+        crops = {side: replace(each, tolerance=tolerance) for side, each in crops.items()}
+    return Judge(head, crops | {usual_side: tolerating(whole, np.isin(kinds, DEGRADED) & ~shrunken)}, windows)
 
 
 def _allow_for_folds(judge: Judge, learnt: Examples, asked: list[Lesson], evidence: Evidence, folds: Array) -> Judge:

@@ -23,8 +23,8 @@ _SHRINKAGE, _SPREAD_SHRINKAGE = 3, 12  # images' worth of the common value in ea
 _LEAST_SPREAD = 0.02
 _RARE_MARGIN = (1, 3, 5), (2.0, 1.3, 0.0)  # from a class's images to spreads
 _TOLERATED = 0.85  # of a class's degraded copies, some of which are far worse than an ordinary picture
-_LEAST_COPIES = 4
-_FEW = 20, 50  # held-out images
+_LEAST_COPIES, _SHIFTED = 4, 0.6  # the latter is a share of the threshold
+_CAUTION = (25, 50), (1.5, 0.0)  # from the held-out images to deviations
 _TAIL = 0.3  # of the held-out images
 _MIXTURE_SHARE = 0.2  # of the false alarms, at most
 _LEAST_DIVISION = 2.0  # in log odds
@@ -94,9 +94,11 @@ def tolerating(found: Calibration, evidence: Evidence, classes: Array, kinds: Ar
     """With room for most of each class's held-out degraded copies of each kind. A very regular class has none."""
     right = evidence.costs.argmin(axis=1) == classes
     departures, classes, tolerance = found.departure(evidence)[right], classes[right], found.tolerance.copy()
+    limits = found.spread * np.interp(found.constants.mixture_rate, found.constants.rates, found.thresholds)
     for copies in members_of(classes * len(Kind) + kinds[right]):
-        if len(copies) >= _LEAST_COPIES:
-            number = classes[copies[0]]
+        number = classes[copies[0]] if len(copies) else 0
+        # A few bad copies are no reason to let strangers in, so the typical one must be well on its way to an alarm.
+        if len(copies) >= _LEAST_COPIES and np.median(departures[copies]) > _SHIFTED * limits[number]:
             tolerance[number] = max(tolerance[number], np.quantile(departures[copies], _TOLERATED))
     return replace(found, tolerance=tolerance)
 
@@ -153,7 +155,7 @@ def _threshold(strangeness: Array, rate: float) -> float:
         return exact
     fitted = start + excesses.clip(0, 8 * np.median(excesses)).mean() * math.log(_TAIL / rate)
     # A handful of images may all happen to be alike, so they get the benefit of the doubt.
-    caution = np.interp(len(strangeness), _FEW, (1, 0)) * strangeness.std() * (1 - rate / _TAIL)
+    caution = np.interp(len(strangeness), *_CAUTION) * strangeness.std() * (1 - rate / _TAIL)
     return float(np.interp(above, (15, 40), (fitted, exact)) + caution)
 
 
