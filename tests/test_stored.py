@@ -93,7 +93,7 @@ def test_a_model_keeps_its_answers_when_the_constants_of_scoring_change(model, t
     model.save(tmp_path / "new.model")
     before = golden.answers(model, "new")
     for module, names in (
-        (subspaces, ("_POOLING", "_RIDGE")),
+        (subspaces, ("_RESOLUTION", "_RIDGE")),
         (embedding, ("_LIFT", "_DAMPING")),
         (residuals, ("_SHARPNESS", "_RESOLUTION")),
     ):

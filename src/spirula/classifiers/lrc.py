@@ -26,6 +26,8 @@ from spirula.classifiers.subspaces import Subspaces
 from spirula.classifiers.tuning import choose_weights
 
 _JOINT = 0.25
+# From the classes' size. A few images cover few scales, so only some views can match; many let all have their say.
+_SHARPNESS = (20, 40), (6.0, 2.0)
 _WIDENED_VALUES = 1 << 25  # a smaller array is converted to float64 once, and not for every batch
 
 
@@ -48,7 +50,8 @@ class Lrc(Classifier):
         vote = (_JOINT * self.is_adaptive if self.joint is None else self.joint) * (examples.class_count > 1)
         if not self.is_adaptive:
             return replace(self, joint=vote), weights
-        return Subspaces(vote, find_allowance(Subspaces(vote), examples.weighed(weights))), weights
+        tuned = Subspaces(vote, round(float(np.interp(np.median(examples.class_sizes), *_SHARPNESS)), 2))
+        return replace(tuned, allowance=find_allowance(tuned, examples.weighed(weights))), weights
 
     def fit(self, examples: Examples) -> State:
         columns = used_columns(examples.views)

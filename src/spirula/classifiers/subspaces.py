@@ -20,7 +20,7 @@ from spirula.classifiers.residuals import pool_views
 _AXES = 512
 _RANK = 96
 _RIDGE = 3e-4  # over the variance of the views
-_POOLING = 6.0, 1e-6  # the sharpness and the resolution of `pool_views`
+_RESOLUTION = 1e-6  # of `pool_views`
 _PRODUCTS = 1 << 23  # at a time
 
 
@@ -28,6 +28,7 @@ _PRODUCTS = 1 << 23  # at a time
 class Subspaces(Classifier):
     name = "subspaces"
     joint: float = 0.0  # the vote's weight
+    sharpness: float = 6.0  # with which an image's best views outweigh its others
     allowance: float = 0.0  # the cost that a class is spared for each unit of scarcity
 
     @property
@@ -44,7 +45,7 @@ class Subspaces(Classifier):
             axes, powers = (each[-rank:] for each in row_space(rows[members] / np.float32(len(members) ** 0.5)))
             bases.append((axes / np.sqrt(powers + ridge)[:, np.newaxis]).astype(np.float32))
         state |= {"basis": np.vstack(bases), "ranks": np.array([len(each) for each in bases])}
-        state |= {"subspaces": np.bincount(np.unique(kinds) // 2), "pooling": np.array(_POOLING)}
+        state |= {"subspaces": np.bincount(np.unique(kinds) // 2), "pooling": np.array([self.sharpness, _RESOLUTION])}
         state["spared"] = self.allowance * scarcity(examples.class_sizes)
         return state | (joint.fit(examples, rows[:, :-1]) if self.joint else {})
 
