@@ -76,7 +76,7 @@ def test_a_map_takes_one_pass_over_a_tile(network, monkeypatch):
         [photo[:64, x : x + 64] for photo in photos for x in (0, 99, 199)], [0] * 3 + [1] * 3, network
     )
     monkeypatch.setattr(scoring, "_SHRINKINGS", ())
-    monkeypatch.setattr(scoring, "_PROBES", 0)
+    monkeypatch.setattr(scoring, "_PROBES", ())
     passes, run = [], dinov2.Dinov2._run
     monkeypatch.setattr(dinov2.Dinov2, "_run", lambda self, inputs: (passes.append(len(inputs)), run(self, inputs))[1])
     labels = model.map(np.hstack([photo[300:396, :96] for photo in photos]), 48).labels

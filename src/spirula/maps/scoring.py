@@ -19,7 +19,7 @@ from spirula.images.raster import Raster
 from spirula.images.sampling import shrink
 
 _SHRINKINGS = (2, 3, 4, 6, 8)
-_PROBES = 3  # windows along each side of the image
+_PROBES = (0.04, 0.29, 0.61, 0.93)  # where windows lie along each side; unevenly, so that no grid keeps step
 _PLAIN = -0.15  # the strangeness of a window that is plainly known
 
 
@@ -59,21 +59,26 @@ def at_known_scale(work: TileWork, raster: Raster) -> TileWork:
 
     A few windows are tried. If most are strange, but plainly known in a shrunken image, that is the one to map.
     """
-    if not work.scorer.finds_scale or (own := _usual_strangeness(work, raster)) < _PLAIN:
+    if not work.scorer.finds_scale:
+        return work
+    # Windows astride borders are strange too, so a few that are plainly known settle the matter.
+    best_few, own = np.quantile(_probe(work, raster), (0.2, 0.5))
+    if best_few < _PLAIN or own < 0:
         return work
     room = min(raster.level_shapes[0])
     others = [replace(work, window=min(work.window, room // step), shrinking=step) for step in _SHRINKINGS]
-    tried = [(_usual_strangeness(each, raster), each) for each in others if 2 * each.window > work.window]
+    tried = [(np.median(_probe(each, raster)), each) for each in others if 2 * each.window > work.window]
     least, best = min(tried, key=lambda each: each[0], default=(own, work))
-    return best if least < min(own, 0) + _PLAIN else work
+    return best if least < _PLAIN else work
 
 
-def _usual_strangeness(work: TileWork, raster: Raster) -> float:
+def _probe(work: TileWork, raster: Raster) -> list[float]:
+    """The strangeness of some windows."""
     side, found = work.window * work.shrinking, []
     windows = Windows(np.array([0, side]), np.array([0, side]), (1, 1))
-    corners = [np.linspace(0, length - side, 2 * _PROBES + 1, dtype=int)[1::2] for length in raster.level_shapes[0]]
+    corners = [np.multiply(_PROBES, length - side).astype(int) for length in raster.level_shapes[0]]
     for top, left in set(itertools.product(*(each.tolist() for each in corners))):
         values, valid = raster.pixels((left, top, left + side, top + side))
         if valid is None or valid.mean() > 0.9:
             found.append(work(Tile(values, valid, windows))[0, 0, -1])
-    return float(np.median(found)) if found else 0.0
+    return found or [0.0]
