@@ -28,11 +28,12 @@ def papers(data):
     print(f"Wang, dbc-haar-hog: {spirula.evaluate_retrieval(data / 'wang', None, 'dbc-haar-hog').precision:.3f}")
 
 
-def textures(data, descriptor="texture"):
+def textures(data, descriptor="texture", splits=10, most=5400):
     for name, sizes in (("uiuc", (20, 5)), ("kth_tips", (40, 5)), ("eurosat", (20,)), ("fmd", (50,))):
-        trial = Trial(gather(data / name), descriptor)
+        found = gather(data / name)
+        trial = Trial(found.take(range(0, len(found), -(-len(found) // most))), descriptor)
         for size in sizes:
-            show(f"{name}, {size} images, {descriptor}", trial.run([None], size)[0])
+            show(f"{name}, {size} images, {descriptor}", trial.run([None], size, splits)[0])
 
 
 def specimens(data):
@@ -43,7 +44,7 @@ def specimens(data):
 
 
 def network(data):
-    textures(data, "dinov2")
+    textures(data, "dinov2", splits=5, most=1080)
     print(f"Wang, dinov2: {spirula.evaluate_retrieval(data / 'wang', None, 'dinov2').precision:.3f}")
 
 
