@@ -59,11 +59,7 @@ def at_known_scale(work: TileWork, raster: Raster) -> TileWork:
 
     A few windows are tried. If most are strange, but plainly known in a shrunken image, that is the one to map.
     """
-    if not work.scorer.finds_scale:
-        return work
-    # Windows astride borders are strange too, so a few that are plainly known settle the matter.
-    best_few, own = np.quantile(_probe(work, raster), (0.2, 0.5))
-    if best_few < _PLAIN or own < 0:
+    if not work.scorer.finds_scale or (own := np.median(_probe(work, raster))) < 0:
         return work
     room = min(raster.level_shapes[0])
     others = [replace(work, window=min(work.window, room // step), shrinking=step) for step in _SHRINKINGS]
