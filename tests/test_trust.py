@@ -70,7 +70,7 @@ def compressed(image):
 )
 def test_a_worse_camera_or_a_small_crop_changes_neither_label_nor_verdict(lopsided, change):
     images, labels = textures(KINDS[:2], 15, first=50)
-    assert np.mean(np.array(verdicts(lopsided, list(map(change, images)))) == labels) > 0.8
+    assert np.mean(np.array(verdicts(lopsided, list(map(change, images)))) == labels) > 0.85
 
 
 def test_classes_that_differ_in_just_blur_are_told_apart():

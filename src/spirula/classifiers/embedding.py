@@ -13,7 +13,7 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.classifiers.algebra import principal_axes, used_columns
 from spirula.classifiers.base import State
-from spirula.classifiers.examples import Examples, members_of
+from spirula.classifiers.examples import Examples, count_views, members_of
 
 _SAMPLE_ROWS = 2000  # from which the principal axes are found
 _DAMPING = 0.003  # the share of the scatter within classes at which an axis's power is halved
@@ -55,7 +55,7 @@ def variance(state: State) -> float:
 
 
 def _project(views: Sequence[Array], centre: Array, columns: Array, axes: Array) -> tuple[Array, Array]:
-    count, step = sum(map(len, views)), max(_BATCH_VALUES // views[0].size, 1)
+    count, step = count_views(views).sum(), max(_BATCH_VALUES // views[0].size, 1)
     # The precision is that of the first examples: float32 for descriptors, and float64 for others who ask for it.
     plain, norms, done = np.empty((count, axes.shape[1]), centre.dtype), np.empty(count, centre.dtype), 0
     for first in range(0, len(views), step):

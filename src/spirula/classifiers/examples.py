@@ -54,19 +54,16 @@ class Examples:
 
     @property
     def view_counts(self) -> Array:
-        return np.array([len(each) for each in self._plain], np.int64)
+        return count_views(self.views)
 
     def take(self, chosen: Array) -> Self:
         """The images that a mask or an array of numbers selects."""
         numbers = np.arange(len(self))[chosen]
-        views: Sequence[Array] = [self._plain[number] for number in numbers]
+        plain = _unweighed(self.views)
+        views: Sequence[Array] = [plain[number] for number in numbers]
         views = _Weighed(views, self.views.scale) if isinstance(self.views, _Weighed) else views
         origins = None if self.origins is None else self.origins[numbers]
         return replace(self, views=views, classes=self.classes[numbers], groups=self.groups[numbers], origins=origins)
-
-    @property
-    def _plain(self) -> Sequence[Array]:
-        return self.views.plain if isinstance(self.views, _Weighed) else self.views
 
     @property
     def originals(self) -> Array:
@@ -96,7 +93,8 @@ class Examples:
     def sample_views(self, count: int) -> Array:
         starts, places = np.r_[0, self.view_counts.cumsum()], self.sample_places(count)
         images = np.searchsorted(starts, places, "right") - 1
-        rows = np.array([self._plain[image][row] for image, row in zip(images, places - starts[images], strict=True)])
+        plain = _unweighed(self.views)
+        rows = np.array([plain[image][row] for image, row in zip(images, places - starts[images], strict=True)])
         return rows * self.views.scale if isinstance(self.views, _Weighed) else rows
 
     def balanced_sample(self, rows: int) -> Self:
@@ -127,6 +125,15 @@ def weigh(views: Sequence[Array], parts: dict[str, slice], weights: dict[str, fl
     for part, weight in weights.items():
         scale[parts[part]] = weight
     return _Weighed(views, scale)
+
+
+def count_views(views: Sequence[Array]) -> Array:
+    """Of each image. Weighed views are not multiplied for this."""
+    return np.array([len(each) for each in _unweighed(views)], np.int64)
+
+
+def _unweighed(views: Sequence[Array]) -> Sequence[Array]:
+    return views.plain if isinstance(views, _Weighed) else views
 
 
 def groups_per_class(classes: Array, groups: Array) -> Array:

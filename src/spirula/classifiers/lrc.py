@@ -20,7 +20,7 @@ from spirula.classifiers import joint
 from spirula.classifiers.algebra import inner_products, row_space, squared_norms, used_columns
 from spirula.classifiers.balance import find_allowance
 from spirula.classifiers.base import Classifier, Scores, State
-from spirula.classifiers.examples import Examples, members_of
+from spirula.classifiers.examples import Examples, count_views, members_of
 from spirula.classifiers.residuals import pool_views, pooling_constants
 from spirula.classifiers.subspaces import Subspaces
 from spirula.classifiers.tuning import choose_weights
@@ -72,7 +72,7 @@ class Lrc(Classifier):
         return {**state, **{name: state[name].astype(np.float64) for name in wide}}
 
     def score(self, state: State, views: Sequence[Array], metric: Metric) -> Scores:
-        rows, counts = np.vstack(list(views)), np.array([len(each) for each in views])
+        rows, counts = np.vstack(list(views)), count_views(views)
         norms, rows = squared_norms(rows), rows.take(state["columns"], 1)
         rebuilt = np.zeros((len(rows), len(state["basis"]) + 1))
         np.cumsum(inner_products(rows, state["basis"]) ** 2, axis=1, out=rebuilt[:, 1:])

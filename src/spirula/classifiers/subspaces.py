@@ -14,7 +14,7 @@ from spirula.classifiers import embedding, joint
 from spirula.classifiers.algebra import row_space
 from spirula.classifiers.balance import scarcity
 from spirula.classifiers.base import Classifier, Scores, State
-from spirula.classifiers.examples import Examples, members_of
+from spirula.classifiers.examples import Examples, count_views, members_of
 from spirula.classifiers.residuals import pool_views
 
 _AXES = 512
@@ -30,10 +30,6 @@ class Subspaces(Classifier):
     joint: float = 0.0  # the vote's weight
     sharpness: float = 6.0  # with which an image's best views outweigh its others
     allowance: float = 0.0  # the cost that a class is spared for each unit of scarcity
-
-    @property
-    def is_adaptive(self) -> bool:
-        return True
 
     def fit(self, examples: Examples) -> State:
         state, rows = embedding.fit(examples, _AXES)
@@ -53,7 +49,7 @@ class Subspaces(Classifier):
         return {**state, "axes": state["axes"].astype(np.float32)}
 
     def score(self, state: State, views: Sequence[Array], metric: Metric) -> Scores:
-        (rows, outside), counts = embedding.apply(state, views), np.array([len(each) for each in views])
+        (rows, outside), counts = embedding.apply(state, views), count_views(views)
         starts, firsts = (each.cumsum() - each for each in (state["ranks"], state["subspaces"]))
         rebuilt = []
         for some in np.array_split(rows, len(rows) * len(state["basis"]) // _PRODUCTS + 1):
