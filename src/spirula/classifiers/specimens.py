@@ -105,9 +105,6 @@ def _cluster(views: list[Array], groups: Array) -> _Clusters:
     return _Clusters(finest.numbers, widest, any(each.is_severed for each in tried))
 
 
-FINE = 0.5
-
-
 def _distances(views: list[Array], others: list[Array]) -> Array:
     """Between the nearest views of each two images."""
     right, counts = np.vstack(others), np.array([len(each) for each in others])
