@@ -68,10 +68,6 @@ def principal_axes(rows: Array, count: int) -> Array:
 
 def _orthonormal(rows: Array) -> Array:
     """Rows with the same span. One that the earlier ones nearly span comes out short, and so does no harm."""
-    from scipy.linalg import cholesky, solve_triangular
-
     products = inner_products(rows, rows)
     products[np.diag_indices_from(products)] += 1e-9 * products.diagonal().max(initial=0) + 1e-300
-    return np.asarray(
-        solve_triangular(cholesky(products, lower=True), np.eye(len(rows)), lower=True) @ rows, np.float32
-    )
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(products)) @ rows, np.float32)

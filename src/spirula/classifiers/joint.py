@@ -19,7 +19,6 @@ _BATCH = 2048
 
 def fit(examples: Examples, rows: Array) -> dict[str, Array]:
     """`rows` are the examples' views, in any coordinates."""
-    from scipy.linalg import cholesky, solve, solve_triangular
     from scipy.sparse import csr_array
 
     anchors = rows[examples.sample_places(_ANCHORS)]
@@ -28,21 +27,21 @@ def fit(examples: Examples, rows: Array) -> dict[str, Array]:
     state = {"anchors": anchors, "anchor_norms": norms, "width": np.array(max(width, 1e-9 * norms.mean(), 1e-30))}
     weights, classes = examples.view_weights, examples.classes.repeat(examples.view_counts)
     weights *= len(weights) / weights.sum()
-    own = _kernel(state | {"anchors": anchors.astype(np.float64)}, anchors, norms)
+    wide = anchors.astype(np.float64)
+    system = _kernel(state | {"anchors": wide}, wide, norms)
     if len(anchors) == len(rows):
-        own[np.diag_indices_from(own)] += _RIDGE / weights
-        return state | {"duals": solve(own, np.eye(examples.class_count)[classes], assume_a="pos").astype(rows.dtype)}
-    # In these axes the kernel's features are orthonormal, so float32 is precise enough for their products.
-    own[np.diag_indices_from(own)] += _JITTER
-    axes = solve_triangular(cholesky(own), np.eye(len(own))).astype(np.float32)
-    system, targets = _RIDGE * np.eye(len(own)), np.zeros((examples.class_count, len(own)))
+        system[np.diag_indices_from(system)] += _RIDGE / weights
+        return state | {"duals": np.linalg.solve(system, np.eye(examples.class_count)[classes]).astype(rows.dtype)}
+    system[np.diag_indices_from(system)] += _JITTER
+    system *= _RIDGE
+    targets = np.zeros((examples.class_count, len(system)))
     for first in range(0, len(rows), _BATCH):
-        batch, roots = rows[first : first + _BATCH], np.sqrt(weights[first : first + _BATCH])
-        features = (_kernel(state, batch, np.vecdot(batch, batch)) @ axes) * roots[:, np.newaxis]
+        batch, roots = rows[first : first + _BATCH], np.sqrt(weights[first : first + _BATCH], dtype=np.float64)
+        features = _kernel(state, batch, np.vecdot(batch, batch)) * roots[:, np.newaxis]
         system += features.T @ features
         places = classes[first : first + _BATCH], np.arange(len(batch))
         targets += csr_array((roots, places), (len(targets), len(batch))) @ features
-    return state | {"duals": (axes @ solve(system, targets.T, assume_a="pos")).astype(rows.dtype)}
+    return state | {"duals": np.linalg.solve(system, targets.T).astype(rows.dtype)}
 
 
 def votes(state: State, rows: Array, norms: Array) -> Array:
