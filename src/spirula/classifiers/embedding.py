@@ -15,7 +15,7 @@ from spirula.classifiers.algebra import principal_axes, used_columns
 from spirula.classifiers.base import State
 from spirula.classifiers.examples import Examples, count_views, members_of
 
-_SAMPLE_ROWS = 2000  # from which the principal axes are found
+_SAMPLE_ROWS = 1200  # from which the principal axes are found
 _DAMPING = 0.003  # the share of the scatter within classes at which an axis's power is halved
 _LIFT = 10.0  # the square of the constant coordinate, over the views' variance
 _BATCH_VALUES = 1 << 21
