@@ -58,12 +58,11 @@ def test_holding_out_in_closed_form_equals_training_again(random):
         assert residual == pytest.approx(again)
 
 
-def test_a_vote_from_some_anchors_is_near_the_exact_one(random, monkeypatch):
+def test_a_vote_from_some_anchors_is_near_the_exact_one(random):
     (rows, classes), queries = histograms(random, 100, bins=8), histograms(random, 20, bins=8)[0]
 
     def votes(anchors):
-        monkeypatch.setattr(joint, "_ANCHORS", anchors)
-        return joint.votes(joint.fit(examples_of(rows, classes), rows), queries, np.vecdot(queries, queries))
+        return joint.votes(joint.fit(examples_of(rows, classes), rows, anchors), queries, np.vecdot(queries, queries))
 
     assert np.abs(votes(300) - votes(150)).mean() < 0.02
 

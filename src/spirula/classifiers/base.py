@@ -38,6 +38,11 @@ class Classifier(Configurable, ABC):
         """Whether it may learn from copies, and allow for rare classes. A rule that the user spelt out does not."""
         return False
 
+    @property
+    def for_trials(self) -> "Classifier":
+        """The rule that `try_on` fits: itself, or a quicker one whose scores are nearly the same."""
+        return self
+
     def tune(self, examples: Examples) -> tuple["Classifier", dict[str, float]]:
         """The classifier with its open options settled, and a weight for each of the descriptor's parts."""
         return self, dict.fromkeys(examples.parts, 1.0) | examples.fixed_weights
@@ -51,7 +56,7 @@ class Classifier(Configurable, ABC):
         present, classes = np.unique(seen.classes, return_inverse=True)
         scores = np.full((2, len(views), seen.class_count), np.inf)
         if len(present) >= min(2, seen.class_count) and len(views):
-            state = self.ready(self.fit(replace(seen, classes=classes, class_count=len(present))))
+            state = self.ready(self.for_trials.fit(replace(seen, classes=classes, class_count=len(present))))
             for batch in batches(views):
                 scores[:, batch, present] = self.score(state, views[batch], seen.metric)
         return Scores(*scores)

@@ -10,18 +10,17 @@ from spirula.aliases import Array
 from spirula.classifiers.base import State
 from spirula.classifiers.examples import Examples
 
-_ANCHORS = 800
 _RIDGE = 1e-2
-_WIDTH = 8.0  # over the variance of the views
+_WIDTH = 6.0  # over the variance of the views
 _JITTER = 1e-4
 _BATCH = 2048
 
 
-def fit(examples: Examples, rows: Array) -> dict[str, Array]:
-    """`rows` are the examples' views, in any coordinates."""
+def fit(examples: Examples, rows: Array, count: int) -> dict[str, Array]:
+    """`rows` are the examples' views, in any coordinates. The kernel is centred on at most `count` of them."""
     from scipy.sparse import csr_array
 
-    anchors = rows[examples.sample_places(_ANCHORS)]
+    anchors = rows[examples.sample_places(count)]
     norms = np.vecdot(anchors, anchors, dtype=np.float64)
     width = _WIDTH * anchors.var(axis=0, dtype=np.float64).sum()
     state = {"anchors": anchors, "anchor_norms": norms, "width": np.array(max(width, 1e-9 * norms.mean(), 1e-30))}

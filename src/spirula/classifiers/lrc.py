@@ -25,7 +25,8 @@ from spirula.classifiers.residuals import pool_views, pooling_constants
 from spirula.classifiers.subspaces import Subspaces
 from spirula.classifiers.tuning import choose_weights
 
-_JOINT = 0.25
+_JOINT = 0.35
+_ANCHORS = 800  # of a plain rule's vote, whose rows are long
 # From the classes' size. A few images cover few scales, so only some views can match; many let all have their say.
 _SHARPNESS = (20, 40), (6.0, 2.0)
 _WIDENED_VALUES = 1 << 25  # a smaller array is converted to float64 once, and not for every batch
@@ -62,9 +63,8 @@ class Lrc(Classifier):
             bases.append((axes / np.sqrt(powers + ridge)[:, np.newaxis]).astype(np.float32))
         state = {"columns": columns, "basis": np.vstack(bases), "ranks": np.array([len(each) for each in bases])}
         if self.joint:
-            state |= joint.fit(
-                examples, np.vstack([each.take(columns, 1) for each in examples.views], dtype=np.float64)
-            )
+            rows = np.vstack([each.take(columns, 1) for each in examples.views], dtype=np.float64)
+            state |= joint.fit(examples, rows, _ANCHORS)
         return state | {"pooling": pooling_constants()}
 
     def ready(self, state: State) -> State:

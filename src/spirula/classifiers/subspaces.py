@@ -5,7 +5,7 @@ with few images rebuilds its own kind less well than one with many does, so its 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from spirula.classifiers.examples import Examples, count_views, members_of
 from spirula.classifiers.residuals import pool_views
 
 _AXES = 512
+_TRIAL_ANCHORS = 500  # more gain a little accuracy, but hardly move the distances that a trial measures
 _RANK = 96
 _RIDGE = 3e-4  # over the variance of the views
 _RESOLUTION = 1e-6  # of `pool_views`
@@ -30,6 +31,7 @@ class Subspaces(Classifier):
     joint: float = 0.0  # the vote's weight
     sharpness: float = 6.0  # with which an image's best views outweigh its others
     allowance: float = 0.0  # the cost that a class is spared for each unit of scarcity
+    anchors: int = 1600  # of the vote
 
     def fit(self, examples: Examples) -> State:
         state, rows = embedding.fit(examples, _AXES)
@@ -43,7 +45,11 @@ class Subspaces(Classifier):
         state |= {"basis": np.vstack(bases), "ranks": np.array([len(each) for each in bases])}
         state |= {"subspaces": np.bincount(np.unique(kinds) // 2), "pooling": np.array([self.sharpness, _RESOLUTION])}
         state["spared"] = self.allowance * scarcity(examples.class_sizes)
-        return state | (joint.fit(examples, rows[:, :-1]) if self.joint else {})
+        return state | (joint.fit(examples, rows[:, :-1], self.anchors) if self.joint else {})
+
+    @property
+    def for_trials(self) -> Classifier:
+        return replace(self, anchors=_TRIAL_ANCHORS)
 
     def ready(self, state: State) -> State:
         return {**state, "axes": state["axes"].astype(np.float32)}
