@@ -1,6 +1,7 @@
 """The default model with rare classes, strangers, small images, other cameras and unnamed specimens."""
 
 import io
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from samples import KINDS, photograph, texture, textures, tinted
 
 import spirula
 from spirula.classify.camera import reshoot
-from spirula.classify.lessons import COPIES
+from spirula.classify.lessons import COPIES, Kind, views_of_copy
 from spirula.errors import OptionError
 
 RED, BLUE, GREEN = (1, 0.6, 0.5), (0.5, 0.7, 1), (0.5, 1, 0.5)
@@ -142,3 +143,15 @@ def test_the_progress_of_learning_moves_to_its_end():
     learning = [step[1:] for step in steps if step[0] == "Learning"]
     assert [done for done, _ in learning] == list(range(learning[-1][1] + 1))
     assert len(learning) > 4
+
+
+@pytest.mark.parametrize("spec", ["texture", "texture:keep_scale=true", "lbp"])
+@pytest.mark.parametrize("shape", [(20, 20), (96, 80)])
+def test_the_views_of_a_copy_are_some_of_its_whole_description(spec, shape):
+    descriptor, image = spirula.descriptor(spec), texture("dots", shape=shape)
+    whole = descriptor.compute(image, None)
+    choices = [partial(views_of_copy, source, Kind.BLUR) for source in (0, 1)]
+    halves = [descriptor.some_views(image, None, choose) for choose in choices]
+    for half, choose in zip(halves, choices, strict=True):
+        np.testing.assert_allclose(half, choose(whole), atol=1e-6)
+    assert sum(map(len, halves)) == (len(whole) if len(whole) > 3 else 2 * len(whole))

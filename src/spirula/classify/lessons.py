@@ -1,8 +1,9 @@
 """All that a model learns from: the vectors of the user's images, and of the copies and crops made of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from spirula.aliases import Array
 from spirula.classifiers.examples import Examples, Origin, rank_within
 from spirula.descriptors.base import Descriptor
 
+View = TypeVar("View")
+
+_HALVED = 4  # views, from which a copy has only half of them
 _WHOLE_SHARE = 1 / 3  # of a thinned class's rows
 _FEWEST_VIEWS = 1.25  # of a thinned image, on average
 
@@ -78,6 +82,12 @@ def views_to_keep(classes: Array, ranks: Array, views_an_image: float, rows_a_cl
     sizes, whole = np.bincount(classes)[classes], rows_a_class / views_an_image * _WHOLE_SHARE
     spare = rows_a_class * (1 - _WHOLE_SHARE) / np.maximum(sizes - whole, 1)
     return np.where((ranks < whole) | (spare >= views_an_image), np.inf, np.maximum(spare, _FEWEST_VIEWS))
+
+
+def views_of_copy(source: int, kind: Kind, views: Iterable[View]) -> list[View]:
+    """Neighbouring views are much alike, so a copy has every other one, and other copies have the rest."""
+    views = list(views)
+    return views[(source + kind) % 2 :: 2] if len(views) >= _HALVED else views
 
 
 def thinned(lesson: Lesson, count: float) -> Lesson:

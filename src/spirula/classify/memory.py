@@ -13,7 +13,7 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.classifiers.algebra import used_columns
-from spirula.classify.lessons import COPIES, Kind, Lesson, shuffled_ranks, thinned, views_to_keep
+from spirula.classify.lessons import Kind, Lesson, shuffled_ranks, thinned, views_to_keep
 from spirula.descriptors.base import mean_view
 from spirula.images.names import tidy
 from spirula.metrics import nearest
@@ -106,18 +106,12 @@ class Memory:
         ranks = shuffled_ranks(classes, later=np.array([not each.is_whole for each in originals]))
         views, count = max(len(each.views) for each in originals), classes.max() + 1
         kept = views_to_keep(classes, ranks, views, max(_ROWS / count, _ROWS_A_CLASS))
-        is_small = np.isinf(kept).all() and sum(len(each.views) for each in self.lessons if each.kind in COPIES) < _ROWS
-        copy_views = views if is_small else views / 2
         return [
             *(
                 thinned(each if rank < _QUARTERED / count else replace(each, quarters=None), keep)
                 for each, rank, keep in zip(originals, ranks, kept, strict=True)
             ),
-            *(
-                thinned(each, copy_views) if each.kind in COPIES else each
-                for each in self.lessons
-                if each.kind != Kind.ORIGINAL
-            ),
+            *(each for each in self.lessons if each.kind != Kind.ORIGINAL),
         ]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.classify.lessons import COPIES, Kind, Lesson
+from spirula.classify.lessons import COPIES, Kind, Lesson, views_of_copy
 from spirula.descriptors.base import mean_view
 
 _COMPARED = 100  # images of a class
@@ -26,9 +26,8 @@ def without_misleading_copies(lessons: Sequence[Lesson]) -> list[Lesson]:
         if each.source in originals and each.kind == Kind.ORIGINAL and len(points[each.label]) < _COMPARED:
             points[each.label].append(mean_view(each.views[:2]))
         elif each.source in originals and each.kind in COPIES:
-            changes[each.label, each.kind].append(
-                mean_view(each.views[:2]) - mean_view(originals[each.source].views[:2])
-            )
+            before = views_of_copy(each.source, each.kind, originals[each.source].views)[0]
+            changes[each.label, each.kind].append(each.views[0] - before)
     places = {label: place for place, label in enumerate(points)}
     means = np.array([np.mean(each, axis=0) for each in points.values()])
     # Chance lengthens the difference between two means. A few images cannot tell by how much.

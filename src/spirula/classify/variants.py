@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spirula.aliases import Array, ImageSource, Progress
 from spirula.classify.camera import reshoot
-from spirula.classify.lessons import Kind, Lesson, shuffled_ranks, thinned
+from spirula.classify.lessons import Kind, Lesson, shuffled_ranks, views_of_copy
 from spirula.classify.mosaics import mosaic_views
 from spirula.descriptors.base import Descriptor, side_of, split_quarters
 from spirula.descriptors.catalogue import NAMES
@@ -25,7 +26,6 @@ from spirula.images.regions import cut_out, middle_of
 from spirula.threads import in_order, thread_count
 
 _DEGRADED = 32  # copies of a class
-_THINNED, _DEGRADED_VIEWS = (Kind.JPEG, Kind.NOISE, Kind.RESOLUTION), 4  # kinds of which some views are enough
 _RESTAGED = 44  # a smaller class is filled up to this many images
 _DEGRADINGS = (Kind.BLUR, Kind.NOISE, Kind.BLUR, Kind.JPEG, Kind.BLUR, Kind.RESOLUTION)  # blur hides the most
 _RESTAGINGS = (Kind.SLANT, Kind.LIGHT, Kind.TONE, Kind.SLANT, Kind.LIGHT, Kind.SLANT)
@@ -120,9 +120,8 @@ def _copy(
     if (shot := reshoot(image, mask, kind, random)) is not None:
         copy, covered = shot
         with suppress(_refusal(descriptor)):  # it may now be too small for the descriptor
-            views = descriptor.finish([descriptor.compute(copy, covered)])[0]
-            lesson = replace(original, views=views, side=side_of(copy.shape, covered), kind=kind, quarters=None)
-            yield thinned(lesson, _DEGRADED_VIEWS) if kind in _THINNED else lesson
+            views = descriptor.some_views(copy, covered, partial(views_of_copy, original.source, kind))
+            yield replace(original, views=views, side=side_of(copy.shape, covered), kind=kind, quarters=None)
 
 
 def _crops(

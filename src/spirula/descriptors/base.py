@@ -1,9 +1,9 @@
 """The one interface that every method has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from spirula.images.ranges import Certainty
 from spirula.specs import Configurable, spell
 
 MAX_SIZE = 1 << 22  # 16 MB an image
+
+Choice: TypeAlias = Callable[[Iterable[Any]], Iterable[Any]]  # picks some of its items, by their places alone
 
 
 class Description(NamedTuple):
@@ -65,6 +67,10 @@ class Descriptor(Configurable, ABC):
     @abstractmethod
     def compute(self, image: Array, mask: Array | None) -> Array:
         """The views of an image and a mask that `prepare` has brought to the form that the class declares."""
+
+    def some_views(self, image: Array, mask: Array | None, choose: Choice) -> Array:
+        """A choice of the finished views. A subclass may spare itself the work of the others."""
+        return np.array(list(choose(self.finish([self.compute(image, mask)])[0])))
 
     def compute_quartered(self, image: Array, mask: Array | None) -> Array:
         """For a method that `has_quarters`: the views, then one of each quarter, which is 0 if a mask hides that."""

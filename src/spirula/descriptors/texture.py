@@ -36,7 +36,7 @@ from spirula.aliases import Array
 from spirula.descriptors import texture_bands, texture_color
 from spirula.descriptors import texture_codes as codes
 from spirula.descriptors import texture_moments as moments
-from spirula.descriptors.base import Descriptor
+from spirula.descriptors.base import Choice, Descriptor
 from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, in_cells
 from spirula.descriptors.windows import Windows
 from spirula.errors import ImageError
@@ -137,6 +137,9 @@ class Texture(Descriptor):
     def compute(self, image: Array, mask: Array | None) -> Array:
         return self._whole(image, mask, WHOLE)
 
+    def some_views(self, image: Array, mask: Array | None, choose: Choice) -> Array:
+        return self._whole(image, mask, WHOLE, iter if self.keep_scale else choose)
+
     def compute_quartered(self, image: Array, mask: Array | None) -> Array:
         return self._whole(image, mask, QUARTERS)
 
@@ -153,22 +156,24 @@ class Texture(Descriptor):
         steps = self._steps(windows.shorter_side)[:_WINDOW_VIEWS]
         return self.join(self._count(image, None, steps, cells, windows.area).each(windows.pool))
 
-    def _whole(self, image: Array, mask: Array | None, cells: Cells) -> Array:
+    def _whole(self, image: Array, mask: Array | None, cells: Cells, choose: Choice = iter) -> Array:
         image, mask = cut_out(image, mask)
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
         if image.shape[1] > max(_WIDEST, len(image)):  # the work is done in strips of whole rows
             image, mask = np.rot90(image).copy(), None if mask is None else np.rot90(mask).copy()
         area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
-        return self.join_cells(self._count(image, mask, self.steps(image.shape), cells, area))
+        return self.join_cells(self._count(image, mask, self.steps(image.shape), cells, area, choose))
 
-    def _count(self, image: Array, mask: Array | None, steps: list[int], cells: Cells, area: int) -> Tally:
+    def _count(
+        self, image: Array, mask: Array | None, steps: list[int], cells: Cells, area: int, choose: Choice = iter
+    ) -> Tally:
         if self.bands and band_count(image) != self.bands:
             raise ImageError(f"it has {spell_count(band_count(image))}, and {self.spec} needs {self.bands}")
 
         def count(plane: Array) -> codes.Counts:
             levels = [
                 codes.count_level(grey, covered, self.cells_at(level, cells), area * scale**2, self.has_moments)
-                for level, (scale, grey, covered) in enumerate(self.levels_of(plane, mask, steps))
+                for level, (scale, grey, covered) in enumerate(choose(self.levels_of(plane, mask, steps)))
             ]
             kinds = ([in_cells(each, cells) for each in kind] for kind in zip(*levels, strict=True))
             return codes.Counts(*(np.stack(each, axis=2) for each in kinds))
