@@ -104,6 +104,10 @@ CHANGES = {
     "double size": lambda image, random: cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC),
     "80-pixel crop": cropped,
 }
+CHANGES |= {
+    f"{first}, then {second}": lambda image, random, a=first, b=second: CHANGES[b](CHANGES[a](image, random), random)
+    for first, second in (("blur 1", "noise 4"), ("half size", "JPEG 70"))
+}
 
 
 def camera(data):

@@ -54,6 +54,10 @@ def test_the_mean_accuracy_does_not_hide_a_rare_class_that_fails():
     assert report.mean_accuracy < report.accuracy - 0.1
 
 
+def noisy(image):
+    return (image + np.random.default_rng(0).normal(0, 4, image.shape)).clip(0, 255).astype(np.uint8)
+
+
 def compressed(image):
     Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=70)
     return np.asarray(Image.open(file))
@@ -64,8 +68,9 @@ def compressed(image):
     [
         compressed,
         lambda image: cv2.GaussianBlur(image, (0, 0), 1),
-        lambda image: (image + np.random.default_rng(0).normal(0, 4, image.shape)).clip(0, 255).astype(np.uint8),
+        noisy,
         lambda image: cv2.resize(image, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA),
+        lambda image: noisy(cv2.GaussianBlur(image, (0, 0), 1)),
         lambda image: image[:40, :40],
     ],
 )

@@ -10,7 +10,7 @@ import numpy as np
 from spirula.aliases import Array, Metric
 from spirula.descriptors.base import mean_view
 
-_DEGRADED_WEIGHT = 0.3
+_DEGRADED_WEIGHT = 0.45
 
 
 class Origin(IntEnum):

@@ -57,9 +57,16 @@ def _add_noise(shot: Shot, sigma: float, random: np.random.Generator) -> Shot | 
     return None if _is_faint(shot) else Shot(values + sigma * random.standard_normal(shape, np.float32), shot.mask)
 
 
+def _blur_and_add_noise(shot: Shot, sigma: float, random: np.random.Generator) -> Shot | None:
+    """As a soft lens before a noisy sensor. The noise then fills the finest scales, as neither change alone does."""
+    return _add_noise(_blur(shot, sigma, random), random.uniform(1.5, 5), random)
+
+
 def _shrink(shot: Shot, scale: float, random: np.random.Generator) -> Shot:
     shape = [max(round(side * scale), 1) for side in shot.values.shape[1::-1]]
-    return _moved(shot, lambda band: cv2.resize(band, shape, interpolation=cv2.INTER_AREA))
+    small = _moved(shot, lambda band: cv2.resize(band, shape, interpolation=cv2.INTER_AREA))
+    # A picture that is shrunk is often saved as JPEG too.
+    return (random.random() < 0.5 and _compress(small, random.uniform(60, 85), random)) or small
 
 
 def _slant(shot: Shot, zoom: float, random: np.random.Generator) -> Shot:
@@ -116,6 +123,7 @@ _CHANGES = {
     Kind.JPEG: (_compress, 45, 80),
     Kind.BLUR: (_blur, 0.7, 1.5),
     Kind.NOISE: (_add_noise, 3, 7),
+    Kind.BLUR_AND_NOISE: (_blur_and_add_noise, 0.7, 1.3),
     Kind.RESOLUTION: (_shrink, 0.45, 0.75),
     Kind.SLANT: (_slant, 1.2, 1.9),
     Kind.LIGHT: (_light_from_aside, 0.4, 0.8),

@@ -18,7 +18,7 @@ from spirula.classify.calibration import Calibration, Constants
 from spirula.classify.evidence import Evidence, examine
 from spirula.classify.heads import Head, fit_heads
 from spirula.classify.judge import Judge
-from spirula.classify.lessons import COPIES, DEGRADED, RESTAGED, Kind, Lesson, as_examples
+from spirula.classify.lessons import COPIES, RESTAGED, Kind, Lesson, as_examples
 from spirula.classify.misleading import without_misleading_copies
 from spirula.descriptors.base import Descriptor
 
@@ -28,6 +28,7 @@ _MOST_GAIN = 0.4  # in spreads
 _LEAST_MEASURED = 15  # images in a fold, from which that gain can be told
 _BORROWING = 6  # images, up to which a class cannot tell by itself what is usual in it
 _LEAST_CROPS = 20
+_TOLERATED = Kind.JPEG, Kind.BLUR, Kind.NOISE  # room for two changes at once would let strangers in
 _MANY_ROWS = 8000  # from which a class loses little by a larger fold
 
 
@@ -149,7 +150,7 @@ def _calibrate(
         between = Judge(head, crops | {usual_side: whole}, {}).for_side(np.median(sides[shrunken]))
         tolerance = tolerating(between, shrunken).tolerance
         crops = {side: replace(each, tolerance=tolerance) for side, each in crops.items()}
-    return Judge(head, crops | {usual_side: tolerating(whole, np.isin(kinds, DEGRADED) & ~shrunken)}, windows)
+    return Judge(head, crops | {usual_side: tolerating(whole, np.isin(kinds, _TOLERATED))}, windows)
 
 
 def _allow_for_folds(judge: Judge, learnt: Examples, asked: list[Lesson], evidence: Evidence, folds: Array) -> Judge:

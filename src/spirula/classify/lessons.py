@@ -31,9 +31,10 @@ class Kind(IntEnum):
     TONE = 7
     CROP = 8
     WINDOW = 9
+    BLUR_AND_NOISE = 10
 
 
-DEGRADED = (Kind.JPEG, Kind.BLUR, Kind.NOISE, Kind.RESOLUTION)
+DEGRADED = (Kind.JPEG, Kind.BLUR, Kind.NOISE, Kind.BLUR_AND_NOISE, Kind.RESOLUTION)
 RESTAGED = (Kind.SLANT, Kind.LIGHT, Kind.TONE)
 COPIES = DEGRADED + RESTAGED
 _ORIGINS = {Kind.ORIGINAL: Origin.USER} | dict.fromkeys(RESTAGED, Origin.RESTAGED)

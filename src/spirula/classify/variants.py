@@ -25,9 +25,13 @@ from spirula.errors import SpirulaError
 from spirula.images.regions import cut_out, middle_of
 from spirula.threads import in_order, thread_count
 
-_DEGRADED = 32  # copies of a class
-_RESTAGED = 44  # a smaller class is filled up to this many images
-_DEGRADINGS = (Kind.BLUR, Kind.NOISE, Kind.BLUR, Kind.JPEG, Kind.BLUR, Kind.RESOLUTION)  # blur hides the most
+_DEGRADED = 50  # copies of a class
+_RESTAGED = (5, 25), (40, 0)  # from the images of a class to its copies
+# The changes that hide the finest detail do the most harm, and so come most often.
+_DEGRADINGS = (
+    *(Kind.BLUR, Kind.NOISE, Kind.BLUR_AND_NOISE, Kind.BLUR, Kind.RESOLUTION),
+    *(Kind.JPEG, Kind.BLUR, Kind.BLUR_AND_NOISE, Kind.RESOLUTION, Kind.BLUR),
+)
 _RESTAGINGS = (Kind.SLANT, Kind.LIGHT, Kind.TONE, Kind.SLANT, Kind.LIGHT, Kind.SLANT)
 _LEAST_COPIES = 600  # that a set of any size may have; a large set has one for every three images
 _LARGEST_COPY = 1024  # pixels a side; of a larger image, the middle is degraded
@@ -64,7 +68,7 @@ def plan_copies(new: Sequence[Lesson], old: Sequence[Lesson], descriptor: Descri
     kinds = [kind for kind in _DEGRADINGS if not (kind == Kind.RESOLUTION and descriptor.keeps_scale)]
     # A descriptor with one view has one scale, and would learn from a nearer shot what it is not meant to allow.
     is_tolerant = len(new[0].views) > 1
-    restaged = plan(_RESTAGINGS, (_RESTAGED - totals).clip(0, most)) if is_tolerant else []
+    restaged = plan(_RESTAGINGS, np.interp(totals, *_RESTAGED).clip(0, most)) if is_tolerant else []
     degraded = np.clip(totals // 2, len(kinds), None) if descriptor.is_slow else _DEGRADED
     return plan(kinds, np.minimum(degraded, np.clip(most, 1, _DEGRADED))) + restaged
 
