@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from spirula.aliases import Label
+from spirula.images.folders import is_skipped
 
 # Where sorting puts the images that a person should look at. Training leaves them out.
 UNKNOWN_FOLDER, DOUBTFUL_FOLDER = "unknown (to review)", "doubtful (to review)"
@@ -58,15 +59,21 @@ def spell_twins(twins: list[list[str]]) -> str:
 def folder_names(labels: Iterable[Label]) -> dict[Label, str]:
     """For each label, a name that any system takes for one plain folder, and that no other label's could be taken for.
 
-    >>> list(folder_names(["oak", "Oak", "../a:b", "CON", 7]).values())
-    ['oak', 'Oak (2)', '%2E.%2Fa%3Ab', '%43ON', '7']
+    >>> list(folder_names(["oak", "Oak", "../a:b", "CON", "#recycle", 7]).values())
+    ['oak', 'Oak (2)', '%2E.%2Fa%3Ab', '%43ON', '%23recycle', '7']
     """
     names, taken = {}, {UNKNOWN_FOLDER, DOUBTFUL_FOLDER}
     for label in labels:
-        escaped = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", str(label)[:_LONGEST_FOLDER]) or "%"
+        escaped = _UNSAFE.sub(lambda found: _escaped(found[0]), str(label)[:_LONGEST_FOLDER]) or "%"
+        if is_skipped(escaped):  # training would take it for a system's folder
+            escaped = _escaped(escaped[0]) + escaped[1:].replace(".", _escaped("."))
         names[label] = name = next(each for each in numbered(escaped) if tidy(each).casefold() not in taken)
         taken.add(tidy(name).casefold())
     return names
+
+
+def _escaped(character: str) -> str:
+    return f"%{ord(character):02X}"
 
 
 def numbered(stem: str, suffix: str = "") -> Iterator[str]:
