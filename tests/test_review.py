@@ -37,6 +37,7 @@ def test_sorted_images_can_be_corrected_and_added(run, batch):
     assert (status, spirula.load_model("a.model").classes) == (0, sorted(KINDS))
     assert "left out 1 image(s) that are still to review" in messages
     assert "mean of the classes" in table
+    assert "Images gained and lost: checks +1, dots +2, grain +1." in table
     assert set(batch) < set(files_in("new"))
 
 

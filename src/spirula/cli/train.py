@@ -1,5 +1,6 @@
 """`spirula train`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -70,7 +71,18 @@ def train(
         return
     classes, images = console.counted(len(model.classes), "class"), console.counted(model.report.images, "image")
     console.line(f"Learnt {classes} from {images}, and saved the model as {output}.")
+    if add_to is not None:
+        console.line(_changes(first.report, model.report))
     print_report(model.report)
+
+
+def _changes(before: "Report", after: "Report") -> str:
+    """So that the user can see whether a correction has taken."""
+    gains = Counter({each.label: each.images for each in after.by_class})
+    gains.subtract({each.label: each.images for each in before.by_class})
+    changed = [f"{label} {gain:+,}" for label, gain in gains.items() if gain]
+    more = [f"and {len(changed) - _ALL_CLASSES:,} more"] * (len(changed) > _ALL_CLASSES)
+    return f"Images gained and lost: {', '.join(changed[:_ALL_CLASSES] + more) or 'none in any class'}."
 
 
 def print_report(report: "Report") -> None:
