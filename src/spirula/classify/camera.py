@@ -66,7 +66,8 @@ def _shrink(shot: Shot, scale: float, random: np.random.Generator) -> Shot:
     shape = [max(round(side * scale), 1) for side in shot.values.shape[1::-1]]
     small = _moved(shot, lambda band: cv2.resize(band, shape, interpolation=cv2.INTER_AREA))
     # A picture that is shrunk is often saved as JPEG too.
-    return (random.random() < 0.5 and _compress(small, random.uniform(60, 85), random)) or small
+    saved = _compress(small, random.uniform(60, 85), random) if random.random() < 0.5 else None
+    return small if saved is None else saved
 
 
 def _slant(shot: Shot, zoom: float, random: np.random.Generator) -> Shot:

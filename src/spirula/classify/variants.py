@@ -26,7 +26,7 @@ from spirula.images.regions import cut_out, middle_of
 from spirula.threads import in_order, thread_count
 
 _DEGRADED = 50  # copies of a class
-_RESTAGED = (5, 25), (40, 0)  # from the images of a class to its copies
+_RESTAGED = (5, 25), (40, 0)  # a class of up to 5 images gets 40 copies, and one of 25 or more gets none
 # The changes that hide the finest detail do the most harm, and so come most often.
 _DEGRADINGS = (
     *(Kind.BLUR, Kind.NOISE, Kind.BLUR_AND_NOISE, Kind.BLUR, Kind.RESOLUTION),
