@@ -1,0 +1,1 @@
+"""Read the marks that people draw on images: label images, GeoJSON, LabelMe and COCO."""
