@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeGuard, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from spirula import defaults
-from spirula.aliases import Array, Bands, FilePath, ImageSource, Label, Progress
+from spirula.aliases import Bands, Box, FilePath, ImageSource, Label
+from spirula.annotations.legend import Legend
 from spirula.batch import Running, describe_each, raising
 from spirula.classifiers.base import batch_length
 from spirula.classifiers.catalogue import find_classifier
@@ -24,22 +25,14 @@ from spirula.classify.memory import Memory
 from spirula.classify.prediction import Prediction
 from spirula.descriptors.base import Description
 from spirula.descriptors.catalogue import DescriptorLike
+from spirula.descriptors.preparation import open_for
 from spirula.errors import OptionError, SpirulaError, StoreError
 from spirula.fitting import with_bands, with_white
 from spirula.images.labels import gather, respelt
 from spirula.images.ranges import UNKNOWN_RANGE, Certainty
-from spirula.images.sources import (
-    Images,
-    all_pages,
-    is_single,
-    list_images,
-    list_masks,
-    list_pages,
-    naming,
-    one_each,
-    path_and_page,
-)
-from spirula.maps import TextureMap, WindowScorer, map_windows
+from spirula.images.raster import Raster
+from spirula.images.sources import Images, is_cube, list_masks, list_pages, path_and_page
+from spirula.maps import Mapper, MapRequest, Piece, WindowScorer, map_windows
 from spirula.threads import limiting_libraries
 
 log = logging.getLogger(__name__)
@@ -47,13 +40,14 @@ log = logging.getLogger(__name__)
 _OLD_MODEL = "the model has format 1, which lacks"
 
 
-class Model:
+class Model(Mapper):
     """Made by `train` or `load_model`. Threads may share one."""
 
     def __init__(self, knowledge: Knowledge) -> None:
         self.descriptor = knowledge.descriptor
         self.classifier = knowledge.classifier
         self.classes = knowledge.classes
+        self.legend = Legend.numbered(self.classes)
         self.report = knowledge.report
         self._judges = knowledge.judges
         self._knowledge = knowledge
@@ -98,7 +92,7 @@ class Model:
         """`predict` as a stream, with the error in the place of each image that fails."""
         rate, pages, size = self._rate(false_alarms), list_pages(images), self._judges[0].head.size
         descriptor, listed = with_white(with_bands(self.descriptor, bands), white), list_masks(masks, images, pages)
-        is_cube = _is_cube(images)
+        is_stack = is_cube(images)
         outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, quartered=True, **running))
         while batch := dict(itertools.islice(outcomes, batch_length(8 * size))):
             results: dict[int, Any] = dict(batch)
@@ -108,65 +102,8 @@ class Model:
                 for place, prediction in self._judge(
                     list(good.values()), [pages.images[number] for number in numbers], rate
                 ):
-                    results[numbers[place]] = replace(prediction, page=numbers[place]) if is_cube else prediction
+                    results[numbers[place]] = replace(prediction, page=numbers[place]) if is_stack else prediction
             yield from results.values()
-
-    def map(
-        self,
-        image: ImageSource,
-        window: int = defaults.WINDOW,
-        *,
-        page: int | None = None,
-        bands: Bands = None,
-        white: float | None = None,
-        jobs: int | None = None,
-        client: Any = None,
-        progress: Progress | None = None,
-    ) -> Any:
-        """Label every pixel from the square windows that cover it. `window` should be smaller than the regions.
-
-        One image gives a `TextureMap`. A stack gives a list with one for each page, unless `page` chooses one; so
-        does a list of images.
-        """
-        found = list(
-            self.map_each(
-                image, window, page=page, bands=bands, white=white, jobs=jobs, client=client, progress=progress
-            )
-        )
-        return found[0] if len(found) == 1 and (is_single(image) or (page is not None and _is_cube(image))) else found
-
-    def map_each(
-        self,
-        images: Images,
-        window: int = defaults.WINDOW,
-        *,
-        page: int | None = None,
-        bands: Bands = None,
-        white: float | None = None,
-        jobs: int | None = None,
-        client: Any = None,
-        progress: Progress | None = None,
-    ) -> Iterator[TextureMap]:
-        """`map` as a stream, which holds one map at a time."""
-        descriptor, head = with_white(with_bands(self.descriptor, bands), white), self._judges[0].head
-        # A model of format 1 keeps the maps that it gave.
-        finds_scale = bool(self._knowledge.memory) and not descriptor.keeps_scale
-        costs = partial(window_costs, self._judges, self.report.false_alarms)
-        scorer = WindowScorer(descriptor, head.size, self.classes, costs, head.can_ignore(BRIGHTNESS), finds_scale)
-
-        def map_one(image: ImageSource) -> TextureMap:
-            with naming(image), limiting_libraries(jobs):
-                return map_windows(image, scorer, window, jobs, client, progress)
-
-        if _is_cube(images):
-            if page is not None and page not in range(len(images)):
-                raise OptionError(f"the stack has no page {page!r}; its pages count from 0 to {len(images) - 1}")
-            for number in range(len(images)) if page is None else [page]:
-                yield replace(map_one(images[number]), page=number)
-            return
-        listed = [images] if is_single(images) else list_images(images)
-        for image in (all_pages(listed) if page is None else one_each(listed, page)).images:
-            yield map_one(image)
 
     def add(
         self,
@@ -201,6 +138,25 @@ class Model:
         """What `spirula info` shows, as plain values."""
         return storage.summarise_header("the model", storage.make_header(self._knowledge))
 
+    def _open(self, image: ImageSource, bands: Bands, white: float | None) -> Raster:
+        return open_for(with_white(with_bands(self.descriptor, bands), white), image)
+
+    def _pieces(self, raster: Raster, boxes: list[Box], request: MapRequest) -> Iterator[Piece]:
+        descriptor, head = with_white(with_bands(self.descriptor, request.bands), request.white), self._judges[0].head
+        # A model of format 1 keeps the maps that it gave.
+        finds_scale = bool(self._knowledge.memory) and not descriptor.keeps_scale
+        costs = partial(window_costs, self._judges, self.report.false_alarms)
+        scorer = WindowScorer(descriptor, head.size, self.classes, costs, head.can_ignore(BRIGHTNESS), finds_scale)
+        window = defaults.WINDOW if request.window is None else request.window
+        labels, valid = map_windows(raster, scorer, window, request.jobs, request.client, request.progress)
+        for box in boxes:
+            part = np.s_[box[1] : box[3], box[0] : box[2]]
+            chances = None
+            if request.probabilities:
+                chances = (labels[part][..., np.newaxis] == np.arange(len(self.classes))) * np.uint8(255)
+            confidence = np.full(labels[part].shape, 255, np.uint8)
+            yield Piece(box, labels[part], confidence, None if valid is None else valid[part], chances)
+
     def _rate(self, false_alarms: float | None) -> float:
         rate = self.report.false_alarms if false_alarms is None else check_rate(false_alarms)
         if not self._knowledge.memory and rate not in (0, self.report.false_alarms):
@@ -219,10 +175,6 @@ class Model:
                 (label, confidence), (path, page) = next(iter(scores.items())), path_and_page(images[places[number]])
                 where = None if path is None else Path(path)
                 yield int(places[number]), Prediction(label, confidence, bool(reason), scores, where, page, reason)
-
-
-def _is_cube(images: Images) -> TypeGuard[Array]:
-    return isinstance(images, np.ndarray) and images.dtype.kind in "buif" and images.ndim > 2 and not is_single(images)
 
 
 def load_model(path: FilePath, descriptor: DescriptorLike | None = None) -> Model:

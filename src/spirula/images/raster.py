@@ -186,7 +186,7 @@ class Raster:
     def pixels(self, box: Box | None = None, level: int = 0, find_gaps: bool = True) -> Pixels:
         """`read` and the mask of the pixels that have data. Nothing is copied, so the values must not be changed."""
         page = self.stored
-        region = stored_box(self._check_box(box, level), page.sizes[level], page.orientation)
+        region = stored_box(self.check_box(box, level), page.sizes[level], page.orientation)
         with Explaining(self._name):
             samples = self._samples(region, level)
             covered = page.coverage(region, level) if page.coverage and find_gaps else None
@@ -283,7 +283,8 @@ class Raster:
             raise ImageError(f"{self._name}: it has no page {page!r}; its pages count from 0 to {self.pages - 1}")
         self.stored, self.page = self._pages[page], int(page) if self.pages > 1 else None
 
-    def _check_box(self, box: Box | None, level: int) -> Box:
+    def check_box(self, box: Box | None, level: int = 0) -> Box:
+        """`box` as whole numbers, or all of `level` for None. A box that is not within the level is refused."""
         if not isinstance(level, Integral) or not 0 <= level < self.levels:
             raise OptionError(f"{self._name}: it has no level {level!r}; its levels count from 0 to {self.levels - 1}")
         height, width = upright_size(self.stored.sizes[level], self.stored.orientation)

@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
-from spirula.aliases import FilePath, ImageSource
+from spirula.aliases import Array, FilePath, ImageSource
 from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.images.arrays import is_on_card, is_path, is_pillow
 from spirula.images.bands import MOST_BANDS_OF_A_CUBE
@@ -82,6 +82,11 @@ def is_single(images: Any) -> bool:
     if is_on_card(images) or (isinstance(images, np.ndarray) and images.dtype.kind in "buif"):
         return bool(images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= MOST_BANDS_OF_A_CUBE))
     return is_path(images) or isinstance(images, Raster | PageOf) or is_pillow(images)
+
+
+def is_cube(images: Any) -> TypeGuard[Array]:
+    """Whether `images` is a stack in the form of one array."""
+    return isinstance(images, np.ndarray) and images.dtype.kind in "buif" and images.ndim > 2 and not is_single(images)
 
 
 def list_images(images: Any) -> Sequence[ImageSource]:

@@ -1,28 +1,47 @@
 """A label for every pixel."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from spirula.aliases import Array, Label
+from spirula.aliases import Array, Box, Label
+from spirula.annotations.legend import Legend
 from spirula.images.display import for_display
 from spirula.images.raster import Raster
 from spirula.maps import drawing
+from spirula.maps.pieces import UNKNOWN
+from spirula.maps.store import NO_DATA, SKIPPED, PieceStore
 
-UNKNOWN = -1
 _OVERLAY_SIDE = 2400
 
 
-@dataclass(frozen=True)
 class TextureMap:
-    raster: Raster
-    labels: Array  # of the image's height and width: each pixel's place in `classes`, or −1 for unknown or no data
-    classes: list[Label]
-    valid: Array | None = None  # which pixels have data; None if all do
-    page: int | None = None  # of a stack
+    def __init__(self, raster: Raster, legend: Legend, store: PieceStore, page: int | None = None) -> None:
+        self.raster, self.legend, self.classes, self.page = raster, legend, legend.classes, page
+        self._store = store
+
+    def read(self, box: Box | None = None) -> Array:
+        """The part of `labels` within `box`, which is (left, top, right, bottom)."""
+        codes = self._store.read(self.raster.check_box(box))
+        return np.maximum(codes, UNKNOWN, out=codes)
+
+    @cached_property
+    def labels(self) -> Array:
+        """Of the image's height and width: each pixel's place in `classes`, or −1 for unknown or not mapped."""
+        return self.read()
+
+    @cached_property
+    def valid(self) -> Array | None:
+        """Which pixels have data and were mapped; None if all."""
+        return None if self.mapped_share == 1 else self._store.read(self.raster.check_box(None)) >= UNKNOWN
+
+    @property
+    def mapped_share(self) -> float:
+        """The share of the whole image that was mapped."""
+        counts = self._store.counts
+        return float(1 - (counts[NO_DATA] + counts[SKIPPED]) / counts.sum())
 
     @property
     def path(self) -> Path | None:
@@ -40,7 +59,7 @@ class TextureMap:
     @property
     def nodata_share(self) -> float:
         """The share of the whole image that has no data."""
-        return 0.0 if self.valid is None else 1 - np.count_nonzero(self.valid) / self.valid.size
+        return float(self._store.counts[NO_DATA] / self._store.counts.sum())
 
     @cached_property
     def colors(self) -> Array:
@@ -67,7 +86,5 @@ class TextureMap:
 
     @cached_property
     def _areas(self) -> Array:
-        counts = np.roll(sum(np.bincount(row + 1, minlength=len(self.classes) + 1) for row in self.labels), -1)
-        if self.valid is not None:
-            counts[UNKNOWN] -= self.valid.size - np.count_nonzero(self.valid)
+        counts = np.delete(self._store.counts, [SKIPPED, NO_DATA])
         return np.asarray(counts / max(counts.sum(), 1))

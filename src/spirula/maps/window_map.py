@@ -16,17 +16,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-from spirula.aliases import Array, ImageSource, Progress
+from spirula.aliases import Array, Progress
 from spirula.dense.scan import Grid, scan
 from spirula.descriptors.histograms import cell_edges
-from spirula.descriptors.preparation import no_data, open_for, range_for
+from spirula.descriptors.preparation import range_for
 from spirula.descriptors.windows import Windows
 from spirula.errors import OptionError, TooSmallError
 from spirula.images.gaps import nearest_valid
 from spirula.images.ranges import BYTES, UNKNOWN_RANGE, Certainty
 from spirula.images.raster import Raster
+from spirula.maps.pieces import UNKNOWN
 from spirula.maps.scoring import TileWork, WindowScorer, at_known_scale
-from spirula.maps.texture_map import UNKNOWN, TextureMap
 from spirula.memory import require_bytes
 
 log = logging.getLogger(__name__)
@@ -45,12 +45,12 @@ _TILE_PIXEL_VALUES = 1 << 25
 
 
 def map_windows(
-    image: ImageSource, scorer: WindowScorer, window: int, jobs: int | None, client: Any, progress: Progress | None
-) -> TextureMap:
+    raster: Raster, scorer: WindowScorer, window: int, jobs: int | None, client: Any, progress: Progress | None
+) -> tuple[Array, Array | None]:
+    """The labels, and the pixels that have data."""
     if not isinstance(window, Integral) or window < SMALLEST_WINDOW:
         raise OptionError(f"the window must be a whole number of at least {SMALLEST_WINDOW} pixels, not {window!r}")
     descriptor = scorer.descriptor
-    raster = open_for(descriptor, image)
     shape = raster.level_shapes[0]
     if min(shape) < SMALLEST_WINDOW:
         raise TooSmallError(f"the image is too small to map: it must be at least {SMALLEST_WINDOW} pixels each way")
@@ -80,14 +80,10 @@ def map_windows(
     )
     if grid.coverage.any():
         labels = _pixel_labels(_tidy(_cell_costs(_costs_with_data(grid))), shape)
-    elif raster.page is not None:  # one empty page must not stop a stack
-        labels = np.full(shape, UNKNOWN, np.int16)
     else:
-        raise no_data()
+        labels = np.full(shape, UNKNOWN, np.int16)
     valid = None if grid.coverage.min() == 1 else _valid_pixels(raster)
-    if valid is not None:
-        np.putmask(labels, ~valid, UNKNOWN)
-    return TextureMap(raster, labels, scorer.classes, valid, raster.page)
+    return labels, valid
 
 
 def _costs_with_data(grid: Grid) -> Array:

@@ -1,0 +1,49 @@
+"""A map is made, stored and written in pieces, so that no step needs all of it in memory."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spirula.aliases import Array, Box
+
+TILE = 1024
+UNKNOWN = -1
+
+
+class Piece(NamedTuple):
+    """What a model makes of one box of an image. Each array has the height and width of the box."""
+
+    box: Box
+    labels: Array  # int16: each pixel's place in the classes, or UNKNOWN
+    confidence: Array  # uint8, with 255 for certain
+    valid: Array | None  # which pixels have data; None if all do
+    probabilities: Array | None  # uint8, with a last axis for the classes; None unless they were requested
+
+
+def squares(box: Box, side: int = TILE) -> Iterator[Box]:
+    """The squares of a grid that `box` touches, in reading order, each cut down to it.
+
+    >>> list(squares((5, 0, 25, 8), side=16))
+    [(5, 0, 16, 8), (16, 0, 25, 8)]
+    """
+    left, top, right, bottom = box
+    for y in range(top - top % side, bottom, side):
+        for x in range(left - left % side, right, side):
+            yield max(x, left), max(y, top), min(x + side, right), min(y + side, bottom)
+
+
+def overlap(one: Box, other: Box) -> Box | None:
+    """The part that two boxes share, if there is one."""
+    left, top = max(one[0], other[0]), max(one[1], other[1])
+    right, bottom = min(one[2], other[2]), min(one[3], other[3])
+    return (left, top, right, bottom) if left < right and top < bottom else None
+
+
+def shape_of(box: Box) -> tuple[int, int]:
+    """The height and width."""
+    return box[3] - box[1], box[2] - box[0]
+
+
+def slices(box: Box, within: Box = (0, 0, 0, 0)) -> tuple[slice, slice]:
+    """The rows and columns of `box` in an array that covers the box `within`, or else the whole image."""
+    left, top = within[:2]
+    return slice(box[1] - top, box[3] - top), slice(box[0] - left, box[2] - left)
