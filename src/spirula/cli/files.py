@@ -1,7 +1,5 @@
 """The files that commands read and write."""
 
-import csv
-import io
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,14 +8,13 @@ from typing import TYPE_CHECKING, TypeVar
 from spirula.atomic import replacing
 from spirula.cli import console
 from spirula.errors import SpirulaError
+from spirula.spreadsheets import writing_csv
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
@@ -52,20 +49,11 @@ def successes(paths: Sequence[Item], outcomes: Iterable[Result | SpirulaError]) 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """The first column holds paths. Neither they nor other text can be taken for a spreadsheet's formula."""
-    with replacing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
-        writer = csv.writer(text)
-        writer.writerow(header)
-        for name, *cells in rows:
-            writer.writerow([_inert(name, f".{os.sep}"), *(_inert(cell, "'") for cell in cells)])
-        text.detach()
+    with writing_csv(path, header, starts_with_paths=True) as add:
+        add(rows)
 
 
 def write_picture(path: Path, picture: "Image") -> None:
     kind = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}[path.suffix.lower()]
     with replacing(path) as file:
         picture.save(file, kind, **({"quality": 92} if kind == "JPEG" else {"compress_level": 3}))
-
-
-def _inert(cell: object, prefix: str) -> object:
-    return prefix + cell if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_MARKS) else cell
