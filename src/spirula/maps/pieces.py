@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from spirula.aliases import Array, Box
 
 TILE = 1024
@@ -41,6 +43,15 @@ def overlap(one: Box, other: Box) -> Box | None:
 def shape_of(box: Box) -> tuple[int, int]:
     """The height and width."""
     return box[3] - box[1], box[2] - box[0]
+
+
+def centres(count: int, other_count: int) -> Array:
+    """For each of `count` pixels along a side, the pixel at its centre when the same side has `other_count`.
+
+    >>> centres(2, 10).tolist(), centres(4, 2).tolist()
+    ([2, 7], [0, 0, 1, 1])
+    """
+    return (2 * np.arange(count) + 1) * other_count // (2 * count)
 
 
 def slices(box: Box, within: Box = (0, 0, 0, 0)) -> tuple[slice, slice]:

@@ -1,15 +1,14 @@
-"""Keep the pieces of a map compressed: in memory while they are small, and then in a temporary file."""
+"""Keep the pieces of a map compressed."""
 
-import tempfile
-import threading
-import weakref
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import imagecodecs
 import numpy as np
 
 from spirula.aliases import Array, Box
-from spirula.maps.pieces import TILE, UNKNOWN, Piece, overlap, shape_of, slices, squares
+from spirula.maps.pieces import TILE, UNKNOWN, Piece, centres, overlap, shape_of, slices, squares
+from spirula.maps.runs import find_runs
+from spirula.maps.spool import Spool
 
 # A pixel's code is its label, or one of these. As indexes they count from the end of a table with a row for each code.
 NO_DATA = -2
@@ -18,12 +17,10 @@ OTHER_CODES = 3  # with UNKNOWN
 
 Layer: TypeAlias = Literal["codes", "confidence", "probabilities"]
 
-_BYTES_IN_MEMORY = 32 << 20
-
 
 class _Entry(NamedTuple):
     box: Box
-    spans: dict[Layer, tuple[int, int]]  # the start and length of each layer in the file
+    spans: dict[Layer, tuple[int, int]]  # the start and length of each layer in the spool
 
 
 class PieceStore:
@@ -34,16 +31,7 @@ class PieceStore:
         self.counts = np.zeros(classes + OTHER_CODES, np.int64)  # the pixels of each code
         self.counts[SKIPPED] = shape[0] * shape[1]
         self._entries: dict[tuple[int, int], _Entry] = {}
-        self._open_file()
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in ("_file", "_lock")}
-        return state | {"contents": self._bytes(0, -1)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._open_file()
-        self._file.write(state.pop("contents"))
-        vars(self).update(state)
+        self._spool = Spool()
 
     @property
     def boxes(self) -> list[Box]:
@@ -67,52 +55,39 @@ class PieceStore:
                 layers["probabilities"] = layers["probabilities"] * is_mapped[..., np.newaxis]
         spans = {name: self._append(values) for name, values in layers.items()}
         self._entries[_square_of(piece.box)] = _Entry(piece.box, spans)
-        self.counts += self._count(codes)
+        runs = find_runs(codes)
+        np.add.at(self.counts, runs.values, runs.lengths)
         self.counts[SKIPPED] -= codes.size
 
+    def blank(self, box: Box, layer: Layer) -> Array:
+        """What a box holds where nothing was mapped."""
+        if layer == "codes":
+            return np.full(shape_of(box), SKIPPED, np.int16)
+        return np.zeros((*shape_of(box), self.classes) if layer == "probabilities" else shape_of(box), np.uint8)
+
     def read(self, box: Box, layer: Layer = "codes") -> Array:
-        """A new array of any box of the image. Where nothing was mapped, codes are SKIPPED and the rest is 0."""
-        depth = (self.classes,) if layer == "probabilities" else ()
-        kind, blank = (np.int16, SKIPPED) if layer == "codes" else (np.uint8, 0)
-        values = np.full((*shape_of(box), *depth), blank, kind)
+        """A new array of any box, even one that reaches past the image."""
+        values = self.blank(box, layer)
         for square in squares(box):
             entry = self._entries.get(_square_of(square))
             if entry is not None and (shared := overlap(entry.box, box)):
-                stored = np.frombuffer(imagecodecs.zstd_decode(self._bytes(*entry.spans[layer])), kind)
-                values[slices(shared, box)] = stored.reshape(*shape_of(entry.box), *depth)[slices(shared, entry.box)]
+                unpacked = imagecodecs.zstd_decode(self._spool.read(*entry.spans[layer]))
+                stored = np.frombuffer(unpacked, values.dtype).reshape(*shape_of(entry.box), *values.shape[2:])
+                values[slices(shared, box)] = stored[slices(shared, entry.box)]
         return values
 
-    def touches(self, box: Box) -> bool:
-        """Whether any piece lies in a square of the grid that `box` touches."""
-        return any(_square_of(square) in self._entries for square in squares(box))
-
-    def _count(self, codes: Array) -> Array:
-        """Neighbours mostly agree, so runs are quicker to count than pixels."""
-        flat = codes.ravel()
-        starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
-        lengths = np.diff(starts, append=flat.size)
-        return np.bincount(flat[starts].astype(int) % len(self.counts), lengths, len(self.counts)).astype(np.int64)
-
-    def _open_file(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY, prefix="spirula-")  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+    def preview(self, shape: tuple[int, ...]) -> Array:
+        """The codes of the whole image at a smaller size, each from the pixel at its centre."""
+        rows, columns = (centres(few, many) for few, many in zip(shape, self.shape, strict=True))
+        codes = np.full(shape, SKIPPED, np.int16)
+        for left, top, right, bottom in self.boxes:
+            down, across = slice(*np.searchsorted(rows, [top, bottom])), slice(*np.searchsorted(columns, [left, right]))
+            codes[down, across] = self.read((left, top, right, bottom))[rows[down] - top][:, columns[across] - left]
+        return codes
 
     def _append(self, values: Array) -> tuple[int, int]:
         packed = imagecodecs.zstd_encode(values.tobytes(), level=1)
-        try:
-            start = self._file.seek(0, 2)
-            self._file.write(packed)
-            self._file.flush()
-        except OSError as problem:
-            cause = f"cannot keep the map in {tempfile.gettempdir()}: {problem.strerror}"
-            raise OSError(problem.errno, f"{cause}; make room there, or set TMPDIR to another folder") from problem
-        return start, len(packed)
-
-    def _bytes(self, start: int, length: int) -> bytes:
-        with self._lock:
-            self._file.seek(start)
-            return self._file.read(length)
+        return self._spool.append(packed), len(packed)
 
 
 def _square_of(box: Box) -> tuple[int, int]:
