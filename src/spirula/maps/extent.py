@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
-from spirula.errors import UnmarkedPageError
+from spirula.errors import ImageError, UnmarkedPageError
 from spirula.images.masks import mask_for
 from spirula.images.raster import Raster
-from spirula.maps.pieces import slices, squares
+from spirula.maps.glass import find_tissue
+from spirula.maps.pieces import centres, slices, squares
 
 
 class Extent(NamedTuple):
@@ -19,8 +20,10 @@ class Extent(NamedTuple):
 
 
 def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
-    """What lies within both the mask and the box. Either may be None."""
+    """What lies within both the mask and the box. Without either, it is a slide's tissue, or else everything."""
     candidates = list(squares(raster.check_box(box)))
+    if mask is None and box is None and (tissue := find_tissue(raster)) is not None:
+        return _on_tissue(raster, tissue, candidates)
     if mask is None:
         return Extent(candidates, lambda _: None)
     try:
@@ -28,6 +31,23 @@ def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
     except UnmarkedPageError:
         return Extent([], lambda _: None)
     return _cut_down(candidates, lambda part: marked[slices(part)])
+
+
+def _on_tissue(raster: Raster, tissue: Array, candidates: list[Box]) -> Extent:
+    if not tissue.any() and raster.page is None:
+        raise ImageError("the slide shows only empty glass: to map it anyway, give a mask or a box")
+    rows, columns = centres(raster.height, tissue.shape[0]), centres(raster.width, tissue.shape[1])
+
+    def under(box: Box) -> Array:
+        left, top, right, bottom = box
+        return tissue[rows[top] : rows[bottom - 1] + 1, columns[left] : columns[right - 1] + 1]
+
+    def inside(box: Box) -> Array:
+        left, top, right, bottom = box
+        widened = under(box).take(columns[left:right] - columns[left], axis=1)
+        return np.asarray(widened[rows[top:bottom] - rows[top]])
+
+    return _cut_down([box for box in candidates if under(box).any()], inside)
 
 
 def _cut_down(candidates: list[Box], inside: Callable[[Box], Array]) -> Extent:

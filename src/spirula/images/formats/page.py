@@ -45,6 +45,7 @@ class Page:
     pixel_unit: str | None = None
     geotags: tuple[tuple[int, int, int, Any], ...] = ()  # each GeoTIFF tag's code, type, count and value
     lossy: bool = False
+    is_slide: bool = False  # in the format of a slide scanner
     scientific: bool = False  # written by a program for which the values matter, and not how they look
 
 

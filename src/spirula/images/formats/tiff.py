@@ -175,6 +175,7 @@ def _page(key: Any, tiff: Any, sizes: list[tuple[int, int]], levels: list[list[A
         nodata=tiff_tags.nodata(key),
         geotags=tiff_tags.geotags(key),
         lossy=key.compression in _JPEG,
+        is_slide=tiff.is_svs or tiff.is_ndpi or tiff.is_scn or tiff.is_bif or tiff.is_philips or tiff.is_qpi,
         scientific=tiff.is_shaped or tiff.is_imagej or tiff.is_ome,
         **tiff_tags.color_facts(key, len(levels[0])),
         **tiff_tags.depth_facts(key, tiff),
