@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from spirula.images.raster import Raster as Raster
     from spirula.images.raster import open_image as open_image
     from spirula.images.raster import read_image as read_image
+    from spirula.maps import Region as Region
     from spirula.maps import TextureMap as TextureMap
     from spirula.metrics import nearest as nearest
     from spirula.search.index import Hit as Hit
@@ -37,6 +38,7 @@ _HOMES = {
     "Model": "classify.model",
     "Prediction": "classify.prediction",
     "Raster": "images.raster",
+    "Region": "maps",
     "SpirulaError": "errors",
     "TextureMap": "maps",
     "describe": "batch",

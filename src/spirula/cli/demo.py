@@ -43,7 +43,7 @@ def _tour() -> None:
     with suppress(Exit):
         predict.predict(model, [Path("new")])
     _announce("Map an image that is one third of each", f"map {model} mosaic.png -o map.png")
-    maps.map_(model, Path("mosaic.png"), Path("map.png"))
+    maps.map_(model, [Path("mosaic.png")], Path("map.png"))
     _announce("Index a folder of photographs", "index photos")
     search.index([Path("photos")])
     _announce("Search it with a small crop of the coffee cup", "search query.jpg -k 5")

@@ -1,35 +1,50 @@
 """`spirula map`."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import spirula
-from spirula import defaults
-from spirula.atomic import replacing
-from spirula.cli import console, files, options, outputs
-from spirula.errors import OptionError
-
-_TIFF = (".tif", ".tiff")
+from spirula.aliases import Box
+from spirula.cli import console, files, options
+from spirula.errors import OptionError, SpirulaError
 
 
 def map_(
     model: options.ModelFile,
-    image: Annotated[Path, Argument(metavar="IMAGE", help="An image with several textures.")],
+    images: Annotated[
+        list[Path], Argument(metavar="IMAGE...", help="Images with several textures, or folders of them.")
+    ],
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Write the overlay with its legend, as .png or .jpg."),
     ] = None,
     labels: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write the label image, as .png or .tif: 0 is unknown, and 1, 2, … the classes."),
+        Option(metavar="FILE", help="Write the label image, as .tif or .png. The table shows each class's value."),
+    ] = None,
+    regions: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Write the regions, as .geojson or as a .csv table. May be repeated."),
+    ] = None,
+    probabilities: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each class's probability, as the bands of a .tif file.")
+    ] = None,
+    mask: Annotated[
+        Path | None, Option(metavar="FILE", help="Map only what this mask image or GeoJSON file marks.")
+    ] = None,
+    box: Annotated[
+        str | None, Option(metavar="L,T,R,B", help="Map only this box: its left, top, right and bottom, in pixels.")
     ] = None,
     window: Annotated[
-        int,
-        Option(metavar="PIXELS", help="The side of a window: smaller for small regions, larger for coarse textures."),
-    ] = defaults.WINDOW,
+        int | None,
+        Option(
+            metavar="PIXELS",
+            help="The side of a window: smaller for small regions, larger for coarse textures.",
+            show_default="the model finds its own",
+        ),
+    ] = None,
     page: options.Page = None,
     bands: options.Bands = None,
     white: options.White = None,
@@ -38,74 +53,101 @@ def map_(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Label every region of an image.
+    """Label every pixel of some images, and measure the classes.
 
-    Each page of a stack is mapped. Its labels go to the pages of one .tif file, and any other picture gets the page's
-    number in its name, as map-0.png does.
+    With several images or a folder, each file gets its image's name, as map-board.png does, but one .csv table holds
+    them all. The pages of a stack go to the pages of a .tif file, and any other file gets the page's number, as
+    map-0.png does. A slide's empty glass is skipped, unless a mask or a box is given.
 
     Examples:
       spirula map wood.model board.jpg -o map.png
-      spirula map rock.model slide.tif --labels labels.tif --window 160
+      spirula map tissue.model slide.svs --labels labels.tif --regions regions.geojson
+      spirula map steel.model sections/ --regions grains.csv --box 0,0,2048,1400
     """
-    from spirula.images.sources import page_count
-    from spirula.maps.label_tiff import label_tiff
+    from spirula.cli import map_files
+    from spirula.images.sources import named, page_count
 
-    if output and labels and output.resolve() == labels.resolve():
-        raise OptionError(f"{output} is given for both pictures: choose two names")
-    count = page_count(image) if page is None else 1
-    as_tiff = labels is not None and labels.suffix.lower() in _TIFF
-    overlays = [
-        outputs.Output(path, "overlay", (".png", ".jpg", ".jpeg"), force, model, image)
-        for path in _numbered(output, count)
-    ]
-    label_files = [
-        outputs.Output(path, "label image", (".png", *_TIFF), force, model, image)
-        for path in _numbered(labels, 1 if as_tiff else count)
-    ]
-    maps = spirula.load_model(model).map_each(
-        image, window, page=page, bands=bands, white=white, jobs=jobs, client=scheduler, progress=console.progress
-    )
+    corners = None if box is None else _parse_box(box)
+    paths, complete = files.image_paths(images)
+    sources = [map_files.Source(path, page_count(path) if page is None else 1) for path in dict.fromkeys(paths)]
+    is_batch, has_stack = len(images) > 1 or images[0].is_dir(), any(source.pages > 1 for source in sources)
+    given = [(map_files.LABELS, labels), (map_files.PROBABILITIES, probabilities)]
+    given += [*((map_files.REGIONS, path) for path in regions or []), (map_files.OVERLAY, output)]
+    wanted = [(kind, path) for kind, path in given if path is not None]
+    written = map_files.MapFiles(wanted, sources, is_batch, force, model, mask)
+    loaded = spirula.load_model(model)
+    settings: dict[str, Any] = {"mask": mask, "box": corners, "probabilities": probabilities is not None, "page": page}
+    settings |= {"bands": bands, "white": white, "jobs": jobs, "client": scheduler, "progress": console.progress}
     results = []
-    with ExitStack() as stack:
-        tiff = None
-        if as_tiff:
-            path = stack.enter_context(label_files[0].writing())
-            tiff = stack.enter_context(label_tiff(stack.enter_context(replacing(path))))
-        for number, found in enumerate(maps):
-            if overlays:
-                with overlays[number].writing() as path:
-                    files.write_picture(path, found.overlay())
-            if tiff is not None:
-                tiff.add(found)
-            elif label_files:
-                with label_files[number].writing() as path:
-                    files.write_picture(path, found.label_image())
-            results.append(_summary(found))
+    with written.tables(with_page=has_stack or page is not None) as tables:
+        for number, source in enumerate(sources):
+            try:
+                with written.of_source(number) as write:
+                    for place, found in enumerate(loaded.map_each(source.path, window, **settings)):
+                        write(place, found)
+                        for add in tables:
+                            add(found)
+                        results.append(_summary(found, written.paths(number, place)))
+                        if not as_json:
+                            _print_table(found, is_batch, is_limited=bool(mask or box), gap=len(results) > 1)
+            except SpirulaError as problem:
+                if not is_batch:
+                    raise
+                console.say(f"error: {named(problem, source.path)}")
+                complete = False
+        if not results:
+            if as_json:
+                console.print_json([])
+            raise Exit(1)  # within the block, so that an earlier table is not replaced by an empty one
     if as_json:
-        console.print_json(results if count > 1 else results[0])
-    else:
-        _print_tables(results)
+        console.print_json(results if is_batch or has_stack else results[0])
+    if not complete:
+        raise Exit(1)
 
 
-def _numbered(path: Path | None, count: int) -> list[Path]:
-    if path is None or count == 1:
-        return [] if path is None else [path]
-    return [path.with_stem(f"{path.stem}-{page:0{len(str(count - 1))}}") for page in range(count)]
+def _parse_box(text: str) -> Box:
+    try:
+        left, top, right, bottom = map(int, text.split(","))
+        if 0 <= left < right and 0 <= top < bottom:
+            return left, top, right, bottom
+    except ValueError:
+        pass
+    raise OptionError(f"{text!r} is no box: give its left, top, right and bottom in pixels, as in 0,0,800,600")
 
 
-def _summary(found: "spirula.TextureMap") -> dict[str, Any]:
-    values = {label: value for value, label in enumerate(found.classes, 1)}
-    summary = {"shares": found.shares, "unknown": found.unknown_share, "nodata": found.nodata_share, "values": values}
-    return summary if found.page is None else {"page": found.page, **summary}
+def _summary(found: "spirula.TextureMap", paths: list[Path]) -> dict[str, Any]:
+    return {
+        "path": found.path,
+        **({} if found.page is None else {"page": found.page}),
+        "shares": found.shares,
+        "unknown": found.unknown_share,
+        "nodata": found.nodata_share,
+        "skipped": found.skipped_share,
+        "values": dict(zip(found.classes, found.legend.values, strict=True)),
+        "areas": found.areas,
+        "unit": found.area_unit,
+        "files": paths,
+    }
 
 
-def _print_tables(results: list[dict[str, Any]]) -> None:
-    for number, result in enumerate(results):
-        if "page" in result:
-            console.line(f"page {result['page']}", bold=True, gap=number > 0)
-        rows = [(label, share, result["values"][label]) for label, share in result["shares"].items()]
-        rows = sorted([*rows, ("(unknown)", result["unknown"], 0)], key=lambda row: -row[1])
-        shown = ((label, f"{share:.1%}", value) for label, share, value in rows if share)
-        console.table(["class", "area", "value"], shown)
-        if result["nodata"]:
-            console.line(f"{result['nodata']:.1%} of the image has no data, and is left out of these areas.")
+def _print_table(found: "spirula.TextureMap", with_path: bool, is_limited: bool, gap: bool) -> None:
+    from spirula.maps.scale import PIXELS
+
+    if title := [str(found.path)] * with_path + [f"page {found.page}"] * (found.page is not None):
+        console.line(", ".join(title), bold=True, gap=gap)
+    classes = zip(found.classes, found.shares.values(), found.areas.values(), found.legend.values, strict=True)
+    rows = sorted([*classes, ("(unknown)", found.unknown_share, found.unknown_area, 0)], key=lambda row: -row[1])
+    has_unit = found.area_unit != PIXELS
+    console.table(
+        ["class", "area", *[found.area_unit] * has_unit, "value"],
+        ((label, f"{share:.1%}", *[_figure(area)] * has_unit, value) for label, share, area, value in rows if share),
+    )
+    if found.nodata_share:
+        console.line(f"{found.nodata_share:.1%} of the image has no data, and is left out of these areas.")
+    if found.skipped_share:
+        cause = "lies outside the mask or box" if is_limited else "is empty glass"
+        console.line(f"{found.skipped_share:.1%} of the image {cause}, and is left out of these areas.")
+
+
+def _figure(area: float) -> str:
+    return f"{area:,.0f}" if area >= 1000 else f"{area:.4g}"

@@ -8,6 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from spirula.aliases import Array
+from spirula.annotations.legend import Color
+from spirula.maps.pieces import UNKNOWN
+from spirula.maps.store import NO_DATA, SKIPPED
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 _FIRST_COLORS = (
@@ -21,25 +24,31 @@ _FIRST_COLORS = (
 )
 _UNKNOWN_COLOR = (40, 40, 40)
 _LONGEST_NAME = 40
+_DENSEST_BORDERS = 0.25  # as a share of the pixels nearby
 
 
-def class_colors(count: int) -> Array:
-    """An RGB row for each class, and a last one for unknown."""
-    hues = np.arange(count) * 0.618 % 1
+def class_colors(own: Sequence[Color | None]) -> Array:
+    """An RGB row for each class, and a last one for unknown. A class without its own colour gets one that is free."""
+    hues = np.arange(len(own)) * 0.618 % 1
     further = [colorsys.hsv_to_rgb(hue, 0.5 + 0.2 * (n % 3), 255 - 50 * (n % 2)) for n, hue in enumerate(hues)]
-    return np.array([*[*_FIRST_COLORS, *further][:count], _UNKNOWN_COLOR]).astype(np.uint8)
+    free = (color for color in [*_FIRST_COLORS, *further] if color not in own)
+    return np.array([*(color or next(free) for color in own), _UNKNOWN_COLOR]).astype(np.uint8)
 
 
-def tint(shown: Array, labels: Array, valid: Array | None, colors: Array) -> Image.Image:
-    """The classes' colours over an RGB picture. Unknown regions are hatched, and those without data are white."""
-    labels = _resized(labels, shown)
+def tint(shown: Array, codes: Array, colors: Array) -> Image.Image:
+    """The classes' colours over an RGB picture of the same size as `codes`.
+
+    Unknown regions are hatched, those without data are white, and those that were skipped are plain grey.
+    """
     grey = cv2.cvtColor(cv2.cvtColor(shown, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    tinted = cv2.addWeighted(grey, 0.55, colors[labels], 0.45, 0)
-    rows, columns = np.ogrid[: labels.shape[0], : labels.shape[1]]
-    borders = (labels != np.vstack([labels[:1], labels[:-1]])) | (labels != np.c_[labels[:, :1], labels[:, :-1]])
-    tinted[borders | ((labels < 0) & ((rows + columns) % 12 == 0))] = 255
-    if valid is not None:
-        tinted[_resized(valid.view(np.uint8), shown) == 0] = 255
+    tinted = cv2.addWeighted(grey, 0.55, colors.take(np.maximum(codes, UNKNOWN), axis=0), 0.45, 0)
+    np.copyto(tinted, grey, where=(codes == SKIPPED)[..., np.newaxis])
+    rows, columns = np.ogrid[: codes.shape[0], : codes.shape[1]]
+    borders = (codes != np.vstack([codes[:1], codes[:-1]])) | (codes != np.c_[codes[:, :1], codes[:, :-1]])
+    # Round structures a few pixels wide, the white lines would hide the colours.
+    borders &= cv2.blur(borders * np.uint8(255), (15, 15)) < 255 * _DENSEST_BORDERS
+    hatching = (codes == UNKNOWN) & (-rows % 12 == columns % 12)
+    tinted[borders | hatching | (codes == NO_DATA)] = 255
     return Image.fromarray(tinted)
 
 
@@ -57,7 +66,3 @@ def with_legend(picture: Image.Image, names: Sequence[str], shares: Array, color
         draw.rounded_rectangle((left, top, left + size, top + size), size // 4, tuple(colors[number].tolist()))
         draw.text((left + 1.6 * size, top + size / 2), text, "black", font, anchor="lm")
     return page
-
-
-def _resized(labels: Array, like: Array) -> Array:
-    return cv2.resize(labels, like.shape[1::-1], interpolation=cv2.INTER_NEAREST)

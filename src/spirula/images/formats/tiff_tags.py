@@ -10,6 +10,8 @@ from spirula.aliases import Array
 from spirula.errors import ImageError
 from spirula.images.formats.page import AlphaTag, ColorModel, camera_raw
 
+COARSEST_MICRONS = 80  # of a pixel whose size is believed from the resolution tags alone
+
 _MODELS: dict[int, ColorModel] = {0: "inverted", 1: "grey", 2: "rgb", 3: "palette", 5: "cmyk", 6: "rgb", 8: "lab"}
 _COLOR_SAMPLES = {"rgb": 3, "lab": 3, "cmyk": 4}
 _CAMERA_RAW = (32803, 34892)  # photometric interpretations
@@ -101,7 +103,7 @@ def _microscope_scale(key: Any, tiff: Any) -> tuple[Any, ...] | None:
         return 1 / x, 1 / y, tiff.imagej_metadata["unit"]
     microns = {2: 25_400, 3: 10_000}[key.resolutionunit]
     # Cameras and editors write 72 or 300 dots an inch, which mean nothing.
-    return (microns / x, microns / y, "µm") if microns / x < 80 else None
+    return (microns / x, microns / y, "µm") if microns / x < COARSEST_MICRONS else None
 
 
 def _gdal_rgb(key: Any) -> tuple[int, ...] | None:

@@ -1,0 +1,38 @@
+"""The numbers that stand for classes in a label image."""
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.annotations.legend import Legend
+from spirula.errors import OptionError
+from spirula.maps.store import OTHER_CODES
+from spirula.memory import require_bytes
+
+
+def value_table(legend: Legend) -> Array:
+    """The value of each code, in the narrowest usual type that holds them all. What has no class gets 0.
+
+    >>> value_table(Legend(["oak", "pine"], [7, 300], [None, None]))
+    array([  7, 300,   0,   0,   0], dtype=uint16)
+    """
+    values = np.array([*legend.values, *[0] * OTHER_CODES])
+    kinds = (np.uint8, np.uint16, np.int16, np.int32, np.uint32, np.int64)
+    return next(narrow for kind in kinds if np.array_equal(narrow := values.astype(kind), values))
+
+
+def palette_of(legend: Legend, colors: Array) -> Array | None:
+    """An RGB row for each of 256 values, or None if the values need more than a byte."""
+    if value_table(legend).dtype != np.uint8:
+        return None
+    palette = np.zeros((256, 3), np.uint8)
+    palette[0] = colors[-1]
+    palette[legend.values] = colors[:-1]
+    return palette
+
+
+def check_fits_png(legend: Legend, shape: tuple[int, int]) -> None:
+    """Refuse labels that only a TIFF file can hold."""
+    table, remedy = value_table(legend), "write the labels as .tif"
+    if table.dtype not in (np.uint8, np.uint16):
+        raise OptionError(f"a PNG file cannot hold values from {table.min()} to {table.max()}: {remedy}")
+    require_bytes(2 * table.itemsize * shape[0] * shape[1], f"{shape[1]:,}×{shape[0]:,} labels in one piece", remedy)

@@ -1,0 +1,78 @@
+"""Write the labels or the probabilities of maps as the pages of a TIFF file, tile by tile."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from spirula.aliases import Array, Box, FilePath
+from spirula.atomic import replacing
+from spirula.maps.pieces import squares
+from spirula.maps.tiff_tags import Tag, band_names, ground_tags, size_options
+
+if TYPE_CHECKING:
+    from spirula.maps.texture_map import TextureMap
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+
+_TILE = 512
+_MOST_UNTILED_VALUES = 2048 * 2048  # a small file has strips, since ImageJ and some others cannot read tiles
+_MOST_CLASSIC_BYTES = 4_000_000_000  # before compression; a little less than a classic TIFF can address
+
+
+class Content(NamedTuple):
+    """What a page shows of a map."""
+
+    read: Callable[[Box], Array]
+    options: dict[str, Any]  # for tifffile's `write`
+    tags: list[Tag]
+
+
+def labels_of(found: "TextureMap") -> Content:
+    if (palette := found.palette) is None:
+        return Content(found.label_values, {"photometric": "minisblack"}, [])
+    return Content(found.label_values, {"photometric": "palette", "colormap": palette.T.astype(np.uint16) * 257}, [])
+
+
+def probabilities_of(found: "TextureMap") -> Content:
+    options = {"photometric": "minisblack", "planarconfig": "contig" if len(found.classes) > 1 else None}
+    return Content(found.read_probabilities, options, [band_names(found.classes)])
+
+
+@contextmanager
+def map_tiff(
+    path: FilePath, content_of: Callable[["TextureMap"], Content], pages: int = 1
+) -> Iterator[Callable[["TextureMap"], None]]:
+    """A function that adds a map to the file. The number of `pages` to come tells whether it must be a BigTIFF."""
+    import tifffile
+
+    writer: tifffile.TiffWriter | None = None
+
+    def add(found: "TextureMap") -> None:
+        nonlocal writer
+        content, raster = content_of(found), found.raster
+        if writer is None:
+            size = pages * raster.height * raster.width * content.read((0, 0, 1, 1)).nbytes
+            writer = stack.enter_context(tifffile.TiffWriter(file, bigtiff=size > _MOST_CLASSIC_BYTES))
+        placing = ground_tags(raster)
+        tags = [(*tag, True) for tag in [*placing, *content.tags]]
+        _write_page(writer, found, content.read, extratags=tags, **content.options, **size_options(raster))
+        if placing and pages == 1 and found.mapped_share < 1:
+            # GDAL's internal mask, by which a GIS tells what was not mapped from unknown regions.
+            _write_page(writer, found, found.read_valid, photometric="mask", subfiletype=4)
+
+    with replacing(path) as file, ExitStack() as stack:
+        yield add
+
+
+def _write_page(writer: Any, found: "TextureMap", read: Callable[[Box], Array], **options: Any) -> None:
+    whole, pixel = found.raster.check_box(None), read((0, 0, 1, 1))
+    shape = (*found.raster.level_shapes[0], *pixel.shape[2:])
+    # With more workers, tifffile would gather hundreds of megabytes of tiles before it compressed them.
+    options |= {"compression": "zlib", "compressionargs": {"level": 1}, "metadata": None, "maxworkers": 1}
+    if math.prod(shape) <= _MOST_UNTILED_VALUES:
+        writer.write(read(whole), **options)
+    else:
+        writer.write(map(read, squares(whole, _TILE)), shape=shape, dtype=pixel.dtype, tile=(_TILE, _TILE), **options)

@@ -1,0 +1,73 @@
+"""The TIFF tags that give a map its image's place on the ground and its image's pixel size."""
+
+from html import escape
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from spirula.aliases import Array, Label
+from spirula.images.formats.tiff_tags import COARSEST_MICRONS
+from spirula.images.raster import Raster
+from spirula.maps.scale import place_of
+
+Tag: TypeAlias = tuple[int, int, int, Any]  # its code, type, count and value
+
+_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _KEY_DIRECTORY, _GDAL_METADATA = 33550, 33922, 34264, 34735, 42112
+_TEXT, _DOUBLE = 2, 12  # types
+_RASTER_TYPE, _PIXEL_IS_AREA = 1025, 1  # a key of the directory, and its value
+_MICRONS_A_CENTIMETRE = 10_000
+
+
+def ground_tags(raster: Raster) -> list[Tag]:
+    """They are made anew, since the place may come from a world file, or be that of pixels stored on their side."""
+    stored, transform = raster.stored, place_of(raster)
+    if transform is None:  # there may still be control points, which hold for the pixels as they are stored
+        return list(stored.geotags) if stored.orientation == 1 else []
+    system = [
+        (code, kind, count, _counting_from_corners(value) if code == _KEY_DIRECTORY else value)
+        for code, kind, count, value in stored.geotags
+        if code not in (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION)
+    ]
+    return [*_transform_tags(transform), *system]
+
+
+def size_options(raster: Raster) -> dict[str, Any]:
+    """The options of tifffile's `write` that record the size of a microscope's pixel."""
+    size, unit = raster.pixel_size, raster.pixel_unit
+    if size is None or unit is None or raster.stored.geotags or not 0 < size[0] * size[1] < np.inf:
+        return {}
+    if unit == "µm" and size[0] < COARSEST_MICRONS:
+        return {"resolution": [_MICRONS_A_CENTIMETRE / side for side in size], "resolutionunit": "centimeter"}
+    # TIFF itself knows only centimetres and inches, but ImageJ's notes can name any unit.
+    name = unit.replace("µ", "u").encode("ascii", "backslashreplace").decode()
+    notes = f"ImageJ=1.11a\nunit={name}\n"
+    return {"resolution": [1 / side for side in size], "resolutionunit": "none", "description": notes}
+
+
+def band_names(names: list[Label]) -> Tag:
+    """In the form that GDAL reads, which escapes the text twice."""
+    items = "".join(
+        f'<Item name="DESCRIPTION" sample="{band}" role="description">{escape(escape(str(name), False))}</Item>'
+        for band, name in enumerate(names)
+    )
+    return _GDAL_METADATA, _TEXT, 0, f"<GDALMetadata>{items}</GDALMetadata>".encode(errors="backslashreplace")
+
+
+def _transform_tags(transform: Array) -> list[Tag]:
+    (x_across, x_down, east), (y_across, y_down, north) = transform.tolist()
+    if x_down == y_across == 0 and x_across > 0 > y_down:  # north is up, and every program reads this form
+        return [
+            (_PIXEL_SCALE, _DOUBLE, 3, (x_across, -y_down, 0)),
+            (_TIE_POINTS, _DOUBLE, 6, (0, 0, 0, east, north, 0)),
+        ]
+    matrix = (x_across, x_down, 0, east, y_across, y_down, 0, north, 0, 0, 0, 0, 0, 0, 0, 1)
+    return [(_TRANSFORMATION, _DOUBLE, 16, matrix)]
+
+
+def _counting_from_corners(directory: tuple[int, ...]) -> list[int]:
+    """The directory has a header and then its entries, each of four numbers: the key first, and its value last."""
+    numbers = list(directory)
+    for start in range(4, len(numbers) - 3, 4):
+        if numbers[start] == _RASTER_TYPE:
+            numbers[start + 3] = _PIXEL_IS_AREA
+    return numbers
