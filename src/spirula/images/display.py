@@ -11,11 +11,13 @@ from spirula.images.ranges import sample_values, settle_range
 from spirula.images.raster import as_raster
 from spirula.images.sampling import overview
 
+_AMPLE_SIDE = 3000  # an overview may be twice the side that is asked for, which beyond this takes much memory
+
 
 def for_display(image: ImageSource, longest_side: int) -> Array:
     """RGB bytes, with white for the pixels that have no data. A stack shows its first page."""
     raster = as_raster(image)
-    values, valid = overview(raster, 2 * longest_side)
+    values, valid = overview(raster, min(2 * longest_side, max(longest_side, _AMPLE_SIDE)))
     values = three_bands(zero_gaps(values, valid), raster.rgb)
     picture = to_bytes(values, settle_range(sample_values(values, valid), raster.declared_white))
     if valid is not None:
