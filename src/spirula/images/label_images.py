@@ -3,9 +3,11 @@
 The background gets the label 0. `docs/images.md` lists how it is found in each kind of file.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from spirula.aliases import Array, ImageSource
+from spirula.aliases import Array, Box, ImageSource
 from spirula.errors import ImageError
 from spirula.images.alpha import opaque_level
 from spirula.images.arrays import white_level
@@ -14,8 +16,14 @@ from spirula.images.colors import to_grey_or_srgb
 from spirula.images.conversion import has_data
 from spirula.images.formats.page import Page
 from spirula.images.fringes import FEW_COLORS, NEAR, is_flat, nearest, solid_colors, without_fringes
-from spirula.images.orientation import upright
-from spirula.images.raster import as_raster
+from spirula.images.orientation import stored_box, upright
+from spirula.images.raster import Raster, as_raster
+
+
+class LabelImage(NamedTuple):
+    labels: Array
+    colors: dict[int, Array]  # of the labels, in a file that has colours; that of 0 is the canvas
+    numbered: bool = False  # whether the labels only count this file's colours, and so differ from file to file
 
 
 def read_labels(source: ImageSource, page: int | None = None) -> Array:
@@ -27,7 +35,11 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
     >>> read_labels(np.array([[[0, 0, 0], [255, 0, 0], [0, 0, 255]]], np.uint8)).tolist()
     [[0, 2, 1]]
     """
-    raster = as_raster(source).select(page)
+    return read_label_image(as_raster(source).select(page)).labels
+
+
+def read_label_image(raster: Raster, needs_background: bool = True) -> LabelImage:
+    """The labels with their colours. Unless it `needs_background`, a picture may be painted all over."""
     if raster.is_stack:
         raise ImageError(f"{raster.path}: the mask has {raster.pages} pages; give it with a stack of as many")
     stored = raster.stored
@@ -39,7 +51,7 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
         band, tag = stored.alpha
         opacity, samples = samples[..., band], np.delete(samples, band, axis=2)
         if tag != "unspecified" and not opacity.any() and (samples == samples[0, 0]).all():  # a layer left blank
-            return np.zeros(opacity.shape, np.uint8)
+            return LabelImage(np.zeros(opacity.shape, np.uint8), {})
         if tag != "unspecified" and opacity.min() < opacity.max() and (painted := _painted(opacity)) is not None:
             return _from_layer(_as_bytes(samples), painted)
     if samples.shape[2] > 1 and stored.model == "bands" and samples.shape[2] != 3:
@@ -48,8 +60,40 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
         samples = to_grey_or_srgb(samples, stored.model, None)
     samples = samples if shown is None else np.where(shown[..., np.newaxis], samples, 0)
     if samples.shape[2] == 1 or (samples[..., 1:] == samples[..., :1]).all():
-        return _from_grey(samples[..., 0] ^ 1 if is_stored_inverted(stored) else samples[..., 0], stored.lossy)
-    return _from_colors(_as_bytes(samples), stored.lossy)
+        grey = samples[..., 0] ^ 1 if is_stored_inverted(stored) else samples[..., 0]
+        return LabelImage(_from_grey(grey, stored.lossy), {})
+    return _from_colors(_as_bytes(samples), stored.lossy, needs_background)
+
+
+def read_label_region(raster: Raster, box: Box) -> Array:
+    """A box of a label image that is too large to judge whole, with each colour as the number 0xRRGGBB.
+
+    A program wrote such a file, so its values are exact, and its background is 0 or transparent.
+    """
+    stored = raster.stored
+    samples = upright(raster.samples(stored_box(box, stored.sizes[0], stored.orientation)), stored.orientation)
+    shown = has_data(samples, stored.nodata)
+    if stored.alpha is not None:
+        opaque, samples = samples[..., stored.alpha[0]] != 0, np.delete(samples, stored.alpha[0], axis=2)
+        shown = opaque if shown is None else shown & opaque
+    if samples.shape[2] not in (1, 3):
+        raise ImageError(f"the mask has {samples.shape[2]} bands: save it with one")
+    labels = samples[..., 0] if samples.shape[2] == 1 else _color_codes(_as_bytes(samples))
+    labels = labels ^ 1 if is_stored_inverted(stored) else labels
+    labels = labels if shown is None else np.where(shown, labels, 0)
+    return np.rint(labels).astype(np.int64) if labels.dtype.kind == "f" else labels
+
+
+def colors_of_codes(codes: Array) -> Array:
+    """A row of red, green and blue for each number 0xRRGGBB."""
+    return np.asarray(codes[:, np.newaxis] >> np.array([16, 8, 0]) & 255)
+
+
+def palette_colors(stored: Page, indexes: Array) -> Array:
+    """A row of RGB or RGBA, from 0 to 255, for each index."""
+    assert stored.palette is not None
+    palette = stored.palette if stored.palette.dtype == np.uint8 else stored.palette >> 8
+    return palette.take(indexes, axis=0, mode="clip").astype(int)
 
 
 def is_stored_inverted(stored: Page) -> bool:
@@ -67,7 +111,7 @@ def _painted(opacity: Array) -> Array | None:
     return np.asarray(opacity > faintest / 2)
 
 
-def _from_layer(colors: Array, painted: Array) -> Array:
+def _from_layer(colors: Array, painted: Array) -> LabelImage:
     labels = np.zeros(painted.shape, np.int32)
     found, labels[painted] = _number_colors(colors[painted])
     if len(found) > FEW_COLORS:  # the soft edge of a stroke changes its colour a little
@@ -77,7 +121,8 @@ def _from_layer(colors: Array, painted: Array) -> Array:
     black, white = is_black(found), is_white(found)
     # Black beside white is a mask of the usual kind, of which a part was left transparent.
     unmarked = black if black.any() and white.any() and (black | white).all() else np.zeros(len(found), bool)
-    return np.where(painted, _renumber(unmarked)[labels], 0)
+    numbers = _renumber(unmarked)
+    return LabelImage(np.where(painted, numbers[labels], 0), _colors_by_label(numbers, found), numbered=True)
 
 
 def _from_grey(values: Array, lossy: bool) -> Array:
@@ -103,27 +148,35 @@ def _from_grey(values: Array, lossy: bool) -> Array:
     return np.asarray(found[:, 0].astype(np.uint8)[numbers])
 
 
-def _from_colors(colors: Array, lossy: bool) -> Array:
+def _from_colors(colors: Array, lossy: bool, needs_background: bool) -> LabelImage:
     found, numbers = _number_colors(colors)
     if found.max() < NEAR and not lossy:  # an annotation tool's small numbers, in one channel or in each
-        return np.asarray(_renumber(found.sum(axis=1) == 0)[numbers])
+        return _numbered(found, numbers, unmarked=found.sum(axis=1) == 0)
     found, numbers = without_fringes(found, numbers, lossy)
     unmarked = find_background(found, edge_of(numbers))
     if unmarked is None:
         brightest = found.max(axis=1)
         unmarked = (brightest == brightest.min()) & (brightest < DARK)
-        if len(found) > 1 and not unmarked.any():
+        if needs_background and len(found) > 1 and not unmarked.any():
             raise ImageError(
                 "the mask has no black, white or transparent part, so its background is not known: paint that black"
             )
-    return np.asarray(_renumber(unmarked)[numbers])
+    return _numbered(found, numbers, unmarked)
 
 
-def _from_palette(indexes: Array, stored: Page, shown: Array | None) -> Array:
+def _numbered(colors: Array, places: Array, unmarked: Array) -> LabelImage:
+    labels = _renumber(unmarked)
+    return LabelImage(labels[places], _colors_by_label(labels, colors), numbered=True)
+
+
+def _colors_by_label(labels: Array, colors: Array) -> dict[int, Array]:
+    return dict(zip(labels.tolist(), colors, strict=True))
+
+
+def _from_palette(indexes: Array, stored: Page, shown: Array | None) -> LabelImage:
     assert stored.palette is not None
     used = np.flatnonzero(np.bincount(indexes.ravel()))
-    palette = stored.palette if stored.palette.dtype == np.uint8 else stored.palette >> 8
-    entries = palette.take(used, axis=0, mode="clip").astype(int)
+    palette, entries = palette_colors(stored, np.arange(len(stored.palette))), palette_colors(stored, used)
     colors, unmarked = entries[:, :3], used == 0
     if entries.shape[1] == 4 and (clear := entries[:, 3] <= entries[:, 3].max() / 2).any():
         is_paint = np.count_nonzero(~clear) == 1  # otherwise a black first entry is the background, as it usually is
@@ -131,14 +184,17 @@ def _from_palette(indexes: Array, stored: Page, shown: Array | None) -> Array:
     elif stored.scientific or np.array_equal(palette[:, :3], np.arange(255, -1, -1).repeat(3).reshape(-1, 3)):
         pass  # ImageJ shows values through any table, often an inverted one
     elif len(used) > FEW_COLORS and (colors == colors[:, :1]).all() and np.ptp(colors) >= DARK:
-        return _from_grey(palette[:, 0].take(indexes, mode="clip").astype(np.uint8), lossy=False)
+        return LabelImage(_from_grey(palette[:, 0].astype(np.uint8).take(indexes, mode="clip"), lossy=False), {})
     elif not _first_is_background(colors, used, edge := np.searchsorted(used, edge_of(indexes))):
         seen = find_background(colors, edge)  # a converter puts the colours in any order
         unmarked = unmarked if seen is None else seen
     table = np.zeros(used[-1] + 1, np.int32)
     # The indexes are the labels, unless the first entry is paint and so cannot keep its 0.
-    table[used] = _renumber(unmarked) if used[0] == 0 and not unmarked[0] else np.where(unmarked, 0, used)
-    return table[indexes] if shown is None else np.where(shown, table[indexes], 0)
+    numbered = bool(used[0] == 0 and not unmarked[0])
+    table[used] = _renumber(unmarked) if numbered else np.where(unmarked, 0, used)
+    labels = table[indexes] if shown is None else np.where(shown, table[indexes], 0)
+    opaque = entries[:, 3:].all(axis=1)  # The colour of a transparent entry means nothing.
+    return LabelImage(labels, _colors_by_label(table[used][opaque], colors[opaque]), numbered)
 
 
 def _first_is_background(colors: Array, used: Array, edge: Array) -> bool:
@@ -160,9 +216,13 @@ def _as_bytes(samples: Array) -> Array:
 
 def _number_colors(colors: Array) -> tuple[Array, Array]:
     """The distinct colours in order, and each pixel's place among them."""
-    codes = colors[..., 0].astype(np.int32) << 16 | colors[..., 1].astype(np.int32) << 8 | colors[..., 2]
+    codes = _color_codes(colors)
     found = np.unique(codes)
-    return found[:, np.newaxis] >> np.array([16, 8, 0]) & 255, np.searchsorted(found, codes)
+    return colors_of_codes(found), np.searchsorted(found, codes)
+
+
+def _color_codes(colors: Array) -> Array:
+    return np.asarray(colors[..., 0].astype(np.int32) << 16 | colors[..., 1].astype(np.int32) << 8 | colors[..., 2])
 
 
 def _renumber(unmarked: Array) -> Array:
