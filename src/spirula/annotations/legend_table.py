@@ -1,0 +1,88 @@
+"""Read the names that a user gives to the values or colours of label images."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from spirula.aliases import FilePath
+from spirula.annotations.tags import Tag, parse_color, whole_number
+from spirula.errors import MissingFileError, OptionError, SpirulaError
+from spirula.images.arrays import is_path
+from spirula.images.names import tidy
+
+_DELIMITERS = ",;\t|"
+# In order of preference, without the spaces, dashes and underscores that headers may have.
+_COLUMNS = {
+    "value": ("value", "pixelvalue", "labelvalue", "classvalue", "classid", "labelid", "id", "index", "code"),
+    "name": ("name", "classname", "labelname", "class", "label", "category"),
+    "color": ("color", "colour", "hex"),
+}
+
+
+def legend_in(folder: FilePath) -> str | None:
+    """The path of the folder's legend.csv, if it has one."""
+    return next((os.path.join(folder, name) for name in os.listdir(folder) if name.lower() == "legend.csv"), None)
+
+
+def read_names(names: Any) -> list[Tag]:
+    """A tag for each entry of a mapping from values or colours to names, or for each row of a table."""
+    if names is None:
+        return []
+    if is_path(names):
+        entries = list(_rows(names))
+    elif isinstance(names, Mapping):
+        entries = [("names", str(key), str(name), "") for key, name in names.items()]
+    else:
+        raise OptionError(f"names is a mapping from values to names, or the path of a table of them, not {names!r}")
+    tags: dict[object, Tag] = {}
+    for where, key, name, color in entries:
+        tag = Tag(tidy(name), whole_number(key), parse_color(key) or parse_color(color))
+        if tag.value is None and parse_color(key) is None:
+            raise SpirulaError(f"{where}: the value is {key!r}; give a whole number, or a colour such as #ff8000")
+        if not tag.name:
+            raise SpirulaError(f"{where}: {key} has no name; fill it in or delete the row")
+        if (first := tags.setdefault(tag.color if tag.value is None else tag.value, tag)).name != tag.name:
+            raise SpirulaError(f"{where}: {key} is both {first.name} and {tag.name}; keep one")
+    return list(tags.values())
+
+
+def _rows(path: FilePath) -> Iterator[tuple[str, str, str, str]]:
+    """Each row's place, value, name and colour. The delimiter is the one under which the header names the columns."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise MissingFileError(f"{path}: no such file; check the path") from None
+    except UnicodeError:
+        raise SpirulaError(f'{path}: it is not UTF-8 text; save it as "CSV UTF-8"') from None
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        start = next((number for number, (_, row) in enumerate(rows) if _places(row)), None)
+        if start is not None:
+            header, rows = rows[start][1], rows[start + 1 :]
+        elif rows and all(len(row) == 2 and (row[0].isdecimal() or parse_color(row[0])) for _, row in rows):
+            header = ["value", "name"]
+        else:
+            continue
+        places = _places(header)
+        for line, row in rows:
+            if any(row[len(header) :]) or any("\n" in cell for cell in row):
+                raise SpirulaError(f"{path}, line {line}: the cells do not match the header; check the quotation marks")
+            cells = {column: row[place] for column, place in places.items() if place < len(row)}
+            if row != header:  # Two tables may have been joined.
+                key = cells.get("value") or cells.get("color", "")
+                yield f"{path}, line {line}", key, cells.get("name", ""), cells.get("color", "")
+        return
+    raise SpirulaError(f"{path}: its first row must name the columns value and name; add that row")
+
+
+def _places(header: list[str]) -> dict[str, int]:
+    """The place of each column, or nothing if the row is no header."""
+    names = [re.sub(r"[ _-]", "", tidy(cell).lower()) for cell in header]
+    found = {column: [names.index(name) for name in usual if name in names] for column, usual in _COLUMNS.items()}
+    places = {column: each[0] for column, each in found.items() if each}
+    return places if "name" in places and len(places) > 1 else {}

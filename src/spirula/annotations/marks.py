@@ -1,0 +1,64 @@
+"""The marks on a set of images, whatever kind of file they came from."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from spirula.aliases import Array, Box, ImageSource
+from spirula.annotations.legend import Legend
+from spirula.annotations.tags import Tag
+
+UNMARKED = -1
+Places = Mapping[Tag, int]  # Marks whose tag is missing are passed over, as if they had not been drawn.
+
+
+class Layer(Protocol):
+    """The marks that one file has for one page."""
+
+    @property
+    def tags(self) -> list[Tag]: ...
+
+    def read(self, box: Box, places: Places, rest: int) -> Array:
+        """The place of each pixel's tag, or `rest` where there is none."""
+
+    def boxes(self, side: int, places: Places) -> list[Box]:
+        """The squares that hold a tag whose place is that of a class, in reading order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """The marks on one image, or on one page of a stack. Threads may share it."""
+
+    image: ImageSource = field(repr=False)
+    shape: tuple[int, int]  # height and width
+    layer: Layer = field(repr=False)
+    places: Places = field(repr=False)
+    rest: int = UNMARKED  # the place of the pixels on which nothing is drawn: the background's, or -1
+
+    def read(self, box: Box | None = None) -> Array:
+        """Each pixel's place in the legend's classes, or -1 if it is unmarked, as int16.
+
+        `box` is (left, top, right, bottom) within the image: by default, all of it.
+        """
+        return self.layer.read(box or (0, 0, self.shape[1], self.shape[0]), self.places, self.rest)
+
+    def boxes(self, side: int) -> list[Box]:
+        """The squares of the grid of `side` pixels that hold a mark, cut at the image's edge, in reading order."""
+        return self.layer.boxes(side, self.places) if self.rest == UNMARKED else list(grid(self.shape, side))
+
+
+@dataclass(frozen=True)
+class Annotated:
+    legend: Legend
+    pages: list[Marks]  # one for each image or page that has marks
+
+
+def grid(shape: tuple[int, int], side: int) -> Iterator[Box]:
+    """The squares that cover an image, in reading order."""
+    for top in range(0, shape[0], side):
+        for left in range(0, shape[1], side):
+            yield square_at(left, top, shape, side)
+
+
+def square_at(left: int, top: int, shape: tuple[int, int], side: int) -> Box:
+    return left, top, min(left + side, shape[1]), min(top + side, shape[0])

@@ -1,0 +1,121 @@
+"""The marks in a label image."""
+
+import copy
+import uuid
+
+import numpy as np
+
+from spirula.aliases import Array, Box
+from spirula.annotations.drawings import check_drawn_size
+from spirula.annotations.legend import Color
+from spirula.annotations.marks import UNMARKED, Places, grid, square_at
+from spirula.annotations.tags import IGNORED, Tag
+from spirula.errors import SpirulaError
+from spirula.images.formats.page import recent_pieces
+from spirula.images.fringes import NEAR
+from spirula.images.label_images import (
+    LabelImage,
+    colors_of_codes,
+    palette_colors,
+    read_label_image,
+    read_label_region,
+)
+from spirula.images.orientation import upright, upright_size
+from spirula.images.raster import Raster
+
+_BLOCK = 1024  # the side of the squares in which a huge file is searched for marks
+_MOST_TILED_PIXELS, _MOST_STRIPED_PIXELS = 1 << 24, 1 << 26  # of a TIFF that is decoded whole
+
+
+class Painting:
+    """A `Layer` that reads its file again when it is needed, so that hundreds of them take little memory."""
+
+    def __init__(self, labels: Raster, image: Raster) -> None:
+        self._raster, self._size, self._key = labels, image.level_shapes[0], uuid.uuid4()
+        stored, own_size = labels.stored, labels.level_shapes[0]
+        most = _MOST_TILED_PIXELS if stored.tiled else _MOST_STRIPED_PIXELS
+        self._by_region = stored.by_region and not stored.lossy and labels.height * labels.width > most
+        # Some paint programs ignore a photograph's orientation, and then the labels must be turned as it is.
+        self._turn = 1 if own_size == self._size or self._by_region else image.stored.orientation
+        check_drawn_size(*upright_size(own_size, self._turn), self._size)
+        self._blocks: list[Box] = []  # outside which nothing is marked
+        tags = self._search_blocks() if self._by_region else self._search_whole()
+        self._labels, self._tags = np.array(list(tags)), list(tags.values())
+        self.tags = [tag for tag in dict.fromkeys(self._tags) if tag is not None]
+
+    def read(self, box: Box, places: Places, rest: int) -> Array:
+        table = np.array([rest if tag is None else places.get(tag, rest) for tag in self._tags], np.int16)
+        left, top, right, bottom = box
+        labels = read_label_region(self._raster, box) if self._by_region else self._whole()[top:bottom, left:right]
+        return table[np.searchsorted(self._labels, labels)]
+
+    def boxes(self, side: int, places: Places) -> list[Box]:
+        corners = {
+            (y, x)
+            for left, top, right, bottom in self._blocks
+            for y in range(top - top % side, bottom, side)
+            for x in range(left - left % side, right, side)
+        }
+        squares = (square_at(x, y, self._size, side) for y, x in sorted(corners))
+        return [box for box in squares if (self.read(box, places, UNMARKED) != UNMARKED).any()]
+
+    def _whole(self) -> Array:
+        labels = recent_pieces.get(self._key)
+        return self._decode().labels if labels is None else labels
+
+    def _decode(self) -> LabelImage:
+        raster = copy.copy(self._raster)  # The copy's pixels are freed with it.
+        found = read_label_image(raster, needs_background=False)
+        labels = found.labels
+        if raster.nodata and raster.stored.samples == 1:
+            gaps = upright(raster.samples()[..., 0] == raster.nodata, raster.stored.orientation)
+            labels = np.where(gaps, UNMARKED, labels.astype(np.int64))
+        smallest = np.result_type(np.min_scalar_type(int(labels.min())), np.min_scalar_type(int(labels.max())))
+        labels = upright(labels, self._turn).astype(smallest)
+        recent_pieces.put(self._key, labels)
+        return found._replace(labels=labels)
+
+    def _search_whole(self) -> dict[int, Tag | None]:
+        found = self._decode()
+        self._blocks.append((0, 0, self._size[1], self._size[0]))
+        return self._tags_of(_distinct(found.labels), found.colors, found.numbered)
+
+    def _search_blocks(self) -> dict[int, Tag | None]:
+        labels, stored = np.array([0]), self._raster.stored
+        for box in grid(self._size, _BLOCK):
+            if (block := read_label_region(self._raster, box)).any():
+                self._blocks.append(box)
+                labels = np.union1d(labels, _distinct(block))
+        marked, is_painted = labels[labels > 0], stored.samples >= 3
+        if stored.palette is not None:
+            colors = dict(zip(marked.tolist(), palette_colors(stored, marked)[:, :3], strict=True))
+        else:
+            colors = dict(zip(marked.tolist(), colors_of_codes(marked), strict=True)) if is_painted else {}
+        return self._tags_of(labels, colors, numbered=is_painted)
+
+    def _tags_of(self, labels: Array, found: dict[int, Array], numbered: bool) -> dict[int, Tag | None]:
+        """The tag of each label, or None for the one that is unmarked."""
+        colors: dict[int, Color] = {label: tuple(color.tolist()) for label, color in found.items()}
+        lossy = self._raster.stored.lossy
+        if not numbered and len(set(colors.values())) < len(colors):
+            colors = {}  # A palette that shows two indexes alike tells nothing of the classes.
+        if lossy and len(labels) > NEAR:
+            raise SpirulaError("it looks like a photograph, and not like labels; give the images first, then the marks")
+        tags: dict[int, Tag | None] = {}
+        for label in labels.tolist():
+            color = colors.get(label)
+            if label < 0:
+                tags[label] = IGNORED
+            elif label > 0:
+                tags[label] = Tag(value=None if numbered else label, color=color, lossy=lossy)
+            elif numbered and color is not None and max(color) >= NEAR:
+                tags[label] = Tag(color=color, lossy=lossy, canvas=True)
+            else:
+                tags[label] = None
+        return tags
+
+
+def _distinct(labels: Array) -> Array:
+    """The values in order. Labels come in long runs, so it is much faster to sort only the first of each."""
+    flat = labels.ravel()
+    return np.union1d(flat[:1], flat[1:][flat[1:] != flat[:-1]]).astype(np.int64)

@@ -1,0 +1,187 @@
+"""Pair the files of a folder, or the entries of a COCO file, with their images by name."""
+
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+from spirula.aliases import FilePath, ImageSource
+from spirula.annotations import documents
+from spirula.annotations.coco import CocoImage, is_coco, split_coco
+from spirula.annotations.geojson import is_geojson
+from spirula.annotations.labelme import is_labelme
+from spirula.errors import OptionError, SpirulaError
+from spirula.images.folders import SUFFIXES, is_skipped, walk
+from spirula.images.names import tidy
+from spirula.images.raster import Raster
+from spirula.images.sources import image_name, path_and_page
+
+log = logging.getLogger(__name__)
+
+_MARK_WORDS = (
+    r"masks?|label(?:s|ids|l?ed)?|lbl|annotations?|annotated|anno?|gt|ground[ _-]?truth|seg|segmentations?"
+    r"|marks|strokes|scribbles?"
+)
+_IMAGE_WORDS = r"images?|imgs?|raw|rgb|sat|input|photos?|orig(?:inal)?"
+_ENDINGS = re.compile(f"(?:{'|'.join(map(re.escape, (*SUFFIXES, *documents.SUFFIXES, '.ome')))})+$")
+_MOST_LISTED = 3
+
+
+def _affixes(words: str) -> re.Pattern[str]:
+    return re.compile(rf"^(?:{words})(?:[ _.-]+|(?=\d))|(?:[ _.-]+|(?<=\d))(?:{words})(?=$|[ _.-]\d+$)")
+
+
+_MARK_AFFIXES, _IMAGE_AFFIXES = _affixes(_MARK_WORDS), _affixes(_IMAGE_WORDS)
+
+
+class _Names:
+    """Some images, to be looked up by the name of an annotation."""
+
+    def __init__(self, images: Sequence[ImageSource]) -> None:
+        paths = [path_and_page(image)[0] for image in images]
+        if None in paths:
+            raise OptionError("an array has no name to pair by: give a list with an annotation for each image")
+        self._paths = [os.path.abspath(str(path)) for path in paths]
+        self._images, self._top = images, os.path.commonpath([os.path.dirname(path) for path in self._paths])
+        self._numbers: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for number, path in enumerate(self._paths):
+            name = _plain(os.path.basename(path))
+            for key in [("name", name), ("stem", _stem(name)), ("core", _IMAGE_AFFIXES.sub("", _stem(name)))]:
+                self._numbers[key].append(number)
+
+    def find(self, relative: str, shown: str, is_image_name: bool = False) -> list[int]:
+        """The images of an annotation's name: none, one, or some pages of one stack. The closest spelling wins."""
+        name, folders = _plain(PurePath(relative).name), _folders(relative)
+        whole = name if is_image_name else os.path.splitext(name)[0]  # as in a.tif.geojson
+        core = _stem(_MARK_AFFIXES.sub("", _stem(name)))
+        for key in [("name", whole), ("stem", _stem(name)), ("stem", core), ("core", core)]:
+            found = self._in_folders(self._numbers.get(key, []), folders)
+            if len({self._paths[number] for number in found}) > 1:
+                rivals = _listed([image_name(self._images[number]) for number in found])
+                raise SpirulaError(f"{shown} may belong to any of {rivals}; rename them, or use matching sub-folders")
+            if found:
+                return found
+        return []
+
+    def _in_folders(self, numbers: list[int], folders: tuple[str, ...]) -> list[int]:
+        """Those in the matching sub-folder, or else those whose sub-folder does not contradict it."""
+        own = {number: _folders(os.path.relpath(self._paths[number], self._top)) for number in numbers}
+        if same := [number for number in numbers if own[number] == folders]:
+            return same
+        if not folders:
+            return numbers
+        below = [number for number in numbers if _folders(self._paths[number])[-len(folders) :] == folders]
+        return below or [number for number in numbers if folders[len(folders) - len(own[number]) :] == own[number]]
+
+
+def pair_folder(images: Sequence[ImageSource], folder: FilePath) -> list[tuple[ImageSource, Any]]:
+    """Each image that has an annotation in `folder`, with that annotation."""
+    images, files = _separate(images, folder)
+    if not files:
+        raise SpirulaError(
+            f"{folder}: no annotations in this folder; add label images, GeoJSON, LabelMe or COCO files, "
+            "named as a_mask.png or a.geojson if they lie beside a.png"
+        )
+    names, matches = _Names(images), []
+    for path in files:
+        found = names.find(os.path.relpath(path, folder), path)
+        if found or not documents.is_document(path):
+            matches.append((path, path, found))
+        elif is_coco(document := documents.load_document(path)):
+            matches += _coco_matches(names, document, path)
+        elif is_labelme(document) or (document and is_geojson(document)):  # Other JSON files are none of our business.
+            matches.append((path, path, found))
+    return _pairs(images, matches)
+
+
+def pair_coco(images: Sequence[ImageSource], document: Any, origin: str) -> list[tuple[ImageSource, Any]]:
+    """Each image that a COCO file lists, with its part of that file."""
+    return _pairs(images, _coco_matches(_Names(images), document, origin))
+
+
+def entry_for(raster: Raster, entries: list[CocoImage]) -> CocoImage:
+    """The part of a COCO file that is about one image."""
+    if len(entries) > 1:
+        names = _Names([raster])
+        entries = [entry for entry in entries if names.find(entry.file_name, entry.file_name, is_image_name=True)]
+    if len(entries) != 1:
+        raise SpirulaError(f"it has {len(entries)} entries for {image_name(raster)}; give it one of that file name")
+    return entries[0]
+
+
+def _coco_matches(names: _Names, document: Any, origin: str) -> list[tuple[str, Any, list[int]]]:
+    with documents.blaming(origin):
+        entries = split_coco(document, origin)
+    matches = []
+    for entry in entries:
+        shown = f"{entry.file_name} in {origin}"
+        if (found := names.find(entry.file_name, shown, is_image_name=True)) or entry.objects:
+            matches.append((shown, entry, found))
+    return matches
+
+
+def _pairs(images: Sequence[ImageSource], matches: list[tuple[str, Any, list[int]]]) -> list[tuple[ImageSource, Any]]:
+    """Each match is an annotation's name, the annotation, and the numbers of its images."""
+    if orphans := [shown for shown, _, found in matches if not found]:
+        raise SpirulaError(f"no image matches {_listed(orphans)}; name each annotation after its image, or remove it")
+    paired: dict[int, tuple[str, Any]] = {}
+    for shown, annotation, found in matches:
+        for number in found:
+            if number in paired:
+                raise SpirulaError(f"{paired[number][0]} and {shown} both mark {image_name(images[number])}; keep one")
+            paired[number] = shown, annotation
+    if paired and (bare := [image_name(image) for number, image in enumerate(images) if number not in paired]):
+        log.warning("left out %d image(s) without annotations: %s", len(bare), _listed(bare))
+    return [(images[number], paired[number][1]) for number in sorted(paired)]
+
+
+def _separate(images: Sequence[ImageSource], folder: FilePath) -> tuple[list[ImageSource], list[str]]:
+    """The images that are no annotations, and the annotations. Either folder may hold the other, or be the same."""
+    files = sorted([*(entry.path for entry in walk(os.fspath(folder))), *_documents_below(folder)])
+    paths = [os.path.abspath(path_and_page(image)[0] or "") for image in images]
+    if all(Path(path).parent.resolve().is_relative_to(Path(folder).resolve()) for path in paths):
+        files = [path for path in files if _looks_like_annotation(os.path.relpath(path, folder))]
+    taken = {_real_name(path) for path in files}
+    kept = [image for image, path in zip(images, paths, strict=True) if _real_name(path) not in taken]
+    if not kept:
+        raise SpirulaError(f"{folder}: all the images are named like annotations; give the images in another folder")
+    return kept, files
+
+
+def _real_name(path: str) -> Path:
+    """The same for two spellings of a folder. A link to a file keeps its own name."""
+    return Path(path).parent.resolve() / Path(path).name
+
+
+def _documents_below(folder: FilePath) -> Iterable[str]:
+    for current, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not is_skipped(name)]
+        yield from (os.path.join(current, name) for name in names if name[0] != "." and documents.is_document(name))
+
+
+def _looks_like_annotation(relative: str) -> bool:
+    *folders, name = map(_plain, PurePath(relative).parts)
+    in_own_folder = any(re.fullmatch(_MARK_WORDS, folder) for folder in folders)
+    return in_own_folder or documents.is_document(name) or _MARK_AFFIXES.search(_stem(name)) is not None
+
+
+def _plain(name: str) -> str:
+    return tidy(name).casefold()
+
+
+def _stem(name: str) -> str:
+    return _ENDINGS.sub("", name)
+
+
+def _folders(path: str) -> tuple[str, ...]:
+    """Those of a path, less the ones that only say what kind of file they hold."""
+    folders = map(_plain, PurePath(path).parts[:-1])
+    return tuple(folder for folder in folders if not re.fullmatch(f"{_MARK_WORDS}|{_IMAGE_WORDS}", folder))
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
