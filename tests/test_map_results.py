@@ -75,7 +75,9 @@ def test_pieces_make_up_the_whole_map(monkeypatch):
     image = blocks((1100, 1300))
     found, expected = Reader().map(image), image.astype(int) - 1
     assert np.array_equal(found.read((1000, 990, 1111, 1050)), expected[990:1050, 1000:1111])
-    assert np.array_equal(pickle.loads(pickle.dumps(found)).labels, expected)
+    assert np.array_equal(found.labels, expected)
+    assert len(pickled := pickle.dumps(found)) < image.size / 10
+    assert np.array_equal(pickle.loads(pickled).labels, expected)
     assert [found.unknown_share, *found.shares.values()] == pytest.approx(np.bincount(image.ravel()) / image.size)
     assert (found.valid, found.nodata_share, found.mapped_share) == (None, 0, 1)
 
@@ -303,6 +305,13 @@ def test_the_table_gives_areas_on_the_ground_within_a_mask(command):
     lines = command("a.tif --mask mask.png")[1].splitlines()
     assert [line.split() for line in lines[:2]] == [["class", "area", "m²", "value"], ["oak", "100.0%", "120,000", "1"]]
     assert lines[2].startswith("66.7% of the image lies outside")
+
+
+def test_labels_that_png_cannot_hold_are_refused_before_the_work(run, monkeypatch):
+    model = Reader(Legend(["oak"], [70_000], [None]))
+    monkeypatch.setattr(spirula, "load_model", lambda path: model)
+    status, _, err = run("map", "a.model", save("a.png", np.ones((20, 30), np.uint8)), "--labels", "b.png")
+    assert (status, "as .tif" in err, model.boxes) == (2, True, [])
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ def map_(
     """
     from spirula.cli import map_files
     from spirula.images.sources import named, page_count
+    from spirula.maps.label_values import check_fits_png
 
     corners = None if box is None else _parse_box(box)
     paths, complete = files.image_paths(images)
@@ -82,6 +83,8 @@ def map_(
     with written.tables(with_page=has_stack or page is not None) as tables:
         for number, source in enumerate(sources):
             try:
+                if labels and labels.suffix.lower() == ".png":
+                    check_fits_png(loaded.legend, spirula.open_image(source.path).level_shapes[0])
                 with written.of_source(number) as write:
                     for place, found in enumerate(loaded.map_each(source.path, window, **settings)):
                         write(place, found)

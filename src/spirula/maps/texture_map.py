@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -41,6 +42,10 @@ class TextureMap:
 
     def __repr__(self) -> str:
         return f"<TextureMap of {len(self.classes)} classes: {self.raster.width}×{self.raster.height}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The arrays that were assembled stay behind.
+        return TextureMap, (self.raster, self.legend, self._store, self.page)
 
     @property
     def path(self) -> Path | None:
