@@ -1,0 +1,60 @@
+"""The part of an image that is to be mapped."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array, Box
+from spirula.errors import ImageError, UnmarkedPageError
+from spirula.images.masks import mask_for
+from spirula.images.raster import Raster
+from spirula.maps.glass import find_tissue
+from spirula.maps.pieces import centres, slices, squares
+
+
+class Extent(NamedTuple):
+    boxes: list[Box]  # the squares of the grid that hold some of it, each cut down to its bounds there
+    inside: Callable[[Box], Array | None]  # which pixels of one of those belong to it; None if all do
+
+
+def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
+    """What lies within both the mask and the box. Without either, it is a slide's tissue, or else everything."""
+    candidates = list(squares(raster.check_box(box)))
+    if mask is None and box is None and (tissue := find_tissue(raster)) is not None:
+        return _on_tissue(raster, tissue, candidates)
+    if mask is None:
+        return Extent(candidates, lambda _: None)
+    try:
+        marked = mask_for(mask, raster.level_shapes[0], raster)
+    except UnmarkedPageError:
+        return Extent([], lambda _: None)
+    return _cut_down(candidates, lambda part: marked[slices(part)])
+
+
+def _on_tissue(raster: Raster, tissue: Array, candidates: list[Box]) -> Extent:
+    if not tissue.any() and raster.page is None:
+        raise ImageError("the slide shows only empty glass: to map it anyway, give a mask or a box")
+    rows, columns = centres(raster.height, tissue.shape[0]), centres(raster.width, tissue.shape[1])
+
+    def under(box: Box) -> Array:
+        left, top, right, bottom = box
+        return tissue[rows[top] : rows[bottom - 1] + 1, columns[left] : columns[right - 1] + 1]
+
+    def inside(box: Box) -> Array:
+        left, top, right, bottom = box
+        widened = under(box).take(columns[left:right] - columns[left], axis=1)
+        return np.asarray(widened[rows[top:bottom] - rows[top]])
+
+    return _cut_down([box for box in candidates if under(box).any()], inside)
+
+
+def _cut_down(candidates: list[Box], inside: Callable[[Box], Array]) -> Extent:
+    boxes = []
+    for box in candidates:
+        x, y, width, height = cv2.boundingRect(np.ascontiguousarray(inside(box)).view(np.uint8))
+        if width:
+            left, top = box[0] + x, box[1] + y
+            boxes.append((left, top, left + width, top + height))
+    return Extent(boxes, inside)

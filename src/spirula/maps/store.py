@@ -1,0 +1,94 @@
+"""Keep the pieces of a map compressed."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import imagecodecs
+import numpy as np
+
+from spirula.aliases import Array, Box
+from spirula.maps.pieces import TILE, UNKNOWN, Piece, centres, overlap, shape_of, slices, squares
+from spirula.maps.runs import find_runs
+from spirula.maps.spool import Spool
+
+# A pixel's code is its label, or one of these. As indexes they count from the end of a table with a row for each code.
+NO_DATA = -2
+SKIPPED = -3  # outside the mask or the box, or on empty glass
+OTHER_CODES = 3  # with UNKNOWN
+
+Layer: TypeAlias = Literal["codes", "confidence", "probabilities"]
+
+
+class _Entry(NamedTuple):
+    box: Box
+    spans: dict[Layer, tuple[int, int]]  # the start and length of each layer in the spool
+
+
+class PieceStore:
+    """At most one piece for each square of the grid. Once it is filled, threads may share it."""
+
+    def __init__(self, shape: tuple[int, int], classes: int, has_probabilities: bool) -> None:
+        self.shape, self.classes, self.has_probabilities = shape, classes, has_probabilities
+        self.counts = np.zeros(classes + OTHER_CODES, np.int64)  # the pixels of each code
+        self.counts[SKIPPED] = shape[0] * shape[1]
+        self._entries: dict[tuple[int, int], _Entry] = {}
+        self._spool = Spool()
+
+    @property
+    def boxes(self) -> list[Box]:
+        """Those of the pieces, in reading order."""
+        return [self._entries[square].box for square in sorted(self._entries)]
+
+    def add(self, piece: Piece, inside: Array | None = None) -> None:
+        """Keep a piece. Where `inside` is given, its other pixels count as skipped."""
+        codes = piece.labels.astype(np.int16)
+        for kept, code in ((piece.valid, NO_DATA), (inside, SKIPPED)):
+            if kept is not None:
+                np.putmask(codes, ~kept, code)
+        layers: dict[Layer, Array] = {"codes": codes, "confidence": piece.confidence}
+        if self.has_probabilities:
+            assert piece.probabilities is not None
+            layers["probabilities"] = piece.probabilities
+        if codes.min() < UNKNOWN:
+            is_mapped = codes >= UNKNOWN
+            layers["confidence"] = piece.confidence * is_mapped
+            if self.has_probabilities:
+                layers["probabilities"] = layers["probabilities"] * is_mapped[..., np.newaxis]
+        spans = {name: self._append(values) for name, values in layers.items()}
+        self._entries[_square_of(piece.box)] = _Entry(piece.box, spans)
+        runs = find_runs(codes)
+        np.add.at(self.counts, runs.values, runs.lengths)
+        self.counts[SKIPPED] -= codes.size
+
+    def blank(self, box: Box, layer: Layer) -> Array:
+        """What a box holds where nothing was mapped."""
+        if layer == "codes":
+            return np.full(shape_of(box), SKIPPED, np.int16)
+        return np.zeros((*shape_of(box), self.classes) if layer == "probabilities" else shape_of(box), np.uint8)
+
+    def read(self, box: Box, layer: Layer = "codes") -> Array:
+        """A new array of any box, even one that reaches past the image."""
+        values = self.blank(box, layer)
+        for square in squares(box):
+            entry = self._entries.get(_square_of(square))
+            if entry is not None and (shared := overlap(entry.box, box)):
+                unpacked = imagecodecs.zstd_decode(self._spool.read(*entry.spans[layer]))
+                stored = np.frombuffer(unpacked, values.dtype).reshape(*shape_of(entry.box), *values.shape[2:])
+                values[slices(shared, box)] = stored[slices(shared, entry.box)]
+        return values
+
+    def preview(self, shape: tuple[int, ...]) -> Array:
+        """The codes of the whole image at a smaller size, each from the pixel at its centre."""
+        rows, columns = (centres(few, many) for few, many in zip(shape, self.shape, strict=True))
+        codes = np.full(shape, SKIPPED, np.int16)
+        for left, top, right, bottom in self.boxes:
+            down, across = slice(*np.searchsorted(rows, [top, bottom])), slice(*np.searchsorted(columns, [left, right]))
+            codes[down, across] = self.read((left, top, right, bottom))[rows[down] - top][:, columns[across] - left]
+        return codes
+
+    def _append(self, values: Array) -> tuple[int, int]:
+        packed = imagecodecs.zstd_encode(values.tobytes(), level=1)
+        return self._spool.append(packed), len(packed)
+
+
+def _square_of(box: Box) -> tuple[int, int]:
+    return box[1] // TILE, box[0] // TILE
