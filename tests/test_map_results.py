@@ -18,7 +18,7 @@ from scipy import ndimage
 
 import spirula
 from spirula.annotations.legend import Legend
-from spirula.maps import Mapper, Piece, spool, tiff_files
+from spirula.maps import Mapper, Piece, extent, spool, tiff_files
 from spirula.maps.regions import Regions
 from spirula.maps.scale import scale_of
 
@@ -102,6 +102,17 @@ def test_a_mask_serves_all_images_or_one_each():
         assert [each.mapped_share for each in Reader().map(given, mask=[left, top])] == [0.25, 0.5]
     with pytest.raises(spirula.SpirulaError, match="3 masks for 2 images"):
         Reader().map(images, mask=[left] * 3)
+
+
+def test_shapes_and_huge_files_are_masks_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(extent, "_MOST_MASK_PIXELS", 0)
+    mask = np.zeros((40, 2100), np.uint8)
+    mask[5:30, 1000:1100], mask[10:20, 1010:1030] = 1, 0
+    source, model = geotiff(tmp_path / "a.tif", mask), Reader()
+    model.map(source).save_regions(tmp_path / "a.geojson")
+    for given in (tmp_path / "a.geojson", json.loads((tmp_path / "a.geojson").read_text()), source):
+        assert np.array_equal(model.map(source, mask=given).valid, mask)
+        assert model.boxes == [(1000, 5, 1024, 30), (1024, 5, 1100, 30)]
 
 
 def test_only_a_page_of_a_stack_may_be_without_data():

@@ -7,11 +7,15 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.annotations import region_of
+from spirula.annotations.documents import is_document
 from spirula.errors import ImageError, UnmarkedPageError
 from spirula.images.masks import mask_for
-from spirula.images.raster import Raster
+from spirula.images.raster import Raster, as_raster
 from spirula.maps.glass import find_tissue
-from spirula.maps.pieces import centres, slices, squares
+from spirula.maps.pieces import TILE, centres, slices, square_of, squares
+
+_MOST_MASK_PIXELS = 1 << 26
 
 
 class Extent(NamedTuple):
@@ -26,11 +30,27 @@ def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
         return _on_tissue(raster, tissue, candidates)
     if mask is None:
         return Extent(candidates, lambda _: None)
+    if is_shapes(mask) or _is_huge_file(raster, mask):
+        region = region_of(mask, raster)
+        touched = set(map(square_of, region.boxes(TILE)))
+        return _cut_down([box for box in candidates if square_of(box) in touched], lambda part: region.read(part) >= 0)
     try:
         marked = mask_for(mask, raster.level_shapes[0], raster)
     except UnmarkedPageError:
         return Extent([], lambda _: None)
     return _cut_down(candidates, lambda part: marked[slices(part)])
+
+
+def is_shapes(mask: Any) -> bool:
+    """Whether a mask is GeoJSON: a file, its parsed contents, or an object such as a Shapely polygon."""
+    return is_document(mask) or isinstance(mask, dict) or hasattr(mask, "__geo_interface__")
+
+
+def _is_huge_file(raster: Raster, mask: Any) -> bool:
+    """Whether a mask had better be read a square at a time."""
+    if raster.pages > 1 or raster.height * raster.width <= _MOST_MASK_PIXELS or isinstance(mask, np.ndarray):
+        return False
+    return as_raster(mask).stored.by_region
 
 
 def _on_tissue(raster: Raster, tissue: Array, candidates: list[Box]) -> Extent:

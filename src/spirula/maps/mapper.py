@@ -1,7 +1,7 @@
 """What every model that makes maps shares: the images, pages, masks and boxes that it takes, and what it returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from spirula.descriptors.preparation import no_data
 from spirula.errors import OptionError
 from spirula.images.raster import Raster
 from spirula.images.sources import Images, Pages, all_pages, is_cube, is_single, list_images, naming, one_each
-from spirula.maps.extent import find_extent
+from spirula.maps.extent import find_extent, is_shapes
 from spirula.maps.pieces import Piece
 from spirula.maps.store import PieceStore
 from spirula.maps.texture_map import TextureMap
@@ -66,10 +66,10 @@ class Mapper(ABC):
         does a list of images.
 
         `window` is the side of the squares in which textures are recognised: by default the model finds its own.
-        Only what lies within `mask` and `box` is mapped. The mask is one for all the images, or a list with one for
-        each, and the box is (left, top, right, bottom). With `probabilities`, the map keeps each class's probability
-        at each pixel. `bands` and `white` are as for `open_image`. The work runs on `jobs` threads, or on the Dask
-        cluster `client`, and reports to `progress`.
+        Only what lies within `mask` and `box` is mapped; without either, a slide's empty glass is skipped. The mask
+        is an image or GeoJSON, or a list with one for each image, and the box is (left, top, right, bottom). With
+        `probabilities`, the map keeps each class's probability at each pixel. `bands` and `white` are as for
+        `open_image`. The work runs on `jobs` threads, or on the Dask cluster `client`, and reports to `progress`.
         """
         request = MapRequest(window, bands, white, probabilities, jobs, client, progress)
         found = list(self._maps(image, page, mask, box, request))
@@ -128,7 +128,7 @@ class Mapper(ABC):
 def _mask_of_each(mask: Any, images: Images, pages: Pages) -> Sequence[Any]:
     # An array of masks for a file of pages stays whole, and each page takes its own layer.
     is_for_stack = isinstance(mask, np.ndarray) and is_single(images)
-    if mask is None or is_single(mask) or is_for_stack or isinstance(mask, Mapping):
+    if mask is None or is_single(mask) or is_for_stack or is_shapes(mask):
         return [mask] * len(pages.images)
     if not hasattr(mask, "__iter__"):
         raise OptionError(f"a mask is a path, an array or a list of them, not {mask!r}")

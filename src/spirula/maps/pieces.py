@@ -33,6 +33,11 @@ def squares(box: Box, side: int = TILE) -> Iterator[Box]:
             yield max(x, left), max(y, top), min(x + side, right), min(y + side, bottom)
 
 
+def square_of(box: Box) -> tuple[int, int]:
+    """The row and column of the square of the grid in which a box starts."""
+    return box[1] // TILE, box[0] // TILE
+
+
 def overlap(one: Box, other: Box) -> Box | None:
     """The part that two boxes share, if there is one."""
     left, top = max(one[0], other[0]), max(one[1], other[1])

@@ -6,7 +6,7 @@ import imagecodecs
 import numpy as np
 
 from spirula.aliases import Array, Box
-from spirula.maps.pieces import TILE, UNKNOWN, Piece, centres, overlap, shape_of, slices, squares
+from spirula.maps.pieces import UNKNOWN, Piece, centres, overlap, shape_of, slices, square_of, squares
 from spirula.maps.runs import find_runs
 from spirula.maps.spool import Spool
 
@@ -54,7 +54,7 @@ class PieceStore:
             if self.has_probabilities:
                 layers["probabilities"] = layers["probabilities"] * is_mapped[..., np.newaxis]
         spans = {name: self._append(values) for name, values in layers.items()}
-        self._entries[_square_of(piece.box)] = _Entry(piece.box, spans)
+        self._entries[square_of(piece.box)] = _Entry(piece.box, spans)
         runs = find_runs(codes)
         np.add.at(self.counts, runs.values, runs.lengths)
         self.counts[SKIPPED] -= codes.size
@@ -69,7 +69,7 @@ class PieceStore:
         """A new array of any box, even one that reaches past the image."""
         values = self.blank(box, layer)
         for square in squares(box):
-            entry = self._entries.get(_square_of(square))
+            entry = self._entries.get(square_of(square))
             if entry is not None and (shared := overlap(entry.box, box)):
                 unpacked = imagecodecs.zstd_decode(self._spool.read(*entry.spans[layer]))
                 stored = np.frombuffer(unpacked, values.dtype).reshape(*shape_of(entry.box), *values.shape[2:])
@@ -88,7 +88,3 @@ class PieceStore:
     def _append(self, values: Array) -> tuple[int, int]:
         packed = imagecodecs.zstd_encode(values.tobytes(), level=1)
         return self._spool.append(packed), len(packed)
-
-
-def _square_of(box: Box) -> tuple[int, int]:
-    return box[1] // TILE, box[0] // TILE
