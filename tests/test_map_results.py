@@ -318,6 +318,13 @@ def test_the_table_gives_areas_on_the_ground_within_a_mask(command):
     assert lines[2].startswith("66.7% of the image lies outside")
 
 
+def test_a_folder_has_a_mask_for_each_image(command):
+    for name, rows in (("a", 5), ("b", 10)):
+        save(Path(f"in/{name}.png"), np.ones((20, 30), np.uint8))
+        save(Path(f"masks/{name}_mask.png"), (np.indices((20, 30))[0] < rows) * np.uint8(255))
+    assert [each["skipped"] for each in json.loads(command("in --mask masks --json")[1])] == [0.75, 0.5]
+
+
 def test_labels_that_png_cannot_hold_are_refused_before_the_work(run, monkeypatch):
     model = Reader(Legend(["oak"], [70_000], [None]))
     monkeypatch.setattr(spirula, "load_model", lambda path: model)

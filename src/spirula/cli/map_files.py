@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from spirula.aliases import FilePath
 from spirula.cli import files
 from spirula.cli.outputs import Output
 from spirula.errors import OptionError
+from spirula.images.arrays import is_path
 from spirula.images.names import numbered, tidy
 from spirula.maps import TextureMap
 from spirula.maps.region_files import GEOJSON_SUFFIXES, TABLE_SUFFIX, region_table
@@ -34,6 +36,7 @@ _SAVERS: dict[str, Callable[[TextureMap, Path], None]] = {
 class Source(NamedTuple):
     path: str
     pages: int  # that are to be mapped
+    mask: Any = None
 
 
 class MapFiles:
@@ -44,15 +47,11 @@ class MapFiles:
     """
 
     def __init__(
-        self,
-        wanted: Sequence[tuple[str, Path]],
-        sources: Sequence[Source],
-        named: bool,
-        force: bool,
-        *inputs: Path | None,
+        self, wanted: Sequence[tuple[str, Path]], sources: Sequence[Source], named: bool, force: bool, model: Path
     ) -> None:
         self._sources, self._named, self._force = sources, named, force
-        self._inputs = {_identity(path): path for path in [*inputs, *(source.path for source in sources)] if path}
+        inputs = [model, *(path for source in sources for path in (source.path, source.mask) if is_path(path))]
+        self._inputs = {_identity(path): path for path in inputs}
         self._taken: set[str] = set()
         self._tables: list[Output] = []
         self._of_source: list[list[tuple[str, list[Output]]]] = [[] for _ in sources]
@@ -109,7 +108,7 @@ def _is_tiff(path: Path) -> bool:
     return path.suffix.lower() in TIFF_SUFFIXES
 
 
-def _identity(path: str | Path) -> tuple[int, int] | None:
+def _identity(path: FilePath) -> tuple[int, int] | None:
     """It finds an output among thousands of inputs without comparing it with each."""
     try:
         status = os.stat(path)

@@ -32,7 +32,8 @@ def map_(
         Path | None, Option(metavar="FILE", help="Write each class's probability, as the bands of a .tif file.")
     ] = None,
     mask: Annotated[
-        Path | None, Option(metavar="FILE", help="Map only what this mask image or GeoJSON file marks.")
+        Path | None,
+        Option(metavar="FILE", help="Map only what this image or GeoJSON file marks. A folder has one for each image."),
     ] = None,
     box: Annotated[
         str | None, Option(metavar="L,T,R,B", help="Map only this box: its left, top, right and bottom, in pixels.")
@@ -64,20 +65,23 @@ def map_(
       spirula map tissue.model slide.svs --labels labels.tif --regions regions.geojson
       spirula map steel.model sections/ --regions grains.csv --box 0,0,2048,1400
     """
+    from spirula.annotations.pairing import pair_folder
     from spirula.cli import map_files
     from spirula.images.sources import named, page_count
     from spirula.maps.label_values import check_fits_png
 
     corners = None if box is None else _parse_box(box)
     paths, complete = files.image_paths(images)
-    sources = [map_files.Source(path, page_count(path) if page is None else 1) for path in dict.fromkeys(paths)]
+    paths = list(dict.fromkeys(paths))
+    pairs = pair_folder(paths, mask) if paths and mask and mask.is_dir() else [(path, mask) for path in paths]
+    sources = [map_files.Source(path, page_count(path) if page is None else 1, own) for path, own in pairs]
     is_batch, has_stack = len(images) > 1 or images[0].is_dir(), any(source.pages > 1 for source in sources)
     given = [(map_files.LABELS, labels), (map_files.PROBABILITIES, probabilities)]
     given += [*((map_files.REGIONS, path) for path in regions or []), (map_files.OVERLAY, output)]
     wanted = [(kind, path) for kind, path in given if path is not None]
-    written = map_files.MapFiles(wanted, sources, is_batch, force, model, mask)
+    written = map_files.MapFiles(wanted, sources, is_batch, force, model)
     loaded = spirula.load_model(model)
-    settings: dict[str, Any] = {"mask": mask, "box": corners, "probabilities": probabilities is not None, "page": page}
+    settings: dict[str, Any] = {"box": corners, "probabilities": probabilities is not None, "page": page}
     settings |= {"bands": bands, "white": white, "jobs": jobs, "client": scheduler, "progress": console.progress}
     results = []
     with written.tables(with_page=has_stack or page is not None) as tables:
@@ -85,8 +89,9 @@ def map_(
             try:
                 if labels and labels.suffix.lower() == ".png":
                     check_fits_png(loaded.legend, spirula.open_image(source.path).level_shapes[0])
+                maps = loaded.map_each(source.path, window, mask=source.mask, **settings)
                 with written.of_source(number) as write:
-                    for place, found in enumerate(loaded.map_each(source.path, window, **settings)):
+                    for place, found in enumerate(maps):
                         write(place, found)
                         for add in tables:
                             add(found)

@@ -8,6 +8,7 @@ import numpy as np
 
 from spirula.aliases import Array, Box
 from spirula.annotations import region_of
+from spirula.annotations.coco import CocoImage
 from spirula.annotations.documents import is_document
 from spirula.errors import ImageError, UnmarkedPageError
 from spirula.images.masks import mask_for
@@ -42,8 +43,8 @@ def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
 
 
 def is_shapes(mask: Any) -> bool:
-    """Whether a mask is GeoJSON: a file, its parsed contents, or an object such as a Shapely polygon."""
-    return is_document(mask) or isinstance(mask, dict) or hasattr(mask, "__geo_interface__")
+    """Whether a mask is drawn, as in GeoJSON: a file, its parsed contents, or an object such as a Shapely polygon."""
+    return is_document(mask) or isinstance(mask, dict | CocoImage) or hasattr(mask, "__geo_interface__")
 
 
 def _is_huge_file(raster: Raster, mask: Any) -> bool:
