@@ -5,7 +5,7 @@ import tifffile
 from samples import texture
 
 import spirula
-from spirula.dense.scan import scan
+from spirula.dense.scan import Workers, scan
 from spirula.descriptors.windows import Windows
 
 IMAGE = texture("grain", shape=(150, 210)).astype(np.float32)
@@ -23,7 +23,9 @@ def test_a_scan_is_the_same_whatever_the_tiles_the_threads_and_the_source(tile_s
     tifffile.imwrite(tmp_path / "b.tif", IMAGE, rowsperstrip=7, compression="zlib")
     whole = scan(spirula.open_image(IMAGE), WINDOWS, blurred_peaks, 1, halo=4, tile_side=99)
     for source in (IMAGE, *tmp_path.iterdir()):
-        found = scan(spirula.open_image(source), WINDOWS, blurred_peaks, 1, halo=4, tile_side=tile_side, jobs=jobs)
+        found = scan(
+            spirula.open_image(source), WINDOWS, blurred_peaks, 1, halo=4, tile_side=tile_side, workers=Workers(jobs)
+        )
         assert np.array_equal(found.values, whole.values)
 
 

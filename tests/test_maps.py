@@ -4,7 +4,7 @@ import pytest
 from samples import KINDS, texture
 
 import spirula
-from spirula.maps import window_map
+from spirula.maps.texture import windows
 
 
 def mosaic(kinds, seed=50, side=192):
@@ -26,7 +26,7 @@ def test_regions_get_their_classes_and_a_stranger_is_unknown(model, window):
 
 def test_tiles_leave_no_seams(model, monkeypatch):
     whole = model.map(mosaic(KINDS[:3])).labels
-    monkeypatch.setattr(window_map, "_TILE_VALUES", 20_000)
+    monkeypatch.setattr(windows, "_TILE_VALUES", 20_000)
     assert np.mean(model.map(mosaic(KINDS[:3])).labels == whole) > 0.98
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spirula.batch import describe as describe
     from spirula.classify.model import Model as Model
-    from spirula.classify.model import load_model as load_model
     from spirula.classify.prediction import Prediction as Prediction
     from spirula.classify.training import train as train
     from spirula.descriptors.base import Descriptor as Descriptor
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from spirula.images.raster import Raster as Raster
     from spirula.images.raster import open_image as open_image
     from spirula.images.raster import read_image as read_image
+    from spirula.loading import load_model as load_model
     from spirula.maps import Region as Region
     from spirula.maps import TextureMap as TextureMap
     from spirula.metrics import nearest as nearest
@@ -49,7 +49,7 @@ _HOMES = {
     "haar": "descriptors.haar",
     "hog": "dropin.hog",
     "lbp_descriptor": "descriptors.lbp",
-    "load_model": "classify.model",
+    "load_model": "loading",
     "local_binary_pattern": "dropin.lbp",
     "nearest": "metrics",
     "open_image": "images.raster",

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from spirula import defaults
 from spirula.aliases import Bands, Box, FilePath, ImageSource, Label
 from spirula.annotations.legend import Legend
@@ -24,7 +22,6 @@ from spirula.classify.knowledge import Knowledge, acquire, check_rate
 from spirula.classify.memory import Memory
 from spirula.classify.prediction import Prediction
 from spirula.descriptors.base import Description
-from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.preparation import open_for
 from spirula.errors import OptionError, SpirulaError, StoreError
 from spirula.fitting import with_bands, with_white
@@ -59,6 +56,11 @@ class Model(Mapper):
     def weights(self) -> dict[str, float]:
         """What training made of the descriptor's parts, such as colour. 0 means that a part is ignored."""
         return dict(self._judges[0].head.weights)
+
+    @property
+    def window(self) -> int:
+        """The side of the windows with which it maps. An image with little room gets smaller ones."""
+        return defaults.WINDOW
 
     def predict(
         self,
@@ -143,19 +145,13 @@ class Model(Mapper):
 
     def _pieces(self, raster: Raster, boxes: list[Box], request: MapRequest) -> Iterator[Piece]:
         descriptor, head = with_white(with_bands(self.descriptor, request.bands), request.white), self._judges[0].head
-        # A model of format 1 keeps the maps that it gave.
+        # A model of format 1 has no thresholds for windows, by which another scale could be told.
         finds_scale = bool(self._knowledge.memory) and not descriptor.keeps_scale
         costs = partial(window_costs, self._judges, self.report.false_alarms)
-        scorer = WindowScorer(descriptor, head.size, self.classes, costs, head.can_ignore(BRIGHTNESS), finds_scale)
-        window = defaults.WINDOW if request.window is None else request.window
-        labels, valid = map_windows(raster, scorer, window, request.jobs, request.client, request.progress)
-        for box in boxes:
-            part = np.s_[box[1] : box[3], box[0] : box[2]]
-            chances = None
-            if request.probabilities:
-                chances = (labels[part][..., np.newaxis] == np.arange(len(self.classes))) * np.uint8(255)
-            confidence = np.full(labels[part].shape, 255, np.uint8)
-            yield Piece(box, labels[part], confidence, None if valid is None else valid[part], chances)
+        scorer = WindowScorer(
+            descriptor, head.size, len(self.classes), self.window, costs, head.can_ignore(BRIGHTNESS), finds_scale
+        )
+        return map_windows(raster, boxes, scorer, request)
 
     def _rate(self, false_alarms: float | None) -> float:
         rate = self.report.false_alarms if false_alarms is None else check_rate(false_alarms)
@@ -175,8 +171,3 @@ class Model(Mapper):
                 (label, confidence), (path, page) = next(iter(scores.items())), path_and_page(images[places[number]])
                 where = None if path is None else Path(path)
                 yield int(places[number]), Prediction(label, confidence, bool(reason), scores, where, page, reason)
-
-
-def load_model(path: FilePath, descriptor: DescriptorLike | None = None) -> Model:
-    """Open a saved model. No code in the file is ever run, so a model made with a function needs that again."""
-    return Model(storage.read(path, descriptor))

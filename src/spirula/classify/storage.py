@@ -1,14 +1,10 @@
-"""The model file: a NumPy ``.npz`` archive of plain arrays, one of which is a JSON header."""
+"""What a model that classifies keeps in its file."""
 
-import json
-import os
-import zipfile
 from typing import Any
 
 import numpy as np
 
 from spirula.aliases import Array, FilePath
-from spirula.atomic import replacing
 from spirula.classifiers.catalogue import find_tuned
 from spirula.classify import migration
 from spirula.classify.calibration import Calibration, Constants
@@ -22,10 +18,7 @@ from spirula.descriptors.base import MAX_SIZE, Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.function import Function
 from spirula.descriptors.record import DescriptorRecord, section
-from spirula.errors import MissingFileError, StoreError, newer_format
-
-FORMAT_VERSION = 2
-_HEADER = "spirula-model"
+from spirula.model_file import FORMAT_VERSION, damaged, write_archive
 
 
 def make_header(knowledge: Knowledge) -> dict[str, Any]:
@@ -63,30 +56,28 @@ def summarise_header(path: FilePath, header: dict[str, Any]) -> dict[str, Any]:
             **report,
         }
     except (LookupError, TypeError, AttributeError) as problem:
-        raise _damaged(path) from problem
+        raise damaged(path) from problem
 
 
 def write(path: FilePath, knowledge: Knowledge) -> None:
     record = DescriptorRecord.of(knowledge.descriptor)
-    header = json.dumps(make_header(knowledge) | {"record": record.fields})
-    arrays = record.arrays | {_HEADER: np.frombuffer(header.encode(), np.uint8)}
-    arrays |= {f"memory/{name}": array for name, array in knowledge.memory.items()}
+    arrays = record.arrays | {f"memory/{name}": array for name, array in knowledge.memory.items()}
     for number, judge in enumerate(knowledge.judges):
         arrays |= {f"head{number}/{name}": array for name, array in judge.head.state.items()}
         calibrations = *judge.sizes.values(), *judge.windows.values()
         arrays[f"calibration{number}"] = np.array([each.as_row() for each in calibrations])
-    with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    write_archive(path, make_header(knowledge) | {"record": record.fields}, arrays)
 
 
-def read(path: FilePath, given: DescriptorLike | None) -> Knowledge:
-    header, arrays = read_archive(path)
+def restore(
+    path: FilePath, header: dict[str, Any], arrays: dict[str, Array], given: DescriptorLike | None
+) -> Knowledge:
     try:
         if header["format"] == 1:
             migration.from_format_1(header, arrays)
         record = DescriptorRecord.load(header["record"], arrays)
     except (LookupError, TypeError, ValueError, AttributeError) as problem:
-        raise _damaged(path) from problem
+        raise damaged(path) from problem
     descriptor = record.restore(path, given)
     try:
         judges = [_judge(number, header, arrays, descriptor) for number in range(len(header["heads"]))]
@@ -108,33 +99,7 @@ def read(path: FilePath, given: DescriptorLike | None) -> Knowledge:
         report = Report.from_dict(header["report"])
         return Knowledge(descriptor, header["classifier"], header["classes"], judges, report, memory)
     except Exception as problem:
-        raise _damaged(path) from problem
-
-
-def read_archive(path: FilePath) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The header and the arrays."""
-    if not os.path.exists(path):
-        raise MissingFileError(f"{path}: no such model; make one with `spirula train FOLDER -o FILE`")
-    foreign = StoreError(f"{path}: it is not a Spirula model, or is cut short; give a file made by `spirula train`")
-    if not os.path.isfile(path):
-        raise foreign
-    with open(path, "rb") as file:
-        try:
-            if not zipfile.is_zipfile(file):
-                raise foreign
-            file.seek(0)
-            archive = np.load(file, allow_pickle=False)
-            # Ours are never compressed, so no small file can unpack into a huge one.
-            if _HEADER not in archive or any(member.compress_type for member in archive.zip.infolist()):
-                raise foreign
-            header = json.loads(archive[_HEADER].tobytes())
-            if header["format"] > FORMAT_VERSION:
-                raise newer_format(path, header["format"], FORMAT_VERSION)
-            return header, dict(archive)
-        except StoreError:
-            raise
-        except Exception as problem:
-            raise _damaged(path) from problem
+        raise damaged(path) from problem
 
 
 def _judge(number: int, header: dict[str, Any], arrays: dict[str, Array], descriptor: Descriptor) -> Judge:
@@ -148,7 +113,3 @@ def _judge(number: int, header: dict[str, Any], arrays: dict[str, Array], descri
         zip(stored["windows"], found[count:], strict=True),
     )
     return Judge(head, dict(sizes), dict(windows))
-
-
-def _damaged(path: FilePath) -> StoreError:
-    return StoreError(f"{path}: the model is damaged; restore it, or train it again")

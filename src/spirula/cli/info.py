@@ -47,9 +47,9 @@ def _summary(path: Path) -> dict[str, Any]:
         return summarise(path)
     if not start.startswith(b"PK"):
         raise StoreError(f"{path}: it is neither a model nor an index; give a file made by `spirula train` or `index`")
-    from spirula.classify.storage import read_archive, summarise_header
+    from spirula.loading import summarise_model
 
-    return summarise_header(path, read_archive(path)[0])
+    return summarise_model(path)
 
 
 def _lines(name: str, value: Any) -> list[str]:

@@ -1,0 +1,99 @@
+"""From a tile's pixels, of any depth and any bands, to the planes whose features are taken."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.images.arrays import to_grey, white_level
+from spirula.images.conversion import Pixels
+from spirula.images.gaps import fill_gaps
+from spirula.images.ranges import ValueRange, to_type_range
+
+_MOST_VALUES, _MOST_DETAILED = 24, 4  # planes; where there are more bands, neighbouring ones are averaged
+_MOST_POINTS = 32_000  # that OpenCV interpolates in one call
+
+
+class Planes(NamedTuple):
+    """Each has the shape (planes, height, width), and runs from 0 to about 1."""
+
+    values: Array
+    detailed: Array  # those whose patterns are measured too
+
+    def halved(self) -> "Planes":
+        values = halve(self.values)
+        return Planes(values, values if self.detailed is self.values else halve(self.detailed))
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The planes that a model sees. In a colour picture, patterns are measured on the luma alone."""
+
+    bands: int
+    is_picture: bool
+
+    @property
+    def value_count(self) -> int:
+        return min(self.bands, _MOST_VALUES)
+
+    @property
+    def detailed_count(self) -> int:
+        return 1 if self.is_picture else min(self.bands, _MOST_DETAILED)
+
+    def planes(self, pixels: Pixels, value_range: ValueRange, multiple: int) -> Planes:
+        """Gaps are filled, and the lower and right edges are mirrored until the sides are multiples of `multiple`."""
+        values = pixels.values if pixels.valid is None else fill_gaps(pixels.values, pixels.valid)[0]
+        values = np.atleast_3d(to_type_range(values, value_range))
+        if any(missing := [-side % multiple for side in values.shape[:2]]):
+            values = np.pad(values, [(0, missing[0]), (0, missing[1]), (0, 0)], "symmetric")
+        # Dividing, unlike multiplying by the inverse, gives 8 and 16 bits the very same planes.
+        bands = np.divide(np.moveaxis(values, 2, 0), white_level(values.dtype), dtype=np.float32, order="C")
+        if not self.is_picture:
+            return Planes(_grouped(bands, self.value_count), _grouped(bands, self.detailed_count))
+        luma = bands if len(bands) == 1 else to_grey(np.moveaxis(bands, 0, 2).copy())[np.newaxis]
+        return Planes(luma if self.bands == 1 else np.broadcast_to(bands, (3, *bands.shape[1:])), luma)
+
+
+def blur(planes: Array, sigma: float) -> Array:
+    """A Gaussian blur of each plane."""
+    blurred, side = np.empty(planes.shape, np.float32), 2 * int(2.5 * sigma + 0.5) + 1
+    for plane, out in zip(planes, blurred, strict=True):
+        cv2.GaussianBlur(plane, (side, side), sigma, out, borderType=cv2.BORDER_REFLECT)
+    return blurred
+
+
+def shrink_planes(planes: Array, factor: int) -> Array:
+    """The mean of each square of `factor` pixels a side. The planes' sides must be multiples of that."""
+    count, height, width = planes.shape
+    stacked = np.ascontiguousarray(planes).reshape(count * height, width)
+    shrunk = cv2.resize(stacked, (width // factor, count * height // factor), interpolation=cv2.INTER_AREA)
+    return shrunk.reshape(count, height // factor, width // factor)
+
+
+def halve(planes: Array) -> Array:
+    """The next level of a pyramid."""
+    return shrink_planes(blur(planes, 0.8), 2)
+
+
+def enlarge(planes: Array, factor: int) -> Array:
+    """By bilinear interpolation."""
+    return np.stack([cv2.resize(plane, None, fx=factor, fy=factor) for plane in planes])
+
+
+def values_at(planes: Array, scale: int, rows: Array, columns: Array) -> Array:
+    """A row of interpolated values for each of some pixels, from planes that are `scale` times smaller."""
+    if scale == 1:
+        return planes[:, rows, columns].T
+    y, x = (((each[np.newaxis] + 0.5) / scale - 0.5).astype(np.float32) for each in (rows, columns))
+    found = np.empty((len(planes), len(rows)), np.float32)
+    for first in range(0, len(rows), _MOST_POINTS):
+        some = np.s_[..., first : first + _MOST_POINTS]
+        for plane, out in zip(planes, found, strict=True):
+            out[some] = cv2.remap(plane, x[some], y[some], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
+    return found.T
+
+
+def _grouped(bands: Array, count: int) -> Array:
+    return bands if count == len(bands) else np.stack([each.mean(axis=0) for each in np.array_split(bands, count)])

@@ -1,0 +1,43 @@
+"""From the classes' scores, a plane for each, to probabilities, labels and the pieces of a map."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from spirula.aliases import Array, Box
+from spirula.kernels.labelling import keep_best, softmax_in_place
+from spirula.maps.pieces import UNKNOWN, Piece, shape_of
+
+
+def softmax(scores: Array) -> Array:
+    """Contiguous float32 scores become probabilities, in place."""
+    softmax_in_place(scores.reshape(len(scores), -1))
+    return scores
+
+
+def best_of(planes: Iterable[Array], labels: Iterable[int]) -> tuple[Array, Array]:
+    """The label of the highest plane at each place, and that plane's value."""
+    labelled = zip(planes, labels, strict=True)
+    first, label = next(labelled)
+    best, winners = first.copy(), np.full(first.shape, label, np.int16)
+    for plane, label in labelled:
+        keep_best(plane.ravel(), int(label), best.reshape(-1), winners.reshape(-1))
+    return winners, best
+
+
+def winners_of(planes: Array) -> Array:
+    """`argmax` along the first axis, but several times quicker."""
+    return best_of(planes, range(len(planes)))[0]
+
+
+def as_bytes(shares: Array) -> Array:
+    return np.asarray(shares * np.float32(255) + np.float32(0.5), np.uint8)
+
+
+def empty_piece(box: Box, classes: int, with_probabilities: bool) -> Piece:
+    """For a box without data."""
+    shape = shape_of(box)
+    probabilities = np.zeros((*shape, classes), np.uint8) if with_probabilities else None
+    return Piece(
+        box, np.full(shape, UNKNOWN, np.int16), np.zeros(shape, np.uint8), np.zeros(shape, bool), probabilities
+    )

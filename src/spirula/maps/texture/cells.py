@@ -1,0 +1,60 @@
+"""The features of texture in each cell of 4 × 4 pixels.
+
+For each detailed plane there are those of `pool_ring` at three radii. Then come the mean of each value, and the root of
+its departure from its surroundings, which sees patterns of colour. A *node* is a blurred square of 2 × 2 cells.
+"""
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.kernels.neighbourhoods import CELL, CODES, DIRECTED, pool_ring
+from spirula.maps.channels import Channels, Planes, blur, shrink_planes
+
+NODE = 2  # cells a side
+
+_RINGS = ((1, 1), (2, 2), (4, 3))  # the distance to a neighbour along a row, and to a diagonal one along each axis
+_MARGIN = 4
+_RING_SIZE = DIRECTED + CODES
+_SURROUNDINGS = 7, 7  # pixels
+_NODE_BLUR = 0.9  # nodes
+
+
+def feature_count(channels: Channels) -> int:
+    return channels.detailed_count * len(_RINGS) * _RING_SIZE + 2 * channels.value_count
+
+
+def cell_features(planes: Planes, step: int = 1) -> Array:
+    """Of shape (features, rows, columns), for planes that are first shrunk by `step`."""
+    values, detailed = (each if step == 1 else shrink_planes(each, step) for each in planes)
+    ring_count = len(detailed) * len(_RINGS) * _RING_SIZE
+    features = np.empty((ring_count + 2 * len(values), values.shape[1] // CELL, values.shape[2] // CELL), np.float32)
+    rings = features[:ring_count].reshape(len(detailed), len(_RINGS), _RING_SIZE, *features.shape[1:])
+    for plane, own_rings in zip(detailed, rings, strict=True):
+        padded = cv2.copyMakeBorder(plane, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_REFLECT_101)
+        for (radius, diagonal), out in zip(_RINGS, own_rings, strict=True):
+            pool_ring(padded, _MARGIN, radius, diagonal, out)
+    departures = np.stack([cv2.sqrt(cv2.absdiff(plane, cv2.blur(plane, _SURROUNDINGS))) for plane in values])
+    features[ring_count:] = np.concatenate([shrink_planes(each, CELL) for each in (values, departures)])
+    return features
+
+
+def nodes_of(cells: Array) -> Array:
+    return blur(shrink_planes(cells, NODE), _NODE_BLUR)
+
+
+def gain_response(features: Array, channels: Channels) -> Array:
+    """How each row of features changes with the logarithm of the image's exposure."""
+    ring = [0.5] * DIRECTED + [0.0] * CODES
+    powers = ring * len(_RINGS) * channels.detailed_count + [1.0] * channels.value_count + [0.5] * channels.value_count
+    return np.asarray(features * powers)
+
+
+def undirected_axes(channels: Channels) -> Array:
+    """Rows that sum the features over their directions, so that they stay much the same when the image is turned."""
+    ring = np.repeat(np.arange(3 + CODES), [4, 4, 2] + [1] * CODES)
+    rings = np.kron(np.eye(len(_RINGS) * channels.detailed_count), ring == np.arange(3 + CODES)[:, np.newaxis])
+    axes = np.zeros(np.add(rings.shape, 2 * channels.value_count), np.float32)
+    axes[: len(rings), : rings.shape[1]] = rings
+    axes[len(rings) :, rings.shape[1] :] = np.eye(2 * channels.value_count)
+    return axes

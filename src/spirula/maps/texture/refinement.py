@@ -1,0 +1,116 @@
+"""Move the borders of roughly known regions to where the texture really changes.
+
+The inside of each region is taken as training data for a discriminant, which then scores every cell. It is fitted anew
+at each corner of a grid of blocks, from the 4 × 4 blocks round it, and blended between corners. So it needs to tell
+apart only the textures that meet there, in the light and at the angle that they have there. A Potts model then makes
+neighbouring cells agree, and the next round starts from its regions.
+"""
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.maps.channels import blur
+from spirula.maps.probabilities import softmax, winners_of
+from spirula.maps.texture.cells import NODE
+from spirula.maps.texture.discriminant import Discriminant, Moments, products
+
+BLOCK = 16  # cells a side
+
+# These were chosen on a third of the Outex mosaics, and on mosaics and discs made from KTH-TIPS and UIUC.
+_SCORE_BLURS = (1.5, 1.0, 0.6)  # cells, in each round
+_SHRINKAGE, _LEAST_VARIANCE = 0.02, 0.01
+_SCORE_WEIGHT, _WORST_SCORE = 0.3, 10  # one odd cell must not outvote its neighbours
+_PRIOR_WEIGHT = 0.15
+_AGREEMENT = 6  # the score that a cell gains by agreeing with all its neighbours
+_NEIGHBOURS = 2.5  # cells
+_POTTS_STEPS = 4
+_REACH = 5  # nodes from a region's inside, to which it may grow in a round
+_POOLING = (1, 3, 3, 1)
+
+
+def refine(cells: Array, nodes: Array, labels: Array, prior: Array) -> Array:
+    """Each class's probability in each cell.
+
+    `cells` and `nodes` are planes of whitened features. `labels` gives the first regions at the nodes, and `prior` has
+    the log probabilities that the model gives the cells. The sides must be multiples of `BLOCK`.
+    """
+    cell_blocks, node_blocks = _in_blocks(cells, BLOCK), _in_blocks(nodes, BLOCK // NODE).mT
+    for sigma in _SCORE_BLURS:
+        inside = insides(labels)
+        summed = products(node_blocks, _in_blocks(inside[np.newaxis], BLOCK // NODE)[:, :, 0], len(prior))
+        scores = blur(_blended_scores(_fit_at_corners(summed, len(prior)), cell_blocks), sigma)
+        for number, plane in enumerate(scores):
+            near = cv2.dilate((inside == number).view(np.uint8), np.ones((2 * _REACH + 1,) * 2, np.uint8))
+            plane[near.repeat(NODE, axis=0).repeat(NODE, axis=1) == 0] = -1e30
+        probabilities = potts(limited(scores, _WORST_SCORE) * _SCORE_WEIGHT + prior * _PRIOR_WEIGHT, _NEIGHBOURS)
+        labels = winners_of(probabilities[:, ::NODE, ::NODE] + probabilities[:, 1::NODE, 1::NODE])
+    return probabilities
+
+
+def potts(scores: Array, sigma: float, agreement: float = _AGREEMENT, steps: int = _POTTS_STEPS) -> Array:
+    """Mean-field steps of a Potts model, whose neighbours lie under a Gaussian."""
+    probabilities = softmax(scores.copy())
+    for _ in range(steps):
+        support = blur(probabilities, sigma)
+        support *= agreement
+        support += scores
+        probabilities = softmax(support)
+    return probabilities
+
+
+def limited(scores: Array, worst: float) -> Array:
+    """Scores from 0 for the best class down to −`worst`."""
+    return np.asarray(np.maximum(scores - scores.max(axis=0), -worst))
+
+
+def insides(labels: Array) -> Array:
+    """The labels, with −1 beside each border."""
+    square = np.ones((3, 3), np.uint8)
+    return np.where(cv2.erode(labels, square) == cv2.dilate(labels, square), labels, -1)
+
+
+def _fit_at_corners(summed: Array, classes: int) -> Discriminant:
+    # Where one class is alone there is nothing to decide, and that is most of a large region.
+    counts = _around_corners(np.diagonal(summed, 0, -2, -1)[..., -classes:])
+    contested = np.count_nonzero(counts, axis=-1) > 1
+    moments = Moments.from_products(_around_corners(summed)[contested], classes)
+    weights = np.zeros((*counts.shape, summed.shape[-1] - classes), np.float32)
+    biases = np.zeros(counts.shape, np.float32)
+    weights[contested], biases[contested] = Discriminant.fit(moments.shrunk(_SHRINKAGE, _LEAST_VARIANCE))
+    return Discriminant(weights, biases)
+
+
+def _around_corners(blocks: Array) -> Array:
+    """For each corner, a weighted sum of the blocks round it."""
+
+    def pooling(count: int) -> Array:
+        return np.asarray(sum(weight * np.eye(count + 1, count, shift) for shift, weight in enumerate(_POOLING, -2)))
+
+    rows, columns = blocks.shape[:2]
+    down = (pooling(rows) @ blocks.reshape(rows, -1)).reshape(rows + 1, columns, -1)
+    return np.asarray(pooling(columns) @ down).reshape(rows + 1, columns + 1, *blocks.shape[2:])
+
+
+def _blended_scores(corners: Discriminant, blocks: Array) -> Array:
+    rows, columns = blocks.shape[:2]
+    rising = (np.arange(BLOCK, dtype=np.float32) + 0.5) / BLOCK
+    scores = np.zeros((rows, columns, corners.biases.shape[-1], BLOCK**2), np.float32)
+    for down, across in np.ndindex(2, 2):
+        place = np.s_[down : rows + down, across : columns + across]
+        own = corners.weights[place] @ blocks
+        own += corners.biases[place][..., np.newaxis]
+        own *= np.outer(rising if down else 1 - rising, rising if across else 1 - rising).ravel()
+        scores += own
+    return (
+        scores.reshape(rows, columns, -1, BLOCK, BLOCK)
+        .transpose(2, 0, 3, 1, 4)
+        .reshape(-1, rows * BLOCK, columns * BLOCK)
+    )
+
+
+def _in_blocks(planes: Array, side: int) -> Array:
+    """Of shape (block rows, block columns, planes, places in a block)."""
+    count, height, width = planes.shape
+    split = planes.reshape(count, height // side, side, width // side, side)
+    return split.transpose(1, 3, 0, 2, 4).reshape(height // side, width // side, count, side * side)

@@ -1,0 +1,103 @@
+"""Map textures tile by tile: take the cells' features, guess the regions, refine them, and enlarge them to pixels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array, Box
+from spirula.dense.scan import Workers, scan_boxes, with_halo
+from spirula.images.conversion import Pixels
+from spirula.images.ranges import ValueRange
+from spirula.images.raster import Raster
+from spirula.kernels.neighbourhoods import CELL
+from spirula.maps.channels import Channels, blur, enlarge
+from spirula.maps.pieces import UNKNOWN, Piece, slices
+from spirula.maps.probabilities import as_bytes, best_of, empty_piece, softmax, winners_of
+from spirula.maps.texture.cells import NODE, cell_features, nodes_of
+from spirula.maps.texture.refinement import BLOCK, refine
+from spirula.maps.texture.survey import Whitening
+
+HALO = 128  # pixels, once the image is shrunk
+
+_BORDER_BLUR = 0.8  # cells, which turns stairs into lines
+_DOUBT_BLUR = 2  # nodes
+
+
+class Guess(NamedTuple):
+    """What a model makes of a tile's nodes, before the refinement."""
+
+    classes: Array  # for each plane, its place among the model's classes, or UNKNOWN
+    prior: Array  # planes of log probabilities
+    labels: Array  # the plane that each node starts in
+
+
+Guesser: TypeAlias = Callable[[Array, Array], Guess]  # from the nodes' own features and their whitened ones
+
+
+class _Task(NamedTuple):
+    box: Box
+    haloed: Box
+    guess: Guesser
+
+
+@dataclass(frozen=True)
+class TextureTiles:
+    channels: Channels
+    value_range: ValueRange
+    step: int  # by which the image is shrunk
+    whitening: Whitening
+    class_count: int
+    with_probabilities: bool
+
+    def pieces(
+        self, raster: Raster, boxes: list[Box], guesser_for: Callable[[Box], Guesser], workers: Workers
+    ) -> Iterator[Piece]:
+        """`guesser_for` is given each box with its halo."""
+        haloed = [with_halo(box, HALO * self.step, raster, self._block) for box in boxes]
+
+        def task(number: int) -> _Task:
+            return _Task(boxes[number], haloed[number], guesser_for(haloed[number]))
+
+        return scan_boxes(raster, haloed, task, self._piece, workers, "Mapping")
+
+    @property
+    def _block(self) -> int:
+        return BLOCK * CELL * self.step
+
+    def _piece(self, pixels: Pixels, task: _Task) -> Piece:
+        core = slices(task.box, task.haloed)
+        valid = None if pixels.valid is None else pixels.valid[core]
+        if valid is not None and not valid.any():
+            return empty_piece(task.box, self.class_count, self.with_probabilities)
+        features = cell_features(self.channels.planes(pixels, self.value_range, self._block), self.step)
+        nodes = nodes_of(features)
+        white_nodes = self.whitening.apply(nodes)
+        classes, prior, labels = task.guess(nodes, white_nodes)
+        likelihoods = softmax(prior.copy())
+        present, labels = np.unique(labels, return_inverse=True)
+        if len(present) == 1:
+            shares = np.ones((1, *features.shape[1:]), np.float32)
+        else:
+            cells = self.whitening.apply(features)
+            shares = refine(cells, white_nodes, labels.astype(np.int16), enlarge(prior[present], NODE))
+        # The refinement is sure of itself everywhere, so the doubt comes from the model's own first view.
+        final = present[winners_of(shares[:, ::NODE, ::NODE])]
+        doubt = 1 - blur(np.take_along_axis(likelihoods, final[np.newaxis], axis=0), _DOUBT_BLUR)
+        doubt = enlarge(doubt.clip(0, 0.95), NODE)
+        shares = blur(shares, _BORDER_BLUR) * (1 - doubt) + doubt / self.class_count
+        planes = [self._at_pixels(plane, core) for plane in as_bytes(shares)]
+        labels, confidence = best_of(planes, classes[present])
+        probabilities = None
+        if self.with_probabilities:
+            least = self._at_pixels(as_bytes(doubt[0] / self.class_count), core)
+            probabilities = np.repeat(least[..., np.newaxis], self.class_count, axis=2)
+            for plane, number in zip(planes, classes[present], strict=True):
+                if number != UNKNOWN:
+                    probabilities[..., number] = plane
+        return Piece(task.box, labels, confidence, valid, probabilities)
+
+    def _at_pixels(self, plane: Array, core: tuple[slice, slice]) -> Array:
+        return cv2.resize(plane, None, fx=CELL * self.step, fy=CELL * self.step)[core]
