@@ -34,6 +34,33 @@ def textures(kinds, count, first=0):
     return [image for image, _ in pairs], [label for _, label in pairs]
 
 
+def patchwork(kinds, seed=0, shape=(256, 320)):
+    """An image of upright bands with wavy borders, and each pixel's place in `kinds`."""
+    y, x = np.indices(shape)
+    truth = ((x + 12 * np.sin(y / 25 + seed)) * len(kinds) // shape[1]).clip(0, len(kinds) - 1).astype(np.uint8)
+    return np.choose(truth, [texture(kind, seed, shape) for kind in kinds]), truth
+
+
+def particles(seed=0, shape=(192, 256)):
+    """A micrograph with bright particles (1) and dark cracks two pixels wide (2) in a matrix (0), and its labels."""
+    random, truth = np.random.default_rng(seed), np.zeros(shape, np.uint8)
+    for _ in range(truth.size // 900):
+        cv2.circle(truth, random.integers(shape[::-1]).tolist(), int(random.integers(2, 7)), 1, -1)
+    for _ in range(truth.size // 9000):
+        cv2.line(truth, *random.integers(shape[::-1], size=(2, 2)).tolist(), 2, 2)
+    image = cv2.GaussianBlur(np.float32([120, 165, 80])[truth], (0, 0), 0.7) + random.normal(0, 14, shape)
+    return image.clip(0, 255).astype(np.uint8), truth
+
+
+def strokes(truth):
+    """A label image with one upright stroke in the middle of each of `patchwork`'s bands, counted from 1."""
+    marks, count = np.zeros(truth.shape, np.uint8), truth.max() + 1
+    for number in range(count):
+        x = int((number + 0.5) * truth.shape[1] / count)
+        cv2.line(marks, (x - 10, 60), (x + 10, truth.shape[0] - 60), number + 1, 3)
+    return marks
+
+
 def tinted(grey, color):
     return (grey[..., np.newaxis] * np.array(color)).astype(np.uint8)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from samples import stack, texture
+from samples import patchwork, stack, strokes, texture
 
 import spirula
 from spirula.batch import describe_each
@@ -64,6 +64,12 @@ def test_a_map_equals_the_local_one(client, model, tmp_path):
         there, here = (model.map(source, 48, page=page, client=each) for each in (client, None))
         assert np.array_equal(there.labels, here.labels)
     assert model.predict(path, client=client) == model.predict(path)
+
+
+def test_marks_are_learnt_and_mapped_as_they_are_locally(client):
+    image, truth = patchwork(("dots", "grain"), 0, (200, 1100))
+    there, here = (spirula.train(image, annotations=strokes(truth), client=each) for each in (client, None))
+    assert np.array_equal(there.map(image, client=client).labels, here.map(image).labels)
 
 
 def test_the_scheduler_does_not_need_spirula_and_a_worker_without_it_is_named(tmp_path):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from spirula.images.raster import open_image as open_image
     from spirula.images.raster import read_image as read_image
     from spirula.loading import load_model as load_model
+    from spirula.maps import PixelModel as PixelModel
     from spirula.maps import Region as Region
     from spirula.maps import TextureMap as TextureMap
     from spirula.metrics import nearest as nearest
@@ -36,6 +37,7 @@ _HOMES = {
     "Hit": "search.index",
     "Index": "search.index",
     "Model": "classify.model",
+    "PixelModel": "maps",
     "Prediction": "classify.prediction",
     "Raster": "images.raster",
     "Region": "maps",

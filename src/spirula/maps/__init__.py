@@ -1,6 +1,7 @@
 """Label every pixel of an image. Other packages use only what is named here."""
 
 from spirula.maps.mapper import Mapper, MapRequest
+from spirula.maps.marks.model import PixelModel, learn_marks
 from spirula.maps.pieces import TILE, UNKNOWN, Piece
 from spirula.maps.regions import Region
 from spirula.maps.texture.scoring import WindowScorer
@@ -13,8 +14,10 @@ __all__ = [
     "MapRequest",
     "Mapper",
     "Piece",
+    "PixelModel",
     "Region",
     "TextureMap",
     "WindowScorer",
+    "learn_marks",
     "map_windows",
 ]

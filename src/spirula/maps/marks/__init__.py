@@ -1,0 +1,1 @@
+"""Learn to map from marks: sample them, let them choose the method, and keep the model."""
