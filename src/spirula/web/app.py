@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from spirula import __version__
 from spirula.classify.model import Model
 from spirula.errors import MissingFileError, SpirulaError, StoreError
+from spirula.maps import PixelModel
 from spirula.search.index import Index
 from spirula.threads import thread_count
 from spirula.web.guards import Guard, is_large_upload, read_upload
@@ -50,7 +51,9 @@ class _PageFiles(StaticFiles):
 _Subject = Annotated[Subject, Depends(_subject)]
 
 
-def create_app(index: Index | None, model: Model | None, token: str | None = None, demo: bool = False) -> FastAPI:
+def create_app(
+    index: Index | None, model: Model | PixelModel | None, token: str | None = None, demo: bool = False
+) -> FastAPI:
     # The pages that FastAPI offers for its schema load scripts from other hosts.
     app = FastAPI(title="Spirula", version=__version__, docs_url=None, redoc_url=None, openapi_url="/api/openapi.json")
     service, processors = Service(index, model, demo), CapacityLimiter(max(thread_count(None), 2))

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 from fastapi import HTTPException
 
-from spirula import __version__, defaults
+from spirula import __version__
 from spirula.classify.model import Model
 from spirula.errors import OptionError
 from spirula.images.display import thumbnail
 from spirula.images.raster import Raster, open_image
+from spirula.maps import PixelModel
 from spirula.search.index import Index
 
-_USUAL_WINDOWS, _MOST_WINDOWS = 3000, 100_000  # in a map
+_MOST_WINDOWS = 250_000  # in a map whose window the caller chooses
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Subject:
 
 
 class Service:
-    def __init__(self, index: Index | None, model: Model | None, demo: bool) -> None:
+    def __init__(self, index: Index | None, model: Model | PixelModel | None, demo: bool) -> None:
         self._index, self._model, self._demo = index, model, demo
         self._comparing = threading.Lock()
         self._duplicates: tuple[object, list[list[Path]]] = (None, [])
@@ -43,7 +44,7 @@ class Service:
         return self._index
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Model | PixelModel:
         if self._model is None:
             raise HTTPException(404, "no model is open: start the server with --model FILE")
         return self._model
@@ -77,9 +78,8 @@ class Service:
 
     def map(self, subject: Subject, window: int | None) -> dict[str, Any]:
         raster = self._one_page(subject)
-        cover = 16 * raster.height * raster.width  # each pixel lies in 16 windows
-        window = window or max(defaults.WINDOW, round((cover / _USUAL_WINDOWS) ** 0.5))
-        if window < (least := (cover / _MOST_WINDOWS) ** 0.5):
+        cover = 4 * raster.height * raster.width  # each pixel lies in four windows
+        if window and window < (least := (cover / _MOST_WINDOWS) ** 0.5):
             raise OptionError(f"that is too many windows: use one of {least + 1:.0f} pixels or more, or `spirula map`")
         found = self.model.map(raster, window, jobs=1)
         areas = [*found.shares.items(), (None, found.unknown_share)]
@@ -90,6 +90,7 @@ class Service:
         ]
         overlay = base64.b64encode(thumbnail(np.asarray(found.overlay(legend=False)), 1600)).decode()
         shares.sort(key=lambda each: -each["share"])
+        window = window or (self.model.window if isinstance(self.model, Model) else None)
         return {"window": window, "shares": shares, "overlay": f"data:image/jpeg;base64,{overlay}"}
 
     @cached_property

@@ -18,10 +18,10 @@ export function classify(info, subject) {
     return element("div", {}, invitation("Name a texture", `This model knows ${names}.`),
       info.index && collection("classify", "Or try one from the collection", 12));
   }
-  const answer = eventually(element("div.ghost.panel"), async () => {
-    const found = await post("classify", subject);
-    return element("div", {}, verdict(found), eventually(element("div.ghost.panel"), async () => map(await post("map", subject))));
-  });
+  const mapped = () => eventually(element("div.ghost.panel"), async () => map(await post("map", subject)));
+  // A model that learnt from marks labels pixels, and has no verdict on the whole.
+  const answer = info.model.kind === "pixel model" ? mapped() : eventually(element("div.ghost.panel"), async () =>
+    element("div", {}, verdict(await post("classify", subject)), mapped()));
   const other = info.index && element("a.button", { href: address("search", subject) }, "Find similar");
   return element("div.split", {}, stage("classify", subject, other), answer);
 }
@@ -35,10 +35,10 @@ function verdict({ label, confidence, unknown, explanation, scores }) {
     element("div", {}, element("h1", {}, title), element("p", {}, detail)), element("ul.bars", {}, ...rows));
 }
 
-function map({ overlay, shares, window }) {
+function map({ overlay, shares }) {
   const rows = shares.map((each) => bar(each.label ?? "unknown", each.share, each.color));
   const legend = element("div", {}, element("h2", {}, "Texture map"),
-    element("p", {}, `Shares of the area, from windows of ${window} pixels`), element("ul.bars", {}, ...rows));
+    element("p", {}, "Shares of the area"), element("ul.bars", {}, ...rows));
   return element("section.panel.map", {}, element("img", { src: overlay, alt: "The image, coloured by class" }), legend);
 }
 
