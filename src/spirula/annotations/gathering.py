@@ -1,7 +1,7 @@
 """From images and their annotations, as users give them, to marks."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from spirula.annotations.documents import is_document, load_document
 from spirula.annotations.drawings import Drawing
 from spirula.annotations.layers import read_layers
 from spirula.annotations.legend import Legend
-from spirula.annotations.legend_table import legend_in, read_names
+from spirula.annotations.legend_table import legends_in, read_names
 from spirula.annotations.marks import Annotated, Layer, Marks
 from spirula.annotations.pairing import pair_coco, pair_folder
 from spirula.errors import MissingFileError, OptionError, SpirulaError
@@ -43,13 +43,9 @@ def gather_annotated(
     """
     if isinstance(annotations, Annotated):
         return annotations
-    if is_path(annotations) and not os.path.exists(annotations):
-        raise MissingFileError(f"{annotations}: no such file or folder; check the path")
-    if names is None and is_path(annotations) and os.path.isdir(annotations):
-        names = legend_in(annotations)
-    rows = read_names(names)
+    rows = read_names(legends_in(annotations) if names is None else names)
     found: list[tuple[ImageSource, tuple[int, int], Layer]] = []
-    for number, (image, annotation) in enumerate(_pair(list_images(images), annotations)):
+    for number, (image, annotation) in enumerate(pair_annotations(images, annotations)):
         if annotation is None:
             continue
         raster = as_raster(image)
@@ -62,12 +58,8 @@ def gather_annotated(
     files = [layer.tags for _, _, layer in found]
     only_strokes = any(files) and all(_has_only_strokes(layer) for _, _, layer in found)
     legend, places, rest = settle_classes(files, rows, known, only_strokes, complete)
-    pages = [
-        Marks(image, shape, layer, places, rest)
-        for image, shape, layer in found
-        if rest >= 0 or any(places.get(tag, -1) >= 0 for tag in layer.tags)
-    ]
-    if not pages:
+    marks = (Marks(image, shape, layer, places, rest) for image, shape, layer in found)
+    if not (pages := [page for page in marks if page.marked_places]):
         raise SpirulaError("the annotations mark nothing; draw some shapes, or paint with values other than 0")
     return Annotated(legend, pages)
 
@@ -88,8 +80,11 @@ def _has_only_strokes(layer: Layer) -> bool:
     return isinstance(layer, Drawing) and all(shape.is_stroke for shape in layer.shapes)
 
 
-def _pair(images: Sequence[ImageSource], annotations: Any) -> list[tuple[ImageSource, Any]]:
-    if not images:
+def pair_annotations(images: Any, annotations: Any) -> list[tuple[ImageSource, Any]]:
+    """Each image with its annotation, which is not read yet. Both are given as for `gather_annotated`."""
+    if is_path(annotations) and not os.path.exists(annotations):
+        raise MissingFileError(f"{annotations}: no such file or folder; check the path")
+    if not (images := list_images(images)):
         raise SpirulaError("there are no images: give at least one")
     if is_path(annotations) and os.path.isdir(annotations):
         return pair_folder(images, annotations)

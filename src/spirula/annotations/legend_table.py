@@ -12,6 +12,7 @@ from spirula.aliases import FilePath
 from spirula.annotations.tags import Tag, parse_color, whole_number
 from spirula.errors import MissingFileError, OptionError, SpirulaError
 from spirula.images.arrays import is_path
+from spirula.images.folders import files_below
 from spirula.images.names import tidy
 
 _DELIMITERS = ",;\t|"
@@ -23,17 +24,21 @@ _COLUMNS = {
 }
 
 
-def legend_in(folder: FilePath) -> str | None:
-    """The path of the folder's legend.csv, if it has one."""
-    return next((os.path.join(folder, name) for name in os.listdir(folder) if name.lower() == "legend.csv"), None)
+def legends_in(annotations: Any) -> list[str]:
+    """The path of each legend.csv below a folder. Other annotations have none."""
+    if not is_path(annotations):
+        return []
+    return [path for path in files_below(annotations) if os.path.basename(path).lower() == "legend.csv"]
 
 
 def read_names(names: Any) -> list[Tag]:
-    """A tag for each entry of a mapping from values or colours to names, or for each row of a table."""
+    """A tag for each entry of a mapping from values or colours to names, or for each row of one or more tables."""
     if names is None:
         return []
     if is_path(names):
         entries = list(_rows(names))
+    elif isinstance(names, list) and all(is_path(path) and os.path.isfile(path) for path in names):
+        entries = [entry for path in names for entry in _rows(path)]
     elif isinstance(names, Mapping):
         entries = [("names", str(key), str(name), "") for key, name in names.items()]
     else:

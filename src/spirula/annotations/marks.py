@@ -35,6 +35,11 @@ class Marks:
     places: Places = field(repr=False)
     rest: int = UNMARKED  # the place of the pixels on which nothing is drawn: the background's, or -1
 
+    @property
+    def marked_places(self) -> set[int]:
+        """The places of the classes that it marks, with that of the background."""
+        return {self.rest, *(self.places.get(tag, UNMARKED) for tag in self.layer.tags)} - {UNMARKED}
+
     def read(self, box: Box | None = None) -> Array:
         """Each pixel's place in the legend's classes, or -1 if it is unmarked, as int16.
 

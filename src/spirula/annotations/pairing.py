@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,20 +14,20 @@ from spirula.annotations.coco import CocoImage, is_coco, split_coco
 from spirula.annotations.geojson import is_geojson
 from spirula.annotations.labelme import is_labelme
 from spirula.errors import OptionError, SpirulaError
-from spirula.images.folders import SUFFIXES, is_skipped, walk
-from spirula.images.names import tidy
+from spirula.images.folders import SUFFIXES, files_below, walk
+from spirula.images.names import some_of, tidy
 from spirula.images.raster import Raster
 from spirula.images.sources import image_name, path_and_page
+from spirula.images.splits import name_splits
 
 log = logging.getLogger(__name__)
 
 _MARK_WORDS = (
-    r"masks?|label(?:s|ids|l?ed)?|lbl|annotations?|annotated|anno?|gt|ground[ _-]?truth|seg|segmentations?"
+    r"masks?|label(?:s|ids|l?ed)?|lbl|annotations?|annotated|ann(?:ot?)?|gt|ground[ _-]?truth|seg|segmentations?"
     r"|marks|strokes|scribbles?"
 )
 _IMAGE_WORDS = r"images?|imgs?|raw|rgb|sat|input|photos?|orig(?:inal)?"
 _ENDINGS = re.compile(f"(?:{'|'.join(map(re.escape, (*SUFFIXES, *documents.SUFFIXES, '.ome')))})+$")
-_MOST_LISTED = 3
 
 
 def _affixes(words: str) -> re.Pattern[str]:
@@ -60,7 +60,7 @@ class _Names:
         for key in [("name", whole), ("stem", _stem(name)), ("stem", core), ("core", core)]:
             found = self._in_folders(self._numbers.get(key, []), folders)
             if len({self._paths[number] for number in found}) > 1:
-                rivals = _listed([image_name(self._images[number]) for number in found])
+                rivals = some_of([image_name(self._images[number]) for number in found])
                 raise SpirulaError(f"{shown} may belong to any of {rivals}; rename them, or use matching sub-folders")
             if found:
                 return found
@@ -91,7 +91,7 @@ def pair_folder(images: Sequence[ImageSource], folder: FilePath) -> list[tuple[I
         if found or not documents.is_document(path):
             matches.append((path, path, found))
         elif is_coco(document := documents.load_document(path)):
-            matches += _coco_matches(names, document, path)
+            matches += _coco_matches(names, document, path, os.path.dirname(os.path.relpath(path, folder)))
         elif is_labelme(document) or (document and is_geojson(document)):  # Other JSON files are none of our business.
             matches.append((path, path, found))
     return _pairs(images, matches)
@@ -112,13 +112,16 @@ def entry_for(raster: Raster, entries: list[CocoImage]) -> CocoImage:
     return entries[0]
 
 
-def _coco_matches(names: _Names, document: Any, origin: str) -> list[tuple[str, Any, list[int]]]:
+def _coco_matches(names: _Names, document: Any, origin: str, within: str = "") -> list[tuple[str, Any, list[int]]]:
+    """`within` is the file's own sub-folder, whose images come before others of the same names."""
     with documents.blaming(origin):
         entries = split_coco(document, origin)
     matches = []
     for entry in entries:
         shown = f"{entry.file_name} in {origin}"
-        if (found := names.find(entry.file_name, shown, is_image_name=True)) or entry.objects:
+        spellings = dict.fromkeys([os.path.join(within, entry.file_name), entry.file_name])
+        found = next(filter(None, (names.find(each, shown, is_image_name=True) for each in spellings)), [])
+        if found or entry.objects:
             matches.append((shown, entry, found))
     return matches
 
@@ -126,7 +129,7 @@ def _coco_matches(names: _Names, document: Any, origin: str) -> list[tuple[str, 
 def _pairs(images: Sequence[ImageSource], matches: list[tuple[str, Any, list[int]]]) -> list[tuple[ImageSource, Any]]:
     """Each match is an annotation's name, the annotation, and the numbers of its images."""
     if orphans := [shown for shown, _, found in matches if not found]:
-        raise SpirulaError(f"no image matches {_listed(orphans)}; name each annotation after its image, or remove it")
+        raise SpirulaError(f"no image matches {some_of(orphans)}; name each annotation after its image, or remove it")
     paired: dict[int, tuple[str, Any]] = {}
     for shown, annotation, found in matches:
         for number in found:
@@ -134,13 +137,14 @@ def _pairs(images: Sequence[ImageSource], matches: list[tuple[str, Any, list[int
                 raise SpirulaError(f"{paired[number][0]} and {shown} both mark {image_name(images[number])}; keep one")
             paired[number] = shown, annotation
     if paired and (bare := [image_name(image) for number, image in enumerate(images) if number not in paired]):
-        log.warning("left out %d image(s) without annotations: %s", len(bare), _listed(bare))
+        log.warning("left out %d image(s) without annotations: %s", len(bare), some_of(bare))
     return [(images[number], paired[number][1]) for number in sorted(paired)]
 
 
 def _separate(images: Sequence[ImageSource], folder: FilePath) -> tuple[list[ImageSource], list[str]]:
     """The images that are no annotations, and the annotations. Either folder may hold the other, or be the same."""
-    files = sorted([*(entry.path for entry in walk(os.fspath(folder))), *_documents_below(folder)])
+    pictures = (entry.path for entry in walk(os.fspath(folder)))
+    files = sorted([*pictures, *filter(documents.is_document, files_below(folder))])
     paths = [os.path.abspath(path_and_page(image)[0] or "") for image in images]
     if all(Path(path).parent.resolve().is_relative_to(Path(folder).resolve()) for path in paths):
         files = [path for path in files if _looks_like_annotation(os.path.relpath(path, folder))]
@@ -156,15 +160,9 @@ def _real_name(path: str) -> Path:
     return Path(path).parent.resolve() / Path(path).name
 
 
-def _documents_below(folder: FilePath) -> Iterable[str]:
-    for current, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not is_skipped(name)]
-        yield from (os.path.join(current, name) for name in names if name[0] != "." and documents.is_document(name))
-
-
 def _looks_like_annotation(relative: str) -> bool:
     *folders, name = map(_plain, PurePath(relative).parts)
-    in_own_folder = any(re.fullmatch(_MARK_WORDS, folder) for folder in folders)
+    in_own_folder = any(re.fullmatch(_MARK_WORDS, folder) or _split_in(folder, _MARK_AFFIXES) for folder in folders)
     return in_own_folder or documents.is_document(name) or _MARK_AFFIXES.search(_stem(name)) is not None
 
 
@@ -179,9 +177,14 @@ def _stem(name: str) -> str:
 def _folders(path: str) -> tuple[str, ...]:
     """Those of a path, less the ones that only say what kind of file they hold."""
     folders = map(_plain, PurePath(path).parts[:-1])
-    return tuple(folder for folder in folders if not re.fullmatch(f"{_MARK_WORDS}|{_IMAGE_WORDS}", folder))
+    return tuple(
+        _split_in(folder, _MARK_AFFIXES) or _split_in(folder, _IMAGE_AFFIXES) or folder
+        for folder in folders
+        if not re.fullmatch(f"{_MARK_WORDS}|{_IMAGE_WORDS}", folder)
+    )
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + more
+def _split_in(folder: str, affixes: re.Pattern[str]) -> str | None:
+    """The split in a name such as train_masks."""
+    rest = affixes.sub("", folder)
+    return rest if rest != folder and name_splits([rest]) else None

@@ -34,7 +34,7 @@ app = _group(
     *(serve.serve, show.show, describe.describe),
 )
 app.add_typer(
-    _group("Measure accuracy or precision on labelled images.", evaluate.classify, evaluate.retrieve),
+    _group("Measure accuracy or precision on labelled images.", evaluate.classify, evaluate.map_, evaluate.retrieve),
     name="evaluate",
     epilog="Example: spirula evaluate classify samples/",
 )

@@ -1,10 +1,10 @@
-"""`spirula evaluate classify` and `retrieve`."""
+"""`spirula evaluate classify`, `map` and `retrieve`."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import spirula
 from spirula import defaults
@@ -62,6 +62,64 @@ def classify(
         with page.writing() as path:
             write_classification_report(path, folder.resolve().name, results)
     _show(results, as_json, tables.confusions, tables.accuracies)
+
+
+def map_(
+    folder: Annotated[
+        Path, Argument(metavar="FOLDER", help="A folder with images/ and labels/, or with train/ and test/ that do.")
+    ],
+    annotations: Annotated[
+        Path | None, Option(metavar="PATH", help="The folder or file of the annotations, if they lie elsewhere.")
+    ] = None,
+    model: Annotated[
+        Path | None, Option("--model", "-m", metavar="FILE", help="Test this model, and train none.")
+    ] = None,
+    test: Annotated[Path | None, Option(metavar="FOLDER", help="Learn everything, and test on these instead.")] = None,
+    test_annotations: Annotated[
+        Path | None, Option(metavar="PATH", help="The annotations of --test, if they lie elsewhere.")
+    ] = None,
+    names: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV file that names the labels' values or colours.")
+    ] = None,
+    folds: Annotated[int, Option(min=2, metavar="N", help="The most turns, where there are no test images.")] = 5,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Of the folds.")] = 0,
+    window: options.Window = None,
+    bands: options.Bands = None,
+    html: options.HtmlReport = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Measure the accuracy of maps against annotations.
+
+    A folder with train/ and test/ is used as it is split. Otherwise whole images take turns as the test. Unmarked
+    pixels are not scored, and unknown ones are wrong. Images that the model learnt from are left out.
+
+    Examples:
+      spirula evaluate map sections/ --html errors.html
+      spirula evaluate map scans/ --annotations masks/ --model phases.model
+    """
+    from spirula.evaluate import map_tables
+
+    page = outputs.optional(html, "report", (".html",), force, folder, annotations, model, test_annotations, names)
+    settings: dict[str, Any] = {"model": model, "test": test, "test_annotations": test_annotations, "names": names}
+    settings |= {"folds": folds, "seed": seed, "window": window, "bands": bands, "jobs": jobs, "client": scheduler}
+    result = spirula.evaluate_map(folder, annotations, progress=console.progress, **settings)
+    if page:
+        from spirula.reports.maps import write_map_report
+
+        with page.writing() as path:
+            write_map_report(path, folder.resolve().name, result)
+    if as_json:
+        console.print_json(result.as_dict())
+        return
+    for table in (map_tables.by_class, map_tables.confusions):
+        console.table(*table(result))
+        console.line()
+    console.table(*map_tables.totals(result))
+    for remark in map_tables.remarks(result):
+        console.line(remark)
 
 
 def retrieve(

@@ -38,14 +38,7 @@ def map_(
     box: Annotated[
         str | None, Option(metavar="L,T,R,B", help="Map only this box: its left, top, right and bottom, in pixels.")
     ] = None,
-    window: Annotated[
-        int | None,
-        Option(
-            metavar="PIXELS",
-            help="The side of a window: smaller for small regions, larger for coarse textures.",
-            show_default="the model finds its own",
-        ),
-    ] = None,
+    window: options.Window = None,
     page: options.Page = None,
     bands: options.Bands = None,
     white: options.White = None,

@@ -46,6 +46,14 @@ FalseAlarms = Annotated[
 Bands = Annotated[str | None, Option(metavar="N,N,…", help="Use only these bands, counted from 1, as in 4,3,2 or 1-6.")]
 White = Annotated[float | None, Option(metavar="VALUE", help="The value of full brightness, such as 1023 for 10 bits.")]
 Page = Annotated[int | None, Option(min=0, metavar="N", help="The page of a stack, counted from 0.")]
+Window = Annotated[
+    int | None,
+    Option(
+        metavar="PIXELS",
+        help="The side of a window: smaller for small regions, larger for coarse textures.",
+        show_default="the model finds its own",
+    ),
+]
 
 HtmlReport = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page with pictures.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing file, whatever it holds.")]

@@ -11,7 +11,7 @@ from spirula.evaluate.retrieval import RetrievalResult
 
 Table: TypeAlias = tuple[list[object], list[list[object]]]  # the header and the rows
 
-_LARGEST_MATRIX = 30  # classes; of more, only each one's commonest confusion is given
+LARGEST_MATRIX = 30  # classes; of more, only each one's commonest confusion is given
 
 
 def accuracies(results: Sequence[ClassificationResult]) -> Table:
@@ -23,7 +23,7 @@ def accuracies(results: Sequence[ClassificationResult]) -> Table:
 
 
 def confusions(result: ClassificationResult) -> Table:
-    whole, by_class, rows = len(result.classes) <= _LARGEST_MATRIX, result.per_class, []
+    whole, by_class, rows = len(result.classes) <= LARGEST_MATRIX, result.per_class, []
     for number, (label, counts) in enumerate(zip(result.classes, result.confusion.tolist(), strict=True)):
         most, rival = max(((count, n) for n, count in enumerate(counts) if n != number), default=(0, 0))
         cells = [count or "." for count in counts] if whole else [f"{result.classes[rival]} ({most})" * bool(most)]

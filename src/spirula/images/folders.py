@@ -127,6 +127,13 @@ def walk(
                     left_out.links.append(entry.path)
 
 
+def files_below(folder: FilePath) -> Iterator[str]:
+    """Files of any kind, in sorted order, leaving out hidden and system entries."""
+    for current, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not is_skipped(name))
+        yield from (os.path.join(current, name) for name in sorted(names) if name[0] != ".")
+
+
 def identity(path: FilePath) -> object:
     """Equal for two names of one file or folder. Some network drives give every one of them the number 0."""
     status = os.stat(path)

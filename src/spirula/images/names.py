@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from spirula.aliases import Label
@@ -54,6 +54,14 @@ def near_twins(names: Iterable[Any]) -> list[list[str]]:
 
 def spell_twins(twins: list[list[str]]) -> str:
     return "; ".join(", ".join(map(repr, each)) for each in twins)
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """
+    >>> some_of("abcde")
+    'a, b, c and 2 more'
+    """
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def folder_names(labels: Iterable[Label]) -> dict[Label, str]:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
-from spirula.annotations import region_of
+from spirula.annotations import Marks, region_of
 from spirula.annotations.coco import CocoImage
 from spirula.annotations.documents import is_document
 from spirula.errors import ImageError, UnmarkedPageError
@@ -32,7 +32,7 @@ def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
     if mask is None:
         return Extent(candidates, lambda _: None)
     if is_shapes(mask) or _is_huge_file(raster, mask):
-        region = region_of(mask, raster)
+        region = mask if isinstance(mask, Marks) else region_of(mask, raster)
         touched = set(map(square_of, region.boxes(TILE)))
         return _cut_down([box for box in candidates if square_of(box) in touched], lambda part: region.read(part) >= 0)
     try:
@@ -43,8 +43,8 @@ def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
 
 
 def is_shapes(mask: Any) -> bool:
-    """Whether a mask is drawn, as in GeoJSON: a file, its parsed contents, or an object such as a Shapely polygon."""
-    return is_document(mask) or isinstance(mask, dict | CocoImage) or hasattr(mask, "__geo_interface__")
+    """Whether a mask is drawn, as in GeoJSON: a file, its parsed contents, a Shapely polygon, or a page's `Marks`."""
+    return is_document(mask) or isinstance(mask, dict | CocoImage | Marks) or hasattr(mask, "__geo_interface__")
 
 
 def _is_huge_file(raster: Raster, mask: Any) -> bool:

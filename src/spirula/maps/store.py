@@ -6,7 +6,8 @@ import imagecodecs
 import numpy as np
 
 from spirula.aliases import Array, Box
-from spirula.maps.pieces import UNKNOWN, Piece, centres, overlap, shape_of, slices, square_of, squares
+from spirula.maps.pieces import UNKNOWN, Piece, overlap, shape_of, slices, square_of, squares
+from spirula.maps.previews import Preview
 from spirula.maps.runs import find_runs
 from spirula.maps.spool import Spool
 
@@ -78,12 +79,10 @@ class PieceStore:
 
     def preview(self, shape: tuple[int, ...]) -> Array:
         """The codes of the whole image at a smaller size, each from the pixel at its centre."""
-        rows, columns = (centres(few, many) for few, many in zip(shape, self.shape, strict=True))
-        codes = np.full(shape, SKIPPED, np.int16)
-        for left, top, right, bottom in self.boxes:
-            down, across = slice(*np.searchsorted(rows, [top, bottom])), slice(*np.searchsorted(columns, [left, right]))
-            codes[down, across] = self.read((left, top, right, bottom))[rows[down] - top][:, columns[across] - left]
-        return codes
+        preview = Preview(shape, self.shape, SKIPPED)
+        for box in self.boxes:
+            preview.add(box, self.read(box))
+        return preview.codes
 
     def _append(self, values: Array) -> tuple[int, int]:
         packed = imagecodecs.zstd_encode(values.tobytes(), level=1)

@@ -51,6 +51,11 @@ class TextureMap:
     def path(self) -> Path | None:
         return None if self.raster.path is None else Path(self.raster.path)
 
+    @property
+    def boxes(self) -> list[Box]:
+        """Small boxes that hold all that was mapped, in reading order, for going through a huge map."""
+        return self._store.boxes
+
     @cached_property
     def labels(self) -> Array:
         """Of the image's height and width: each pixel's place in `classes`, or −1 for unknown or not mapped."""

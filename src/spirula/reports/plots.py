@@ -42,16 +42,17 @@ def curves(series: Mapping[str, tuple[Sequence[object], Sequence[float]]], acros
         return embedded(as_png(figure), "png", f"{up} against {across}", class_="plot")
 
 
-def confusion(counts: Array, classes: Sequence[object]) -> Html:
+def confusion(counts: Array, classes: Sequence[object], *further: str) -> Html:
+    """`further` names the last columns, which have no rows."""
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
     with drawing(7, 6.2) as figure:
         axes = figure.subplots()
         figure.colorbar(axes.imshow(shares, cmap="GnBu", vmin=0, vmax=100), shrink=0.6, label="% of the row")
         axes.set(xlabel="predicted", ylabel="true class")
         if len(classes) <= _NAMED_CLASSES:
-            names = [str(each).encode(errors="replace").decode()[:_LONGEST_LABEL] for each in classes]
+            names = [str(each).encode(errors="replace").decode()[:_LONGEST_LABEL] for each in (*classes, *further)]
             axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor")
-            axes.set_yticks(range(len(names)), names)
+            axes.set_yticks(range(len(classes)), names[: len(classes)])
             for row, column in np.argwhere(shares >= 0.5):
                 share, size = shares[row, column], min(9, 160 / len(names))
                 axes.text(

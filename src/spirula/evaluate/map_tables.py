@@ -1,0 +1,54 @@
+"""The evaluation of maps as tables of text, for the terminal and for its report."""
+
+from spirula.evaluate.map_scores import MapResult, Scores
+from spirula.evaluate.tables import LARGEST_MATRIX, Table
+
+_FIGURES = ("accuracy", "mean IoU", "unknown", "pixels")
+
+
+def totals(result: MapResult) -> Table:
+    return ["images", *_FIGURES], [[len(result.images), *_figures(result)]]
+
+
+def by_image(result: MapResult) -> Table:
+    return ["image", *_FIGURES], [[each.name, *_figures(each)] for each in result.images]
+
+
+def by_class(result: MapResult) -> Table:
+    shares = ("precision", "recall", "true_share", "mapped_share")
+    rows: list[list[object]] = [
+        [label, f"{figures['iou']:.3f}", *(f"{figures[name]:.1%}" for name in shares)]
+        for label, figures in result.per_class.items()
+    ]
+    return ["class", "IoU", "precision", "recall", "true area", "mapped area"], rows
+
+
+def confusions(result: MapResult) -> Table:
+    """What each true class was mapped as. A class that was never marked or mapped has no column."""
+    names, counts = [*result.classes, "(unknown)"], result.confusion
+    marked = counts.sum(axis=1).nonzero()[0].tolist()
+    shown = sorted({*marked, *counts.sum(axis=0).nonzero()[0].tolist()})
+    is_whole, rows = len(shown) <= LARGEST_MATRIX, []
+    for row in marked:
+        shares = counts[row] / counts[row].sum()
+        most, rival = max((share, column) for column, share in enumerate(shares) if column != row)
+        cells = [f"{shares[column]:.1%}" if shares[column] else "." for column in shown]
+        rows.append([names[row], *(cells if is_whole else [f"{names[rival]} ({most:.1%})" * bool(most)])])
+    return ["truth, mapped as", *([names[column] for column in shown] if is_whole else ["most confused with"])], rows
+
+
+def remarks(result: MapResult) -> list[str]:
+    """How the figures came about, in sentences."""
+    said = []
+    if result.folds > 1:
+        said.append(f"The images took turns as the test, in {result.folds} folds.")
+    if result.left_out:
+        said.append(f"{len(result.left_out):,} image(s) that the model learnt from are left out.")
+    if result.unmarked:
+        share = result.unmarked / (result.unmarked + result.pixels)
+        said.append(f"{share:.1%} of the pixels are unmarked or have no data, and are not scored.")
+    return said
+
+
+def _figures(scores: Scores) -> list[object]:
+    return [f"{scores.accuracy:.2%}", f"{scores.mean_iou:.3f}", f"{scores.unknown_share:.1%}", f"{scores.pixels:,}"]

@@ -1,0 +1,140 @@
+"""The accuracy of maps, on annotated images that their model has not learnt from."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spirula.aliases import Bands, FilePath, ImageSource, Progress
+from spirula.annotations import Annotated, Legend, Marks
+from spirula.classify import training
+from spirula.classify.model import Model, load_model
+from spirula.errors import OptionError, SpirulaError
+from spirula.evaluate.map_scores import Comparison, ImageScores, MapResult, compare
+from spirula.evaluate.map_splits import choose, find_pairs, make_folds
+from spirula.evaluate.seen import recogniser
+from spirula.images.arrays import is_path
+from spirula.images.names import some_of
+from spirula.images.sources import image_name
+from spirula.maps import Mapper
+from spirula.metrics import check_count
+
+log = logging.getLogger(__name__)
+
+_WORST = 12  # images whose previews are kept
+
+
+def evaluate_map(
+    images: Any,
+    annotations: Any = None,
+    *,
+    model: Mapper | FilePath | None = None,
+    test: Any = None,
+    test_annotations: Any = None,
+    names: Any = None,
+    folds: int = 5,
+    seed: int = 0,
+    window: int | None = None,
+    bands: Bands = None,
+    jobs: int | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+) -> MapResult:
+    """Map annotated images, and compare the maps with the marks. Images, annotations and names are as for `train`.
+
+    Without `annotations`, `images` is a folder that holds both, as in ``images/`` and ``labels/``. A `model`, or its
+    path, is tested on them. Otherwise one is trained on them and tested on `test`, or on the ``test/`` or ``val/`` of a
+    folder that also has ``train/``. With neither, whole images take turns as the test, in at most `folds` shares.
+
+    Unmarked pixels are not scored, and unknown ones are wrong. An image that the model learnt from is left out.
+    """
+    if check_count(folds, "folds") < 2:
+        raise OptionError("one fold leaves nothing to learn from: give at least 2")
+    if test is not None and model is not None:
+        raise OptionError("a model is tested on the first images that are given: leave out the test images")
+    if test is None and test_annotations is not None:
+        raise OptionError("the test annotations have no images: give the test images too")
+    running: dict[str, Any] = {"jobs": jobs, "client": client, "progress": progress}
+    splits = find_pairs(images, annotations)
+    plan: list[tuple[Annotated, list[Marks]]] = []
+    if model is not None:
+        mapper = load_model(model) if is_path(model) else model
+        assert isinstance(mapper, Mapper)
+        tested = choose(splits, "test", "val")
+        truth = tested.read(names, mapper.legend)
+        _check_classes(mapper.legend, truth)
+        if isinstance(mapper, Model) and names is None and not tested.legends:
+            _mention_numbering(truth)
+        return _pooled(truth, iter([(mapper, truth.pages)]), 0, {"window": window, "bands": bands, **running})
+    if test is not None or ("train" in splits and splits.keys() & {"test", "val"}):
+        learnt = choose(splits, "train")
+        tested = choose(splits if test is None else find_pairs(test, test_annotations), "test", "val")
+        marks = learnt.read(names)
+        truth = tested._replace(legends=[*learnt.legends, *tested.legends]).read(names, marks.legend)
+        _check_classes(marks.legend, truth)
+        plan = [(marks, truth.pages)]
+    else:
+        truth = choose(splits).read(names)
+        plan = make_folds(truth, folds, seed)
+        for marks, pages in plan:
+            _check_classes(marks.legend, Annotated(truth.legend, pages))
+    train = partial(training.train, None, bands=bands, **running)
+    turns = ((train(annotations=marks), pages) for marks, pages in plan)
+    return _pooled(truth, turns, len(plan), {"window": window, **running})
+
+
+def _check_classes(known: Legend, truth: Annotated) -> None:
+    """Say if the truth has classes that the model cannot give."""
+    classes = truth.legend.classes
+    marked = {classes[place] for page in truth.pages for place in page.marked_places}
+    strangers = [str(label) for label in classes if label in marked and label not in known.classes]
+    if len(strangers) == len(marked):
+        raise SpirulaError(
+            f"the test marks {some_of(strangers)}, and the model knows {some_of(list(map(str, known.classes)))}; "
+            "name the classes alike, or name the values or colours in a legend.csv"
+        )
+    if strangers:
+        log.warning("the model has not learnt the class(es) %s, whose pixels count as wrong", some_of(strangers))
+
+
+def _mention_numbering(truth: Annotated) -> None:
+    """A model of class folders numbers its classes itself, and a user's label images may have another order."""
+    classes = truth.legend.classes
+    meanings = {tag.value: classes[place] for tag, place in truth.pages[0].places.items() if tag.value and not tag.name}
+    if assumed := [f"{value} is {label}" for value, label in sorted(meanings.items()) if str(value) != str(label)]:
+        log.warning(
+            "the labels are taken in the model's order (%s); if not, name them in a legend.csv", some_of(assumed)
+        )
+
+
+def _pooled(
+    truth: Annotated, turns: Iterator[tuple[Mapper, list[Marks]]], folds: int, options: dict[str, Any]
+) -> MapResult:
+    classes, numbers = truth.legend.classes, {page: number for number, page in enumerate(truth.pages)}
+    scores: dict[int, ImageScores] = {}
+    left_out: list[ImageSource] = []
+    worst: list[Comparison] = []
+    for model, pages in turns:
+        has_learnt = recogniser(model, options.get("bands"))
+        for page in pages:
+            if has_learnt(page):
+                left_out.append(page.image)
+            else:
+                name = image_name(page.image, numbers[page])
+                comparison = compare(model.map(page.image, mask=page, **options), page, classes, name)
+                if comparison.scores.pixels:  # The marks on a page of a stack may lie where it has no data.
+                    scores[numbers[page]] = comparison.scores
+                    worst = sorted([*worst, comparison], key=lambda each: each.scores.accuracy)[:_WORST]
+            if options["progress"]:
+                options["progress"]("Testing", len(scores) + len(left_out), len(numbers))
+    if not scores:
+        cause = "the model learnt from every test image" if left_out else "no marked pixel has data"
+        raise SpirulaError(f"{cause}, so there is nothing to test on: annotate some other images")
+    if left_out:
+        listed = some_of([image_name(image) for image in left_out])
+        log.warning("left out %d test image(s) that the model learnt from: %s", len(left_out), listed)
+    images = [scores[number] for number in sorted(scores)]
+    confusion, unmarked = np.sum([each.confusion for each in images], axis=0), sum(each.unmarked for each in images)
+    return MapResult(classes, confusion, unmarked, truth.legend, folds, images, left_out, worst)

@@ -1,0 +1,46 @@
+"""Tell whether a model learnt from a test image, on which it would do too well."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spirula.aliases import Bands
+from spirula.annotations import Marks
+from spirula.batch import describe_each
+from spirula.classify.memory import Memory, fingerprint
+from spirula.classify.model import Model
+from spirula.descriptors.base import Description, Descriptor
+from spirula.fitting import with_bands
+
+log = logging.getLogger(__name__)
+
+_MOST_PIXELS = 1 << 24  # of an image that is described, with masks of its own size
+
+
+def recogniser(model: Any, bands: Bands) -> Callable[[Marks], bool]:
+    """A function that says whether the model learnt from the image of some marks."""
+    if not isinstance(model, Model):
+        return lambda page: bool(model.has_seen(page.image))
+    if not (packed := model._knowledge.memory):
+        log.warning("the model has format 1, which cannot tell its training images: keep them out of the test")
+        return lambda page: False
+    memory = Memory.unpack(packed, model._knowledge.judges[0].head.size)
+    return partial(_is_remembered, memory, with_bands(model.descriptor, bands))
+
+
+def _is_remembered(memory: Memory, descriptor: Descriptor, page: Marks) -> bool:
+    """A model of classes knows an image by its vector, so the whole image and each class's region are described."""
+    if page.shape[0] * page.shape[1] > _MOST_PIXELS:
+        log.warning("a model of classes cannot tell whether it learnt from a huge image: keep those out of the test")
+        return False
+    places = page.read()
+    for place in [None, *page.marked_places]:
+        (found,) = describe_each([page.image], descriptor, None if place is None else [places == place], jobs=1)
+        if isinstance(found, Description):
+            others = memory.without(fingerprint(found.views)[np.newaxis])
+            if len(others.lessons) < len(memory.lessons):
+                return True
+    return False

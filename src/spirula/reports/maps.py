@@ -1,0 +1,67 @@
+"""The report of a map's evaluation, with its errors drawn."""
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array, FilePath
+from spirula.errors import SpirulaError
+from spirula.evaluate import map_tables
+from spirula.evaluate.map_scores import PREVIEW_SIDE, Comparison, MapResult
+from spirula.images.display import for_display
+from spirula.maps import drawing
+from spirula.maps.store import SKIPPED
+from spirula.reports import plots
+from spirula.reports.page import Html, embedded, table, tag, write_page
+
+_ERROR_COLOR = (255, 0, 96)
+
+
+def write_map_report(path: FilePath, name: str, result: MapResult) -> None:
+    colors = drawing.class_colors(result.legend.colors)
+    blocks = [tag("p", " ".join(map_tables.remarks(result))), table(*map_tables.totals(result))]
+    blocks += [tag("h2", "By class"), table(*map_tables.by_class(result))]
+    blocks += [plots.confusion(result.confusion, result.classes, "unknown")]
+    is_all = len(result.worst) == len(result.images)
+    blocks += [tag("h2", "The errors" if is_all else f"The errors in the {len(result.worst)} worst images")]
+    blocks += [_key(result, colors), *(block for each in result.worst for block in _pictures(each, colors))]
+    blocks += [tag("h2", "By image"), table(*map_tables.by_image(result))]
+    write_page(path, f"Mapping {name}", *blocks)
+
+
+def _key(result: MapResult, colors: Array) -> Html:
+    """The colours of the classes that the pictures may show."""
+    is_used = (result.confusion.sum(axis=0) + np.append(result.confusion.sum(axis=1), 0)) > 0
+    entries = zip([*result.classes, "unknown (hatched)", "wrong"], [*colors.tolist(), _ERROR_COLOR], strict=True)
+    items = (
+        tag("li", tag("i", style=f"background: #{bytes(color).hex()}"), label)
+        for (label, color), used in zip(entries, [*is_used, True], strict=True)
+        if used
+    )
+    return tag("ul", *items, class_="key")
+
+
+def _pictures(comparison: Comparison, colors: Array) -> list[Html]:
+    scores, truth, mapped = comparison
+    heading = tag("h3", scores.name, tag("small", f"{scores.accuracy:.1%} right, mean IoU {scores.mean_iou:.3f}"))
+    try:
+        shown = cv2.resize(for_display(scores.image, PREVIEW_SIDE), truth.shape[::-1], interpolation=cv2.INTER_AREA)
+    except SpirulaError:
+        return [heading, tag("p", "The image cannot be read.")]
+    errors = np.array(drawing.tint(shown, np.full_like(truth, SKIPPED), colors))
+    errors[truth != mapped] = _ERROR_COLOR
+    pictures = {
+        "Truth": np.asarray(drawing.tint(shown, truth, colors)),
+        "Map": np.asarray(drawing.tint(shown, mapped, colors)),
+        "Errors": errors,
+    }
+    figures = (
+        tag("figure", embedded(_jpeg(picture), "jpeg", f"{caption} of {scores.name}"), tag("figcaption", caption))
+        for caption, picture in pictures.items()
+    )
+    return [heading, tag("div", *figures, class_="panels")]
+
+
+def _jpeg(picture: Array) -> bytes:
+    """With colour at full resolution, since an error may be one pixel wide."""
+    options = [cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return cv2.imencode(".jpg", picture[..., ::-1], options)[1].tobytes()
