@@ -10,7 +10,7 @@ import numpy as np
 from spirula.aliases import Bands, FilePath, ImageSource, Progress
 from spirula.annotations import Annotated, Legend, Marks
 from spirula.classify import training
-from spirula.classify.model import Model, load_model
+from spirula.classify.model import Model
 from spirula.errors import OptionError, SpirulaError
 from spirula.evaluate.map_scores import Comparison, ImageScores, MapResult, compare
 from spirula.evaluate.map_splits import choose, find_pairs, make_folds
@@ -18,6 +18,7 @@ from spirula.evaluate.seen import recogniser
 from spirula.images.arrays import is_path
 from spirula.images.names import some_of
 from spirula.images.sources import image_name
+from spirula.loading import load_model
 from spirula.maps import Mapper
 from spirula.metrics import check_count
 
