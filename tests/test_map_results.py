@@ -18,7 +18,7 @@ from scipy import ndimage
 
 import spirula
 from spirula.annotations.legend import Legend
-from spirula.maps import Mapper, Piece, extent, spool, tiff_files
+from spirula.maps import Mapper, Piece, extent, outlines, ring_text, spool, tiff_files
 from spirula.maps.regions import Regions
 from spirula.maps.scale import scale_of
 
@@ -248,18 +248,20 @@ def test_a_map_without_classes_has_no_regions(tmp_path):
         assert found.regions == json.loads((tmp_path / "a.geojson").read_text())["features"] == []
 
 
-@pytest.mark.parametrize("is_placed", [False, True])
-def test_geojson_paints_the_map_again(is_placed, tmp_path):
-    image = blocks((60, 1100), 9)
-    found = Reader().map(geotiff(tmp_path / "a.tif", image) if is_placed else image)
+@pytest.mark.parametrize("transform", [None, NORTH_UP, Affine(24, 12, 500_000, 18, -16, 4_000_000)])
+def test_geojson_paints_the_map_again(transform, tmp_path, monkeypatch):
+    monkeypatch.setattr(outlines, "_POINTS_AT_A_TIME", 100)
+    monkeypatch.setattr(ring_text, "_POINTS_AT_A_TIME", 37)
+    image, is_placed = np.maximum(blocks((60, 1100), 9), blocks((60, 1100), 4, 1)), transform is not None
+    found = Reader().map(geotiff(tmp_path / "a.tif", image, transform) if is_placed else image)
     found.save_regions(tmp_path / "a.geojson")
     written = json.loads((tmp_path / "a.geojson").read_text())
     shapes = [(each["geometry"], CLASSES.index(each["properties"]["class"]) + 1) for each in written["features"]]
-    placed = features.rasterize(shapes, image.shape, transform=NORTH_UP if is_placed else Affine.identity())
+    placed = features.rasterize(shapes, image.shape, transform=transform or Affine.identity())
     assert np.array_equal(placed, image)
     first, place = written["features"][0], CLASSES.index(found.regions[0].label)
     assert first["properties"]["classification"] == {"name": CLASSES[place], "color": found.colors[place].tolist()}
-    assert sum(map(signed_area, first["geometry"]["coordinates"])) == first["properties"]["area"]
+    assert sum(map(signed_area, first["geometry"]["coordinates"])) == pytest.approx(first["properties"]["area"])
     assert ("EPSG::32633" in str(written.get("crs"))) == is_placed
 
 

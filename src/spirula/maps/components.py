@@ -135,5 +135,7 @@ def _merge(measures: Array, groups: Array, count: int) -> Array:
     for name in ("pixels", "area", "confidence_sum"):
         merged[name] = np.bincount(groups, measures[name], count)
     for side, outermost in enumerate([np.minimum, np.minimum, np.maximum, np.maximum]):
-        outermost.at(merged["box"][:, side], groups, measures["box"][:, side])
+        edges = merged["box"][:, side].copy()  # `at` is ten times as slow on the fields of records.
+        outermost.at(edges, groups, measures["box"][:, side].copy())
+        merged["box"][:, side] = edges
     return merged

@@ -1,7 +1,7 @@
 """Trace the regions of a map along the edges of their pixels, one tile at a time.
 
 An outline runs with its region on the right, as seen on a screen, and is listed by its corners. The corners within a
-tile are linked into *chains*, which are put aside, and the chains are then linked into rings in the same way.
+tile are linked into *chains*, which are put aside, and those that are not yet closed are then linked in the same way.
 
 Where a region touches itself at a point, the outline keeps to the side of the same outside pixel. No ring then meets
 itself, as a valid polygon requires.
@@ -9,6 +9,7 @@ itself, as a valid polygon requires.
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,44 +21,79 @@ from spirula.maps.spool import Spool
 _EAST, _SOUTH, _WEST, _NORTH = _HEADINGS = range(4)  # each is a right turn from the one before
 _POSITION_BITS = 30
 _POINT_BYTES = 8
+_POINTS_AT_A_TIME = 1 << 16
 
 _CHAIN = np.dtype(
-    [("region", np.int32), ("top", np.int32), ("arrival", np.int64), ("departure", np.int64), ("span", np.int64, 2)]
+    [("start", np.int64), ("size", np.int32), ("region", np.int32), ("top", np.int32), ("opens_ring", bool)]
 )
+
+
+class Rings(NamedTuple):
+    """Some whole rings, one after the other."""
+
+    points: Array  # rows of x and y; the last of each ring repeats its first
+    bounds: Array  # where each ring starts, and where the last one ends
+    is_outer: Array  # for each ring: whether it starts a region, and is no hole
 
 
 class Outlines:
     def __init__(self, components: Components) -> None:
         self._spool = Spool()
-        traced = [self._trace(components.numbers(window), window) for window in components.windows]
-        chains = np.concatenate([np.empty(0, _CHAIN), *traced])
-        traced.clear()
-        order, self._first_chains = follow(_successors(chains["departure"], chains["arrival"]))
-        self._spans = chains["span"][order]
-        regions = chains["region"][order[self._first_chains[:-1]]]
-        tops = np.minimum.reduceat(chains["top"][order], self._first_chains[:-1])
-        self._rings = np.lexsort((tops, regions))  # an outer ring reaches higher than its holes
-        self._first_rings = np.searchsorted(regions[self._rings], np.arange(len(components.measures) + 1))
+        chains = self._link(components)
+        # An outer ring reaches higher than its holes. The sort is stable, so a ring's chains stay in order.
+        order = np.lexsort((chains["top"], chains["region"]))
+        self._starts, self._sizes = chains["start"][order], chains["size"][order]
+        self._first_chains = np.flatnonzero(np.append(chains["opens_ring"][order], True))
+        self._regions = chains["region"][order[self._first_chains[:-1]]]
+        self._is_outer = np.diff(self._regions, prepend=np.int32(NO_REGION)) != 0
 
     def rings(self, region: int) -> Iterator[Array]:
         """A region's outer ring and then its holes. Each has rows of x and y, of which the last repeats the first."""
-        for ring in self._rings[self._first_rings[region] : self._first_rings[region + 1]]:
-            spans = self._spans[self._first_chains[ring] : self._first_chains[ring + 1]].tolist()
-            points = bytearray().join(itertools.starmap(self._spool.read, spans))
-            yield np.frombuffer(points + points[:_POINT_BYTES], np.int32).reshape(-1, 2)
+        for ring in range(*self._regions.searchsorted(np.array([region, region + 1], np.int32))):
+            points = self._points(ring, ring + 1)
+            yield np.concatenate([points, points[:1]])
 
-    def _trace(self, numbers: Array, window: Box) -> Array:
-        """Put a window's chains aside, and return a record of each."""
+    def batches(self) -> Iterator[Rings]:
+        """The `rings` of every region in turn, many at a time."""
+        counts = np.add.reduceat(self._sizes, self._first_chains[:-1], dtype=np.int64) // _POINT_BYTES
+        firsts = np.flatnonzero(np.diff(np.cumsum(counts) // _POINTS_AT_A_TIME, prepend=-1))
+        for first, after in itertools.pairwise([*firsts, len(counts)]):
+            points, bounds = self._points(first, after), np.r_[0, np.cumsum(counts[first:after])]
+            closed = np.insert(points, bounds[1:], points[bounds[:-1]], axis=0)
+            yield Rings(closed, bounds + np.arange(len(bounds)), self._is_outer[first:after])
+
+    def _points(self, first_ring: int, after_ring: int) -> Array:
+        chains = slice(self._first_chains[first_ring], self._first_chains[after_ring])
+        parts = map(self._spool.read, self._starts[chains].tolist(), self._sizes[chains].tolist())
+        return np.frombuffer(b"".join(parts), np.int32).reshape(-1, 2)
+
+    def _link(self, components: Components) -> Array:
+        """All the chains, ring by ring. Each has the top of its whole ring."""
+        closed, unclosed, ends = [], [np.empty(0, _CHAIN)], [np.empty((2, 0), np.int64)]
+        for window in components.windows:
+            chains, is_closed, keys = self._trace(components.numbers(window), window)
+            closed.append(chains[is_closed])
+            unclosed.append(chains[~is_closed])
+            ends.append(keys[:, ~is_closed])
+        order, bounds = follow(_successors(*np.hstack(ends)))
+        linked = np.concatenate(unclosed)[order]
+        linked["top"] = np.minimum.reduceat(linked["top"], bounds[:-1]).repeat(np.diff(bounds))
+        linked["opens_ring"][bounds[:-1]] = True
+        return np.concatenate([*closed, linked])
+
+    def _trace(self, numbers: Array, window: Box) -> tuple[Array, Array, Array]:
+        """Put a window's chains aside. Return their records, which are closed, and their departures and arrivals."""
         regions, x, y, heading_in, heading_out = _corners(numbers, window)
         arrivals, departures = _keys(x, y, heading_in), _keys(x, y, heading_out)
-        order, bounds = follow(_successors(departures, arrivals))
+        successors = _successors(departures, arrivals)
+        order, bounds = follow(successors)
         start = self._spool.append(np.column_stack([x[order], y[order]]).astype(np.int32).tobytes())
         firsts, lasts = order[bounds[:-1]], order[bounds[1:] - 1]
         chains = np.empty(len(firsts), _CHAIN)
-        chains["region"], chains["arrival"], chains["departure"] = regions[firsts], arrivals[firsts], departures[lasts]
-        chains["top"] = np.minimum.reduceat(y[order], bounds[:-1])
-        chains["span"] = np.column_stack([start + bounds[:-1] * _POINT_BYTES, np.diff(bounds) * _POINT_BYTES])
-        return chains
+        chains["start"], chains["size"] = start + bounds[:-1] * _POINT_BYTES, np.diff(bounds) * _POINT_BYTES
+        chains["region"], chains["top"] = regions[firsts], np.minimum.reduceat(y[order], bounds[:-1])
+        chains["opens_ring"] = is_closed = successors[lasts] == firsts
+        return chains, is_closed, np.stack([departures[lasts], arrivals[firsts]])
 
 
 def _corners(numbers: Array, window: Box) -> Array:

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from spirula.aliases import Array, FilePath
+from spirula.aliases import FilePath
 from spirula.atomic import replacing
 from spirula.images.placement import epsg_of
 from spirula.images.raster import Raster
+from spirula.maps.ring_text import NEW_POLYGON, rings_as_json
 from spirula.maps.scale import place_of
 from spirula.spreadsheets import writing_csv
 
@@ -24,7 +23,6 @@ GEOJSON_SUFFIXES, TABLE_SUFFIX = (".geojson", ".json"), ".csv"
 
 _COLUMNS = ("class", "area", "unit", "pixels", "left", "top", "right", "bottom", "confidence")
 _LONGITUDE_AND_LATITUDE = 4326  # GeoJSON's own system, which needs no name
-_POINTS_AT_A_TIME = 1 << 16
 _to_json = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
@@ -47,30 +45,32 @@ def write_geojson(path: FilePath, found: "TextureMap") -> None:
     """A polygon for each region: on the ground if the raster has a place there, and otherwise in pixels."""
     transform = place_of(found.raster)
     heading = {"type": "FeatureCollection", **({} if transform is None else _reference_system(found.raster))}
-    colors = dict(zip(found.classes, found.colors.tolist(), strict=False))
+    features = _feature_starts(found)
     with replacing(path) as file:
         # The text is written bit by bit, since even one region may have millions of corners.
         file.write(f'{_to_json(heading)[:-1]},"features":['.encode())
-        for number, region in enumerate(found.each_region()):
-            area, confidence = _plain(region.area), round(region.confidence, 4)
-            properties = {
-                # A GIS makes columns of these, and QuPath reads the others.
-                "class": str(region.label),
-                "area": area,
-                "unit": found.area_unit,
-                "confidence": confidence,
-                "objectType": "annotation",
-                "classification": {"name": str(region.label), "color": colors[region.label]},
-                "measurements": {"Confidence": confidence},
-            }
-            start = f'{{"type":"Feature","properties":{_to_json(properties)},"geometry":{{"type":"Polygon"'
-            file.write(f'{"," if number else ""}\n{start},"coordinates":['.encode())
-            for place, ring in enumerate(region.rings()):
-                file.write(b",[" if place else b"[")
-                file.writelines(_points_as_json(ring if transform is None else _on_the_ground(ring, transform)))
-                file.write(b"]")
-            file.write(b"]}}")
-        file.write(b"\n]}\n")
+        for text in rings_as_json(found._regions.outlines.batches(), transform, found.raster.level_shapes[0]):
+            rest, *polygons = text.split(NEW_POLYGON)
+            file.write(b"".join([rest, *(next(features) + polygon for polygon in polygons)]))
+        file.write(b"]]}}" * any(found.shares.values()) + b"\n]}\n")
+
+
+def _feature_starts(found: "TextureMap") -> Iterator[bytes]:
+    """The text before each region's first point, with the end of the region before it."""
+    # A GIS makes columns of the first four properties, and QuPath reads the others.
+    texts = {
+        label: (_to_json(str(label)), _to_json({"name": str(label), "color": color}))
+        for label, color in zip(found.classes, found.colors.tolist(), strict=False)
+    }
+    unit, ending = _to_json(found.area_unit), ""
+    for region in found.each_region():
+        (name, classification), confidence = texts[region.label], repr(round(region.confidence, 4))
+        yield (
+            f'{ending}\n{{"type":"Feature","properties":{{"class":{name},"area":{_plain(region.area)},"unit":{unit},'
+            f'"confidence":{confidence},"objectType":"annotation","classification":{classification},'
+            f'"measurements":{{"Confidence":{confidence}}}}},"geometry":{{"type":"Polygon","coordinates":[['
+        ).encode()
+        ending = "]]}},"
 
 
 def _reference_system(raster: Raster) -> dict[str, Any]:
@@ -81,19 +81,6 @@ def _reference_system(raster: Raster) -> dict[str, Any]:
     if code in (None, _LONGITUDE_AND_LATITUDE):
         return {}
     return {"crs": {"type": "name", "properties": {"name": f"urn:ogc:def:crs:EPSG::{code}"}}}
-
-
-def _on_the_ground(ring: Array, transform: Array) -> Array:
-    """GeoJSON's outer rings run anticlockwise, so a transform that mirrors them must reverse them too."""
-    mirrors = transform[0, 0] * transform[1, 1] < transform[0, 1] * transform[1, 0]
-    x, y = np.hsplit(ring[::-1] if mirrors else ring, 2)
-    return np.asarray(x * transform[:, 0] + y * transform[:, 1] + transform[:, 2])
-
-
-def _points_as_json(points: Array) -> Iterator[bytes]:
-    for first in range(0, len(points), _POINTS_AT_A_TIME):
-        text = _to_json(points[first : first + _POINTS_AT_A_TIME].tolist())[1:-1]
-        yield (f",{text}" if first else text).encode()
 
 
 def _plain(area: float) -> float:
