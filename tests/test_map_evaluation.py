@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from samples import KINDS, save, stack, texture
+from samples import KINDS, geotiff, save, stack, texture
 from sklearn import metrics
 from test_map_results import Reader, blocks
 
@@ -23,33 +23,35 @@ TRUTH = np.arange(1, 4, dtype=np.uint8).repeat(10)[np.newaxis].repeat(20, 0)
 
 
 class Learner(Reader):
-    """It reads each pixel's class from its value, and knows its training images by their names."""
-
-    def __init__(self, legend=None, seen=()):
-        super().__init__(legend)
-        self.seen = list(seen)
+    """It reads each pixel's class from its value, so that its mistakes are known, and has seen no image."""
 
     def has_seen(self, image):
-        return isinstance(image, str) and image in self.seen
+        return False
 
 
 @pytest.fixture
 def trained(monkeypatch, tmp_path):
-    """The models that were trained, in order."""
+    """The images and the model of each training, in order."""
 
     def train(images, annotations, **options):
-        models.append(Learner(annotations.legend, [page.image for page in annotations.pages]))
-        return models[-1]
+        model = real(images, annotations=annotations, **options)
+        turns.append(([page.image for page in annotations.pages], model))
+        return model
 
-    models = []
+    turns, real = [], spirula.train
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(training, "train", train)
-    return models
+    return turns
+
+
+def photograph(name, truth=TRUTH):
+    """An image whose classes differ in brightness. Each name has its own noise."""
+    return np.random.default_rng(list(name.encode())).normal(70.0 * truth, 2).astype(np.uint8)
 
 
 def write_pairs(images, labels, names, truth=TRUTH):
     for name in names:
-        save(Path(images.format(name)), TRUTH)
+        save(Path(images.format(name)), photograph(name))
         save(Path(labels.format(name)), truth)
 
 
@@ -91,6 +93,8 @@ def test_classes_are_matched_by_name(caplog):
     assert "has not learnt the class(es) elm" in caplog.text
     with pytest.raises(SpirulaError, match="the test marks 10, 20, 30, and the model knows oak, pine, ash"):
         spirula.evaluate_map(TRUTH, 10 * TRUTH, model=Learner())
+    with pytest.raises(SpirulaError, match="the test marks #0000ff, #00ff00, #ff0000, and"):
+        spirula.evaluate_map(TRUTH, 255 * np.eye(3, dtype=np.uint8)[TRUTH - 1], model=Learner())
 
 
 @pytest.mark.parametrize(
@@ -107,19 +111,19 @@ def test_a_split_folder_is_used_as_it_is_split(trained, images, labels):
     write_pairs(images, labels, ["train", "val", "test"])
     Path(labels.format("train")).with_name("legend.csv").write_text("value,name\n1,a\n2,b\n3,c\n")
     result = spirula.evaluate_map("set")
-    assert [list(map(Path, model.seen)) for model in trained] == [[Path(images.format("train"))]]
+    assert [list(map(Path, seen)) for seen, _ in trained] == [[Path(images.format("train"))]]
     assert [Path(each.image) for each in result.images] == [Path(images.format("test"))]
-    assert result.iou == {"a": 1, "b": 1, "c": 1}
-    assert spirula.evaluate_map("set", model=trained[0]).images[0].name == result.images[0].name
+    assert result.iou == pytest.approx({"a": 1, "b": 1, "c": 1}, abs=0.2)
+    assert spirula.evaluate_map("set", model=trained[0][1]).images[0].name == result.images[0].name
 
 
 def test_each_split_may_have_a_coco_file_with_the_same_names(trained):
     entry = {"image_id": 1, "category_id": 1, "segmentation": [[10, 0, 30, 0, 30, 20, 10, 20]]}
     coco = {"images": [{"id": 1, "file_name": "0.png"}], "categories": [{"id": 1, "name": "crack"}]}
     for split in ("train", "valid"):
-        save(Path(f"set/{split}/0.png"), np.minimum(TRUTH, 2))
+        save(Path(f"set/{split}/0.png"), photograph(split, np.minimum(TRUTH, 2)))
         Path(f"set/{split}/_annotations.coco.json").write_text(json.dumps(coco | {"annotations": [entry]}))
-    assert spirula.evaluate_map("set").iou == {"background": 1, "crack": 1}
+    assert spirula.evaluate_map("set").iou == pytest.approx({"background": 1, "crack": 1}, abs=0.2)
 
 
 def test_whole_images_take_turns(trained, caplog):
@@ -128,29 +132,40 @@ def test_whole_images_take_turns(trained, caplog):
     result = spirula.evaluate_map("set", folds=3)
     assert (result.folds, result.left_out) == (3, [])
     assert [Path(each.name).stem for each in result.images] == list("abcde")
-    assert all(sum(each.image not in model.seen for model in trained) == 1 for each in result.images)
-    assert sorted(model.classes for model in trained) == [[1, 2], [1, 2, 3], [1, 2, 3]]
-    assert result.iou == {1: 1, 2: 1, 3: 0}
+    assert all(sum(each.image not in seen for seen, _ in trained) == 1 for each in result.images)
+    assert sorted(model.classes for _, model in trained) == [[1, 2], [1, 2, 3], [1, 2, 3]]
+    assert (result.iou[1], result.iou[3]) == (pytest.approx(1, abs=0.2), 0)
     assert "has not learnt the class(es) 3" in caplog.text
 
 
 def test_the_pages_of_a_stack_stay_together_unless_there_is_no_other(trained, caplog):
-    paths = [stack(Path(f"{name}.tif"), [TRUTH] * 4) for name in "ab"]
-    assert spirula.evaluate_map(paths, paths).folds == 2
+    paths = [stack(Path(f"{name}.tif"), [photograph(name + page) for page in "0123"]) for name in "ab"]
+    truth = stack(Path("truth.tif"), [TRUTH] * 4)
+    assert spirula.evaluate_map(paths, [truth, truth]).folds == 2
     assert not caplog.text
-    spirula.evaluate_map(paths[0], paths[0], folds=2)
-    assert [[each.page for each in model.seen] for model in trained[2:]] == [[2, 3], [0, 1]]
+    spirula.evaluate_map(paths[0], truth, folds=2)
+    assert [[each.page for each in seen] for seen, _ in trained[2:]] == [[2, 3], [0, 1]]
     assert "one stack" in caplog.text
 
 
 def test_images_that_were_learnt_are_left_out(trained, caplog):
     write_pairs("set/images/{}.png", "set/labels/{}.png", "ab")
     paths = [str(path) for path in sorted(Path("set/images").iterdir())]
-    result = spirula.evaluate_map("set", model=Learner(seen=paths[:1]))
+    spirula.train(photograph("a"), annotations=TRUTH).save("a.model")
+    result = spirula.evaluate_map("set", model="a.model")
     assert (result.left_out, [each.image for each in result.images]) == (paths[:1], paths[1:])
     assert "a.png" in caplog.text
     with pytest.raises(SpirulaError, match="learnt from every test image"):
         spirula.evaluate_map("set", test="set")
+
+
+def test_bands_are_chosen_for_a_model_that_is_given(tmp_path):
+    model = spirula.train(photograph("a"), annotations=TRUTH)
+    paths = [geotiff(tmp_path / f"{name}.tif", np.dstack([TRUTH] * 5 + [photograph(name)])) for name in "ab"]
+    result = spirula.evaluate_map(paths, [TRUTH, TRUTH], model=model, bands=[6])
+    assert (result.left_out, result.accuracy) == (paths[:1], pytest.approx(1, abs=0.1))
+    with pytest.raises(SpirulaError, match=r"a\.tif: it has 6 bands"):
+        spirula.evaluate_map(paths, [TRUTH, TRUTH], model=model)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +176,7 @@ def test_images_that_were_learnt_are_left_out(trained, caplog):
         ((TRUTH, TRUTH), {}, "only one image"),
         (([TRUTH, TRUTH.copy()], [TRUTH, TRUTH % 2 * TRUTH % 3]), {}, "only one class is left"),
         ((TRUTH, TRUTH), {"folds": 1}, "at least 2"),
+        ((TRUTH, TRUTH), {"window": 64}, "has a window"),
         ((TRUTH, TRUTH), {"model": Learner(), "test": TRUTH}, "leave out the test images"),
         ((TRUTH, TRUTH), {"test_annotations": TRUTH}, "have no images"),
     ],
@@ -215,8 +231,9 @@ def test_the_command_tests_a_model_of_class_folders(run, model, classes):
 
 def test_the_command_prints_tables(run, trained):
     write_pairs("set/images/{}.png", "set/labels/{}.png", "ab", np.where(TRUTH == 3, 0, TRUTH))
-    status, out, _ = run("evaluate", "map", "set")
+    status, out, _ = run("evaluate", "map", "set", "--html", "page.html")
     assert status == 0
-    assert "100.00%" in out
+    assert "mean IoU" in out
+    assert Path("page.html").read_text("utf-8").count("data:image/jpeg") == 6
     assert "2 folds" in out
     assert "33.3% of the pixels are unmarked" in out

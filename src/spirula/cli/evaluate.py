@@ -69,7 +69,10 @@ def map_(
         Path, Argument(metavar="FOLDER", help="A folder with images/ and labels/, or with train/ and test/ that do.")
     ],
     annotations: Annotated[
-        Path | None, Option(metavar="PATH", help="The folder or file of the annotations, if they lie elsewhere.")
+        Path | None,
+        Option(
+            "--annotations", "-a", metavar="PATH", help="The folder or file of the annotations, if they lie elsewhere."
+        ),
     ] = None,
     model: Annotated[
         Path | None, Option("--model", "-m", metavar="FILE", help="Test this model, and train none.")
@@ -102,7 +105,9 @@ def map_(
     """
     from spirula.evaluate import map_tables
 
-    page = outputs.optional(html, "report", (".html",), force, folder, annotations, model, test_annotations, names)
+    page = outputs.optional(
+        html, "report", (".html",), force, folder, annotations, model, test, test_annotations, names
+    )
     settings: dict[str, Any] = {"model": model, "test": test, "test_annotations": test_annotations, "names": names}
     settings |= {"folds": folds, "seed": seed, "window": window, "bands": bands, "jobs": jobs, "client": scheduler}
     result = spirula.evaluate_map(folder, annotations, progress=console.progress, **settings)

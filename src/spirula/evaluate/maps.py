@@ -57,6 +57,8 @@ def evaluate_map(
         raise OptionError("a model is tested on the first images that are given: leave out the test images")
     if test is None and test_annotations is not None:
         raise OptionError("the test annotations have no images: give the test images too")
+    if window is not None and model is None:
+        raise OptionError("only a model that learnt from class folders has a window: give one, or leave the window out")
     running: dict[str, Any] = {"jobs": jobs, "client": client, "progress": progress}
     splits = find_pairs(images, annotations)
     plan: list[tuple[Annotated, list[Marks]]] = []
@@ -83,14 +85,19 @@ def evaluate_map(
             _check_classes(marks.legend, Annotated(truth.legend, pages))
     train = partial(training.train, None, bands=bands, **running)
     turns = ((train(annotations=marks), pages) for marks, pages in plan)
-    return _pooled(truth, turns, len(plan), {"window": window, **running})
+    return _pooled(truth, turns, len(plan), running)
 
 
 def _check_classes(known: Legend, truth: Annotated) -> None:
     """Say if the truth has classes that the model cannot give."""
     classes = truth.legend.classes
     marked = {classes[place] for page in truth.pages for place in page.marked_places}
-    strangers = [str(label) for label in classes if label in marked and label not in known.classes]
+    strangers = [
+        # The number of a class that is only a colour would mean nothing to the user.
+        f"#{bytes(color).hex()}" if color and not isinstance(label, str) else str(label)
+        for label, color in zip(classes, truth.legend.colors, strict=True)
+        if label in marked and label not in known.classes
+    ]
     if len(strangers) == len(marked):
         raise SpirulaError(
             f"the test marks {some_of(strangers)}, and the model knows {some_of(list(map(str, known.classes)))}; "

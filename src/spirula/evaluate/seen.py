@@ -14,6 +14,9 @@ from spirula.classify.memory import Memory, fingerprint
 from spirula.classify.model import Model
 from spirula.descriptors.base import Description, Descriptor
 from spirula.fitting import with_bands
+from spirula.images.raster import open_image
+from spirula.images.sources import naming
+from spirula.maps import PixelModel
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +26,17 @@ _MOST_PIXELS = 1 << 24  # of an image that is described, with masks of its own s
 def recogniser(model: Any, bands: Bands) -> Callable[[Marks], bool]:
     """A function that says whether the model learnt from the image of some marks."""
     if not isinstance(model, Model):
-        return lambda page: bool(model.has_seen(page.image))
+        return partial(_has_seen, model, bands)
     if not (packed := model._knowledge.memory):
         log.warning("the model has format 1, which cannot tell its training images: keep them out of the test")
         return lambda page: False
     memory = Memory.unpack(packed, model._knowledge.judges[0].head.size)
     return partial(_is_remembered, memory, with_bands(model.descriptor, bands))
+
+
+def _has_seen(model: PixelModel, bands: Bands, page: Marks) -> bool:
+    with naming(page.image):
+        return model.has_seen(open_image(page.image, bands=bands))
 
 
 def _is_remembered(memory: Memory, descriptor: Descriptor, page: Marks) -> bool:
