@@ -141,12 +141,33 @@ def test_ignored_and_missing_pixels_are_not_background(tmp_path):
 
 @pytest.mark.parametrize(
     "table",
-    ["value,name\n1,a\n2,b\n", "\ufeffLegend;\r\n\r\nName;Pixel value\r\n a ;1,0\r\nb;2\r\n;\r\n", "1\ta\n2\tb"],
+    [
+        "value,name\n1,a\n2,b\n",
+        "\ufeffLegend;\r\n\r\nName;Pixel value\r\n a ;1,0\r\nb;2\r\n;\r\n",
+        "1\ta\n2\tb",
+        "1.0,a,\r2.0,b,\r",
+    ],
 )
 def test_a_legend_in_the_folder_names_the_values(tmp_path, table):
     save(tmp_path / "labels/x.png", labels())
     (tmp_path / "labels/Legend.csv").write_text(table, encoding="utf-8")
     assert_two_shapes(gather_annotated(save(tmp_path / "x.png"), tmp_path / "labels"))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "name,r,g,b\na,255,0,0\nb,0,200,0",
+        "id;class;RGB\n1;a;(255, 0, 0)\n2;b;0 200 0",
+        "hex\tname\nFF0000\ta\n00c800\tb",
+    ],
+)
+def test_a_legend_may_spell_colours_in_several_ways(tmp_path, table):
+    (path := tmp_path / "names.csv").write_text(table, encoding="utf-16")
+    assert_two_shapes(gather_annotated(IMAGE, painted(RED, GREEN), names=path))
+    path.write_text("value,name,colour\n1,a,reddish")
+    with pytest.raises(SpirulaError, match="line 2: the colour is 'reddish'"):
+        gather_annotated(IMAGE, painted(RED, GREEN), names=path)
 
 
 def test_a_legend_may_make_0_a_class():
@@ -365,7 +386,7 @@ def test_labelme_shapes():
 def test_coco_polygons_and_run_lengths(tmp_path, counts):
     document = {
         "images": [{"id": 9, "file_name": "data\\x.png", "height": 40, "width": 60}, {"id": 3, "file_name": "y.png"}],
-        "categories": [{"id": 4, "name": "a"}, {"id": 2, "name": "b"}, {"id": 0, "name": "unused"}],
+        "categories": [{"id": 4.0, "name": "a"}, {"id": 2, "name": "b"}, {"id": 0, "name": "unused"}],
         "annotations": [
             {"image_id": 9, "category_id": 4, "segmentation": [np.ravel(FIRST).tolist()]},
             {"image_id": 9, "category_id": 2, "segmentation": {"size": SIZE, "counts": counts}},

@@ -48,8 +48,8 @@ def read_coco(image: CocoImage, size: tuple[int, int]) -> Drawing:
 
 
 def _tag(category: dict[str, Any]) -> Tag:
-    tag, number = tag_of(category.get("name") or category["id"]), category["id"]
-    return tag._replace(value=number) if tag.name and isinstance(number, int) and number > 0 else tag
+    tag, number = tag_of(category.get("name") or category["id"]), tag_of(category["id"]).value
+    return tag._replace(value=number) if tag.name and number else tag
 
 
 def _parts(segmentation: Any, size: tuple[int, int]) -> list[Array]:

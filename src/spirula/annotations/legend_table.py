@@ -1,11 +1,8 @@
 """Read the names that a user gives to the values or colours of label images."""
 
-import csv
-import io
 import os
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from spirula.aliases import FilePath
@@ -14,14 +11,19 @@ from spirula.errors import MissingFileError, OptionError, SpirulaError
 from spirula.images.arrays import is_path
 from spirula.images.folders import files_below
 from spirula.images.names import tidy
+from spirula.images.table_text import column_name, read_records, read_text
 
 _DELIMITERS = ",;\t|"
 # In order of preference, without the spaces, dashes and underscores that headers may have.
 _COLUMNS = {
     "value": ("value", "pixelvalue", "labelvalue", "classvalue", "classid", "labelid", "id", "index", "code"),
     "name": ("name", "classname", "labelname", "class", "label", "category"),
-    "color": ("color", "colour", "hex"),
+    "color": ("color", "colour", "hex", "rgb", "hexcolor", "hexcolour", "colorhex", "colourhex", "rgbcolor"),
+    "red": ("r", "red"),
+    "green": ("g", "green"),
+    "blue": ("b", "blue"),
 }
+_CHANNELS = ("red", "green", "blue")
 
 
 def legends_in(annotations: Any) -> list[str]:
@@ -57,37 +59,55 @@ def read_names(names: Any) -> list[Tag]:
 
 def _rows(path: FilePath) -> Iterator[tuple[str, str, str, str]]:
     """Each row's place, value, name and colour. The delimiter is the one under which the header names the columns."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except FileNotFoundError:
-        raise MissingFileError(f"{path}: no such file; check the path") from None
-    except UnicodeError:
-        raise SpirulaError(f'{path}: it is not UTF-8 text; save it as "CSV UTF-8"') from None
+    if not os.path.isfile(path):
+        raise MissingFileError(f"{path}: no such file; check the path")
+    text = read_text(path)
     for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        rows = list(read_records(path, text, delimiter))
         start = next((number for number, (_, row) in enumerate(rows) if _places(row)), None)
         if start is not None:
             header, rows = rows[start][1], rows[start + 1 :]
-        elif rows and all(len(row) == 2 and (row[0].isdecimal() or parse_color(row[0])) for _, row in rows):
+        elif rows and all(_is_bare_pair(row) for _, row in rows):
             header = ["value", "name"]
         else:
             continue
         places = _places(header)
         for line, row in rows:
-            if any(row[len(header) :]) or any("\n" in cell for cell in row):
-                raise SpirulaError(f"{path}, line {line}: the cells do not match the header; check the quotation marks")
+            where = f"{path}, line {line}"
+            if any(row[len(header) :]) or any("\n" in cell or "\r" in cell for cell in row):
+                raise SpirulaError(f"{where}: the cells do not match the header; check the quotation marks")
             cells = {column: row[place] for column, place in places.items() if place < len(row)}
             if row != header:  # Two tables may have been joined.
-                key = cells.get("value") or cells.get("color", "")
-                yield f"{path}, line {line}", key, cells.get("name", ""), cells.get("color", "")
+                color = _as_hex(where, cells.get("color") or " ".join(cells.get(name, "") for name in _CHANNELS))
+                yield where, cells.get("value") or color, cells.get("name", ""), color
         return
     raise SpirulaError(f"{path}: its first row must name the columns value and name; add that row")
 
 
+def _is_bare_pair(row: list[str]) -> bool:
+    return len(row) > 1 and not any(row[2:]) and (whole_number(row[0]) is not None or parse_color(row[0]) is not None)
+
+
+def _as_hex(where: str, cell: str) -> str:
+    """A colour that was passed over would leave its paint to be numbered, and so to take another row's name.
+
+    >>> [_as_hex("", cell) for cell in ("FF8000", "rgb(255, 128, 0)", "255 128 0", " ")]
+    ['#FF8000', '#ff8000', '#ff8000', '']
+    """
+    if not (cell := cell.strip()):
+        return ""
+    if parse_color(color := "#" + cell.removeprefix("#")):
+        return color
+    levels = [whole_number(part) for part in re.split(r"[\s,;]+", cell.lower().removeprefix("rgb").strip("()[] "))]
+    if len(levels) != len(_CHANNELS) or any(level is None or level > 255 for level in levels):
+        raise SpirulaError(f"{where}: the colour is {cell!r}; give it as #ff8000 or 255 128 0, or leave it empty")
+    return "#" + "".join(f"{level:02x}" for level in levels)
+
+
 def _places(header: list[str]) -> dict[str, int]:
     """The place of each column, or nothing if the row is no header."""
-    names = [re.sub(r"[ _-]", "", tidy(cell).lower()) for cell in header]
+    names = list(map(column_name, header))
     found = {column: [names.index(name) for name in usual if name in names] for column, usual in _COLUMNS.items()}
     places = {column: each[0] for column, each in found.items() if each}
-    return places if "name" in places and len(places) > 1 else {}
+    has_key = "value" in places or "color" in places or all(name in places for name in _CHANNELS)
+    return places if "name" in places and has_key else {}

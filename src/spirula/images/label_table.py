@@ -1,8 +1,5 @@
 """Read a CSV file of paths and labels, as a spreadsheet saves it."""
 
-import codecs
-import csv
-import io
 import itertools
 import logging
 import os
@@ -18,6 +15,7 @@ from spirula.images.folders import SUFFIXES, identity
 from spirula.images.formats import count_pages
 from spirula.images.names import near_twins, spell_twins, tidy
 from spirula.images.raster import PageOf
+from spirula.images.table_text import column_name, read_records, read_text
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +49,7 @@ def read_table(path: FilePath) -> list[Row]:
     rows: dict[object, Row] = {}
     lines: dict[str, int] = {}
     unknown = []
-    for line, cells in _cells(path, _decode(path)):
+    for line, cells in _cells(path, read_text(path, ", or give a folder")):
         for column in ("path", "label"):
             if not cells.get(column):
                 raise SpirulaError(f"{path}, line {line}: the {column} is empty; fill it in or delete the row")
@@ -82,20 +80,12 @@ def read_table(path: FilePath) -> list[Row]:
     return list(rows.values())
 
 
-def _decode(path: FilePath) -> str:
-    data = Path(path).read_bytes()
-    try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeError:
-        raise SpirulaError(f'{path}: it is not UTF-8 text; save it as "CSV UTF-8", or give a folder') from None
-
-
 def _cells(path: FilePath, text: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line and cells. The delimiter is the one under which the header names the columns."""
     for delimiter in _DELIMITERS:
-        records = _records(path, text, delimiter)
+        records = read_records(path, text, delimiter)
         for _, header in itertools.islice(records, _TITLE_ROWS + 1):
-            names = [re.sub(r"[ _-]", "", tidy(cell).lower()) for cell in header]
+            names = [column_name(cell) for cell in header]
             places = {column: at for column in _COLUMNS if (at := _place(path, names, column)) is not None}
             if {"path", "label"} <= places.keys():
                 break
@@ -113,18 +103,6 @@ def _cells(path: FilePath, text: str) -> Iterator[tuple[int, dict[str, str]]]:
             yield line, cells
         return
     raise SpirulaError(f"{path}: its first row must name the columns path and label; add that row, or give a folder")
-
-
-def _records(path: FilePath, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with the line on which it starts."""
-    reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True), 1
-    try:
-        for row in reader:
-            if "".join(row).strip():
-                yield line, [cell.strip() for cell in row]
-            line = reader.line_num + 1
-    except csv.Error as problem:
-        raise SpirulaError(f"{path}, line {line}: it is not valid CSV ({problem}); check the quotation marks") from None
 
 
 def _holds_rows(table: FilePath, cell: str, delimiter: str, places: dict[str, int]) -> bool:
