@@ -2,7 +2,7 @@
 
     python benchmarks/huge_map.py [NAME...]
 
-`memory` takes about ten minutes, and 3 GB in the temporary folder.
+`memory` takes about a quarter of an hour, and 3 GB in the temporary folder.
 """
 
 import resource
