@@ -12,7 +12,7 @@ from samples import photograph, texture
 
 import spirula
 from spirula.descriptors import topology
-from spirula.descriptors.windows import Windows
+from spirula.descriptors.windows import Window
 from spirula.kernels import photo
 from spirula.kernels import texture as bins
 from spirula.kernels.differences import sample_ring, sample_signs, threshold_codes
@@ -111,8 +111,8 @@ def test_thin_and_scattered_masks_are_described(descriptor, random):
 
 def test_pooled_windows_are_near_their_crops():
     image = np.hstack([photograph(name)[:192, :192] for name in ("grass", "brick")])
-    windows = Windows(np.array([0, 192]), np.array([0, 192, 384]), (1, 1))
-    left, right = TEXTURE.window_views(image, windows)[0, :, 0]
+    windows = [Window(0, x, np.ones((192, width), bool)) for x, width in ((0, 96), (96, 96), (192, 192))]
+    left, right = TEXTURE.window_views(image, windows, 96, np.array([[1, 1, 0], [0, 0, 1]]))[:, 0]
     assert gap(left, TEXTURE.views(image[:, :192])[1]) < gap(left, right) / 3
 
 

@@ -8,9 +8,9 @@ from samples import photograph, save
 import spirula
 from spirula.baselines import dinov2
 from spirula.classify import variants
-from spirula.descriptors.windows import Windows
+from spirula.descriptors.windows import Window
 from spirula.errors import OptionError
-from spirula.maps import scoring
+from spirula.maps.texture import windows
 
 
 @pytest.fixture(scope="module")
@@ -57,15 +57,15 @@ def test_patches_are_pooled_under_masks_and_windows(network):
     image, patches = np.hstack([grass[:, :112], brick[:, :112]]), network.parts["patches"]
     wholes = np.array([network(each)[patches] for each in (grass, brick)])
     masked = network(image, np.tri(224, k=-112, dtype=bool) | np.eye(224, dtype=bool))[patches]
-    windows = network.window_views(image, Windows(np.array([0, 112, 224]), np.array([0, 112, 224]), (1, 1)))
-    assert spirula.nearest([masked, *windows[..., patches].reshape(4, -1)], wholes, 1)[1].ravel().tolist() == [
+    pooled = network.window_views(image, [Window.square(y, x, 112) for y in (0, 112) for x in (0, 112)], 112, np.eye(4))
+    assert spirula.nearest([masked, *pooled[..., patches].reshape(4, -1)], wholes, 1)[1].ravel().tolist() == [
         0,
         0,
         1,
         0,
         1,
     ]
-    assert not windows[..., network.parts["scene"]].any()
+    assert not pooled[..., network.parts["scene"]].any()
     assert network.patches(image[:70]).shape == (5, 16, 4, 384)
 
 
@@ -75,8 +75,7 @@ def test_a_map_takes_one_pass_over_a_tile(network, monkeypatch):
     model = spirula.train(
         [photo[:64, x : x + 64] for photo in photos for x in (0, 99, 199)], [0] * 3 + [1] * 3, network
     )
-    monkeypatch.setattr(scoring, "_SHRINKINGS", ())
-    monkeypatch.setattr(scoring, "_PROBES", ())
+    monkeypatch.setattr(windows, "at_known_scale", lambda reader, *others: reader)
     passes, run = [], dinov2.Dinov2._run
     monkeypatch.setattr(dinov2.Dinov2, "_run", lambda self, inputs: (passes.append(len(inputs)), run(self, inputs))[1])
     labels = model.map(np.hstack([photo[300:396, :96] for photo in photos]), 48).labels

@@ -6,6 +6,7 @@ import pytest
 import twins
 
 from spirula.kernels import labelling, neighbourhoods
+from spirula.maps.texture.segments import nested_segments
 
 
 def ring_differences(image, radius, diagonal, margin):
@@ -55,10 +56,14 @@ def test_enlarging_is_bilinear(random, top, left):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_windows_are_averaged_by_nearness_and_likeness(random):
-    looks, windows, values = (random.random(shape, np.float32) for shape in [(4, 5, 6), (3, 2, 6), (3, 2, 2)])
-    down, across, found = random.random((4, 3)), random.random((5, 2)), np.empty((4, 5, 2), np.float32)
-    labelling.average_alike(looks, windows, values, down, across, found)
-    distances = ((looks[:, :, None, None] - windows) ** 2).sum(axis=-1, dtype=float) + 1e-3
-    weights = np.einsum("im,jn,ijmn->ijmn", down, across, distances**-8)
-    np.testing.assert_allclose(found, np.tensordot(weights, values) / weights.sum(axis=(2, 3))[..., None], rtol=1e-3)
+def test_merging_stops_at_edges_and_at_its_limit():
+    whitened = np.zeros((1, 40, 60), np.float32)
+    whitened[0, 10:20, 25:40] = 50
+    valid = np.indices((40, 60))[1] != 50
+    fine, _, coarse = nested_segments(whitened, valid, 20)
+    assert len(np.unique(coarse[valid])) < len(np.unique(fine[valid]))
+    for segments in (fine, coarse):
+        for number in np.unique(segments[valid]):
+            assert cv2.connectedComponents((segments == number).view(np.uint8), connectivity=4)[0] == 2
+            assert np.ptp(whitened[0][segments == number]) == 0
+            assert valid[segments == number].all()

@@ -1,10 +1,9 @@
 import cv2
 import numpy as np
 import pytest
-from samples import KINDS, texture
+from samples import KINDS, patchwork, texture
 
 import spirula
-from spirula.maps.texture import windows
 
 
 def mosaic(kinds, seed=50, side=192):
@@ -24,10 +23,18 @@ def test_regions_get_their_classes_and_a_stranger_is_unknown(model, window):
     assert found.overlay().width > found.overlay(legend=False).width == 4 * 192
 
 
-def test_tiles_leave_no_seams(model, monkeypatch):
-    whole = model.map(mosaic(KINDS[:3])).labels
-    monkeypatch.setattr(windows, "_TILE_VALUES", 20_000)
-    assert np.mean(model.map(mosaic(KINDS[:3])).labels == whole) > 0.98
+def test_borders_are_sharp_and_a_disc_keeps_its_area(model):
+    image, regions = patchwork(KINDS[:3], 9, (256, 480))
+    assert np.mean(model.map(image).labels == truth(model, KINDS[:3], 1)[regions]) > 0.975
+    disc = np.hypot(*np.indices((300, 300)) - 140) < 50
+    found = model.map(np.where(disc, texture("dots", 9, disc.shape), texture("grain", 9, disc.shape)))
+    assert found.shares["dots"] == pytest.approx(disc.mean(), rel=0.1)
+
+
+def test_a_region_astride_two_tiles_shows_no_seam(model):
+    disc = np.hypot(*np.indices((200, 1300)) - np.array([100, 1030]).reshape(2, 1, 1)) < 50
+    found = model.map(np.where(disc, texture("stripes", 9, disc.shape), texture("grain", 9, disc.shape)))
+    assert np.sum((found.labels == model.classes.index("stripes")) != disc) < 0.12 * disc.sum()
 
 
 def test_training_takes_regions_marked_on_one_mixed_image():

@@ -69,7 +69,8 @@ def test_a_stored_model_gives_its_labels_confidences_and_verdicts(name, tmp_path
 @pytest.mark.parametrize(("name", "labels"), stored_arrays("maps.npz").items(), ids=stored_arrays("maps.npz"))
 def test_a_stored_model_finds_the_regions_that_it_found(name, labels):
     found = spirula.load_model(STORED / f"{name}.model").map(golden.mosaic(), 64).labels
-    assert np.mean(found == labels) > 0.85
+    known = np.s_[:, :800]  # the brick and the grass, which every one of the models has learnt
+    assert np.mean(found[known] == labels[known]) > 0.95
 
 
 def test_a_model_of_format_1_keeps_its_report():

@@ -7,8 +7,8 @@ starts with the class token at unit length. Revision 2 appends the mean and the 
 quarter of the layers, which tell materials and terrain apart better than the class token does.
 
 With a mask, its bounding box is described, with the mean colour in the place of the uncovered pixels, and the patches
-are pooled under it. A map's tile goes through the network once, and its patches are pooled under each window. A window
-has no class token, so that part is 0.
+are pooled under it. A map's tile goes through the network in a few large pieces, and its patches are pooled under each
+window. A window has no class token, so that part is 0.
 
 `model` is a folder, or the name of one of the authors' models on Hugging Face, which is downloaded on first use. Only
 safetensors weights are read, so neither can run code.
@@ -16,9 +16,11 @@ safetensors weights are read, so neither can run code.
 Oquab and others, "DINOv2: learning robust visual features without supervision", 2023.
 """
 
+import itertools
 import os
 import re
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -28,10 +30,11 @@ from PIL import Image
 
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.windows import Windows
+from spirula.descriptors.histograms import cell_edges
+from spirula.descriptors.windows import Window
 from spirula.errors import OptionError, missing_extra
 from spirula.images.eight_bit import isolated, rgb_bytes
-from spirula.images.regions import cut_out
+from spirula.images.regions import bounds_of, cut_out
 
 PATCH = 14
 
@@ -42,6 +45,7 @@ _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.
 _MEAN_WEIGHTS, _SPREAD_WEIGHTS = (0.26, 0.26, 0.26, 0.2), (0.5, 0.5, 0.5)  # by depth; the last spread adds nothing
 _PATCH_WEIGHT = 5.0  # in classifying. A search for like things does better with the class token ahead.
 _WINDOW_PATCHES = 8  # along a window's side
+_PASS_WINDOWS = 4  # along a side of what goes through the network at once, whose time grows faster than the area
 _busy = threading.Lock()  # PyTorch has threads of its own; ours only read files meanwhile
 
 
@@ -78,7 +82,7 @@ class Dinov2(Descriptor):
         return tuple(self.parts)[:1]
 
     @property
-    def pools_windows(self) -> bool:
+    def has_own_windows(self) -> bool:
         return self._has_patches
 
     @property
@@ -126,20 +130,26 @@ class Dinov2(Descriptor):
         height, width = (max(round(side * zoom / PATCH), 1) * PATCH for side in image.shape[:2])
         return np.asarray(self._run(_input(image, (width, height))[np.newaxis])[1][0])
 
-    def window_views(self, image: Array, windows: Windows) -> Array:
+    def window_views(self, image: Array, windows: Sequence[Window], side: int, groups: Array) -> Array:
         if not self._has_patches:
-            return super().window_views(image, windows)
-        # The tile's halo is cut to a patch or two, as the network's time grows faster than the area.
-        zoom, margin = self.window_pixels / windows.shorter_side, windows.shorter_side // _WINDOW_PATCHES
-        top, left = (max(edges[0] - margin, 0) for edges in (windows.rows, windows.columns))
-        image = image[top : windows.rows[-1] + margin, left : windows.columns[-1] + margin]
-        patches = self.patches(image, zoom)
-        down = _overlaps(windows.rows - top, windows.span[0], image.shape[0], patches.shape[0])
-        across = _overlaps(windows.columns - left, windows.span[1], image.shape[1], patches.shape[1])
-        means, squares = (
-            np.einsum("iy,jx,yxdv->ijdv", down, across, each, optimize=True) for each in (patches, patches**2)
-        )
-        return np.pad(_pooled(means, squares), ((0, 0), (0, 0), (self._width, 0)))[:, :, np.newaxis]
+            return super().window_views(image, windows, side, groups)
+        owners = np.full(image.shape[:2], -1, np.int32)
+        for number, window in enumerate(windows):
+            owners[window.box][window.mask] = number
+        image, owners = image[box := bounds_of(owners >= 0)], owners[box]
+        sums = np.zeros((2, len(windows), len(_MEAN_WEIGHTS), self._width))
+        edges = (cell_edges(length, -(-length // (_PASS_WINDOWS * side))) for length in owners.shape)
+        for rows, columns in itertools.product(*map(itertools.pairwise, edges)):
+            piece = slice(*rows), slice(*columns)
+            if len(present := np.setdiff1d(owners[piece], -1)):
+                patches = self.patches(image[piece], self.window_pixels / side)
+                planes = (Image.fromarray((owners[piece] == number).astype(np.float32)) for number in present)
+                weights = np.array([plane.resize(patches.shape[1::-1], Image.Resampling.BOX) for plane in planes])
+                weights *= owners[piece].size / weights[0].size
+                sums[:, present] += np.tensordot(weights, patches), np.tensordot(weights, patches**2)
+        shares = groups / (groups @ [each.area for each in windows])[:, np.newaxis]
+        means, squares = (np.tensordot(shares, each, 1).astype(np.float32) for each in sums)
+        return np.pad(_pooled(means, squares), ((0, 0), (self._width, 0)))[:, np.newaxis]
 
     def _run(self, inputs: Array) -> tuple[Array, Array]:
         """The class tokens at unit length, and the grids of patch tokens."""
@@ -160,13 +170,6 @@ class Dinov2(Descriptor):
 def _input(image: Array, size: tuple[int, int], box: tuple[float, float, float, float] | None = None) -> Array:
     picture = Image.fromarray(rgb_bytes(np.ascontiguousarray(image))).resize(size, Image.Resampling.BICUBIC, box)
     return np.asarray((np.asarray(picture) - _MEAN) / _DEVIATION)
-
-
-def _overlaps(edges: Array, span: int, length: int, count: int) -> Array:
-    """Along one axis, the share of each window that lies in each of `count` patches."""
-    bounds = np.linspace(0, length, count + 1)
-    shares = np.diff(bounds.clip(edges[:-span, np.newaxis], edges[span:, np.newaxis]))
-    return np.asarray(shares / shares.sum(axis=1, keepdims=True), np.float32)
 
 
 def _pooled(means: Array, squares: Array) -> Array:

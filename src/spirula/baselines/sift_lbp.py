@@ -22,7 +22,6 @@ from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.baselines.learning import Learner
 from spirula.baselines.words import SAMPLES, learn_words, unit_rows, word_frequencies
 from spirula.descriptors.lbp import Circle
-from spirula.descriptors.windows import Windows
 from spirula.images.eight_bit import grey_bytes, shrunk
 from spirula.kernels.counting import count_codes
 
@@ -109,12 +108,13 @@ def patch_features(grey: Array, covered: Array | None) -> Array:
 def block_histograms(grey: Array, covered: Array | None) -> Array:
     """With a mask, those of the blocks whose centres it covers."""
     labels = _LABELS.codes(grey)
-    blocks = Windows(np.arange(0, labels.shape[1] + 1, _STEP), np.arange(0, labels.shape[2] + 1, _STEP), (2, 2))
-    counts = np.zeros((1, len(blocks.rows) - 1, len(blocks.columns) - 1, _LABELS.size), np.uint32)
-    count_codes(labels, None, 0, blocks.rows, blocks.columns, counts)
-    histograms = (blocks.pool(counts[0]) / blocks.area).astype(np.float32)
+    rows, columns = (np.arange(0, side + 1, _STEP) for side in labels.shape[1:])
+    counts = np.zeros((1, len(rows) - 1, len(columns) - 1, _LABELS.size), np.uint32)
+    count_codes(labels, None, 0, rows, columns, counts)
+    strips = counts[0, :-1] + counts[0, 1:]
+    histograms = ((strips[:, :-1] + strips[:, 1:]) / (2 * _STEP) ** 2).astype(np.float32)
     if covered is not None:
-        histograms = histograms[covered[np.ix_(blocks.rows[1:-1], blocks.columns[1:-1])] > 0]
+        histograms = histograms[covered[np.ix_(rows[1:-1], columns[1:-1])] > 0]
     return histograms.reshape(-1, _LABELS.size)
 
 

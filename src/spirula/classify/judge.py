@@ -8,14 +8,14 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.classifiers.examples import members_of
-from spirula.classify.calibration import Calibration
+from spirula.classify.calibration import Calibration, log_softmax
 from spirula.classify.evidence import Evidence, examine
 from spirula.classify.heads import BRIGHTNESS, COLOR, Head, route
 from spirula.classify.prediction import Reason
 from spirula.descriptors.base import Description, Descriptor
 from spirula.images.ranges import Certainty
 
-_STEPS = 8  # to the octave, within which images share a calibration
+_STEPS, _WINDOW_STEPS = 8, 2  # to the octave, within which images or windows share a calibration
 _ODD_SIZE = 3.0  # times smaller or larger than the training images
 
 
@@ -39,7 +39,7 @@ class Judge:
         """A small image's histograms are noisy, so it lies farther from every class than a large one does."""
         known = (is_window and self.windows) or self.sizes
         sides = sorted(known)
-        # An image's noise falls with its area. A window has neighbours, which help a small one most.
+        # An image's noise falls with its area. A small window also shows less of a coarse texture.
         spacing = np.log(np.maximum([side, *sides], 1)) if is_window else -(np.maximum([side, *sides], 1) ** -2.0)
         place = float(np.interp(spacing[0], spacing[1:], range(len(sides))))
         return known[sides[int(place)]].towards(known[sides[int(np.ceil(place))]], place % 1)
@@ -99,15 +99,18 @@ def heads_of(judges: Sequence[Judge]) -> list[Head]:
     return [judge.head for judge in judges]
 
 
-def window_costs(
-    judges: Sequence[Judge], rate: float, views: Sequence[Array], side: int, certainty: Certainty
-) -> Array:
-    """A column for each class, then one that is above 0 for a strange window."""
-    found = np.empty((len(views), len(judges[0].whole.usual) + 1))
+def judge_windows(
+    judges: Sequence[Judge], rate: float, views: Sequence[Array], sides: Array, certainty: Certainty, is_window: bool
+) -> tuple[Array, Array]:
+    """Each class's log probability, and a value that is above 0 for a strange window."""
+    likelihoods, strangeness = np.empty((len(views), len(judges[0].whole.usual))), np.empty(len(views))
     for choice, places in route(heads_of(judges), views):
-        judge, some = judges[choice], [views[number] for number in places]
-        calibration, evidence = judge.for_side(side, is_window=True), Evidence.plain(judge.head.score(some))
-        judge.allow_for_range(evidence, some, np.full(len(places), certainty), calibration, rate)
-        excess = calibration.excess(evidence, rate) - calibration.constants.window_margin
-        found[places] = np.c_[evidence.costs, np.maximum(excess, -1)]
-    return found
+        judge, steps = judges[choice], np.rint(_WINDOW_STEPS * np.log2(sides[places]))
+        everything = Evidence.plain(judge.head.score([views[number] for number in places]))
+        for some in members_of(steps):
+            calibration = judge.for_side(2 ** (steps[some[0]] / _WINDOW_STEPS), is_window)
+            evidence, own = everything.take(some), places[some]
+            judge.allow_for_range(evidence, [views[n] for n in own], np.full(len(own), certainty), calibration, rate)
+            likelihoods[own] = log_softmax(evidence.costs * calibration.sharpness)
+            strangeness[own] = np.maximum(calibration.excess(evidence, rate) - calibration.constants.window_margin, -1)
+    return likelihoods, strangeness

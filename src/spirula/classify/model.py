@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from spirula import defaults
 from spirula.aliases import Bands, Box, FilePath, ImageSource, Label
 from spirula.annotations.legend import Legend
@@ -17,7 +19,7 @@ from spirula.classifiers.catalogue import find_classifier
 from spirula.classify import storage
 from spirula.classify.collecting import Collection
 from spirula.classify.heads import BRIGHTNESS, route
-from spirula.classify.judge import heads_of, window_costs
+from spirula.classify.judge import heads_of, judge_windows
 from spirula.classify.knowledge import Knowledge, acquire, check_rate
 from spirula.classify.memory import Memory
 from spirula.classify.prediction import Prediction
@@ -29,11 +31,12 @@ from spirula.images.labels import gather, respelt
 from spirula.images.ranges import UNKNOWN_RANGE, Certainty
 from spirula.images.raster import Raster
 from spirula.images.sources import Images, is_cube, list_masks, list_pages, path_and_page
-from spirula.maps import Mapper, MapRequest, Piece, WindowScorer, map_windows
+from spirula.maps import SMALLEST_WINDOW, Mapper, MapRequest, Piece, WindowScorer, map_windows
 from spirula.threads import limiting_libraries
 
 log = logging.getLogger(__name__)
 
+_WINDOWS = 64, 128  # the least and the greatest side, which were chosen on mosaics made from KTH-TIPS and UIUC
 _OLD_MODEL = "the model has format 1, which lacks"
 
 
@@ -59,8 +62,9 @@ class Model(Mapper):
 
     @property
     def window(self) -> int:
-        """The side of the windows with which it maps. An image with little room gets smaller ones."""
-        return defaults.WINDOW
+        """The side of a usual window in its maps: about half that of the images that it learnt from."""
+        side = max(self._judges[0].sizes) or 2 * defaults.WINDOW  # a model of format 1 does not know its images' size
+        return int(np.clip(side / 2, np.clip(side, SMALLEST_WINDOW, _WINDOWS[0]), _WINDOWS[1]))
 
     def predict(
         self,
@@ -147,9 +151,9 @@ class Model(Mapper):
         descriptor, head = with_white(with_bands(self.descriptor, request.bands), request.white), self._judges[0].head
         # A model of format 1 has no thresholds for windows, by which another scale could be told.
         finds_scale = bool(self._knowledge.memory) and not descriptor.keeps_scale
-        costs = partial(window_costs, self._judges, self.report.false_alarms)
+        judge = partial(judge_windows, self._judges, self.report.false_alarms)
         scorer = WindowScorer(
-            descriptor, head.size, len(self.classes), self.window, costs, head.can_ignore(BRIGHTNESS), finds_scale
+            descriptor, len(self.classes), self.window, judge, head.can_ignore(BRIGHTNESS), finds_scale
         )
         return map_windows(raster, boxes, scorer, request)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.windows import Windows
+from spirula.descriptors.windows import Window
 from spirula.images.eight_bit import rgb_bytes
 
 _SHAPES = ((4, 4), (2, 3), (3, 2), (1, 2))  # in windows
@@ -26,7 +26,9 @@ def mosaic_views(crops: Sequence[Array], descriptor: Descriptor) -> list[Array]:
         while len(left):
             places = np.resize(left, shape := next(shapes))
             tile = np.vstack([np.hstack([rgb_bytes(crops[number]) for number in row]) for row in places])
-            windows = Windows(side * np.arange(shape[0] + 1), side * np.arange(shape[1] + 1), (1, 1))
-            found |= zip(places.ravel().tolist(), np.concatenate(descriptor.window_views(tile, windows)), strict=True)
+            windows = [Window.square(side * row, side * column, side) for row, column in np.ndindex(shape)]
+            found |= zip(
+                places.ravel().tolist(), descriptor.window_views(tile, windows, side, np.eye(len(windows))), strict=True
+            )
             left = left[places.size :]
     return [found[number] for number in range(len(crops))]

@@ -20,7 +20,7 @@ from spirula.classify.mosaics import mosaic_views
 from spirula.descriptors.base import Descriptor, side_of, split_quarters
 from spirula.descriptors.catalogue import NAMES
 from spirula.descriptors.preparation import prepare
-from spirula.descriptors.windows import Windows
+from spirula.descriptors.windows import Window
 from spirula.errors import SpirulaError
 from spirula.images.regions import cut_out, middle_of
 from spirula.threads import in_order, thread_count
@@ -38,7 +38,6 @@ _LARGEST_COPY = 1024  # pixels a side; of a larger image, the middle is degraded
 _SIDES = (24, 48, 96, 192, 384, 768)
 _WIDEST_WINDOW = 192
 _CROPS = 30, 60  # of each side, for a small set and for a large one
-_CONTEXT = 16  # pixels round a window: within an image it has neighbours, and no uncoded border
 _ATTEMPTS = 10
 
 
@@ -145,11 +144,9 @@ def _crops(
                 yield _describe_crop(replace(lesson, kind=kind), crop, descriptor)
             if side <= _WIDEST_WINDOW and descriptor.window_pixels:
                 yield replace(lesson, views=crop, kind=Kind.WINDOW)  # its pixels, until it has a place in a mosaic
-            elif side <= _WIDEST_WINDOW and descriptor.pools_windows:
-                (top, left), (bottom, right) = np.maximum(corner - _CONTEXT, 0), corner + side + _CONTEXT
-                window = Windows(corner[0] - top + np.array([0, side]), corner[1] - left + np.array([0, side]), (1, 1))
-                views = descriptor.window_views(np.ascontiguousarray(image[top:bottom, left:right]), window)
-                yield replace(lesson, views=views[0, 0].copy(), kind=Kind.WINDOW)
+            elif side <= _WIDEST_WINDOW and descriptor.has_own_windows:
+                [views] = descriptor.window_views(crop, [Window.square(0, 0, side)], side, np.eye(1))
+                yield replace(lesson, views=views, kind=Kind.WINDOW)
 
 
 def _refusal(descriptor: Descriptor) -> type[Exception]:

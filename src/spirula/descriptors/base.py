@@ -10,7 +10,7 @@ import numpy as np
 from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.descriptors.intake import Intake
 from spirula.descriptors.preparation import prepare
-from spirula.descriptors.windows import Windows
+from spirula.descriptors.windows import Window
 from spirula.errors import ImageError, OptionError, TooSmallError
 from spirula.images.bands import MOST_BANDS_OF_A_CUBE
 from spirula.images.ranges import Certainty
@@ -105,8 +105,8 @@ class Descriptor(Configurable, ABC):
         return ()
 
     @property
-    def pools_windows(self) -> bool:
-        """Whether `window_views` codes an image once for all its windows."""
+    def has_own_windows(self) -> bool:
+        """Whether `window_views` differs from `compute`, so that a model must learn what is usual in a window."""
         return False
 
     @property
@@ -173,13 +173,12 @@ class Descriptor(Configurable, ABC):
         """The mean of the views. With a mask, only the pixels that it covers count."""
         return mean_view(self.views(image, mask))
 
-    def window_views(self, image: Array, windows: Windows) -> Array:
-        """The views of every window: (window rows, window columns, views, size). A subclass may share the work."""
-        rows = np.array_split(np.array(list(windows.boxes())), windows.shape[0])
-        views = np.concatenate(
-            [self.finish([self.compute(np.ascontiguousarray(image[*box]), None) for box in row]) for row in rows]
-        )
-        return views.reshape(*windows.shape, *views.shape[1:])
+    def window_views(self, image: Array, windows: Sequence[Window], side: int, groups: Array) -> Array:
+        """The views of each group of windows, which is a row of 0s and 1s. `side` is that of a usual window."""
+        is_masked = self.takes_mask and not self.sees_layout
+        cuts = (each.cut_from(image, side) if is_masked else (each.square_from(image, side), None) for each in windows)
+        views, weights = self.finish([self.compute(*each) for each in cuts]), groups * [each.area for each in windows]
+        return np.tensordot(np.float32(weights / weights.sum(axis=1, keepdims=True)), np.array(views), 1)
 
     def require_size(self, image: Array, rows: int, columns: int) -> None:
         height, width = image.shape[:2]

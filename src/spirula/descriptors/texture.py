@@ -24,7 +24,7 @@ uncovered are never read. ``keep_scale`` gives one view, of the scales 1 and 1/2
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 from typing import NamedTuple, Self
@@ -38,7 +38,7 @@ from spirula.descriptors import texture_codes as codes
 from spirula.descriptors import texture_moments as moments
 from spirula.descriptors.base import Choice, Descriptor
 from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, in_cells
-from spirula.descriptors.windows import Windows
+from spirula.descriptors.windows import Window
 from spirula.errors import ImageError
 from spirula.images.bands import PICTURES, band_count, spell_count
 from spirula.images.formats.page import MAX_BANDS
@@ -47,7 +47,6 @@ from spirula.kernels import texture as bins
 
 SMALLEST_SIDE = 16
 _LEAST_SIDES = (0, 16, 16, 16, 16, 32, 160)  # that the view k = 0, 1, … must have; the last holds for all further ones
-_WINDOW_VIEWS = 3  # at coarser scales a window has too few pixels, and its neighbours blur into it
 _ENLARGED_AREA = 1 << 17  # a smaller image has few scales below it, so it is also enlarged once
 _WIDEST = 65_535
 _SIZES = {
@@ -112,7 +111,7 @@ class Texture(Descriptor):
         return ("color", "color texture")[: self.revision]
 
     @property
-    def pools_windows(self) -> bool:
+    def has_own_windows(self) -> bool:
         return True
 
     @property
@@ -150,11 +149,15 @@ class Texture(Descriptor):
         blocks = [spreads[..., span] for span in spans] + [spreads[..., structure][..., moments.SPREADS]]
         return np.asarray(np.mean([np.log(block.sum(axis=-1) + 1e-7) for block in blocks], axis=0) / 2)
 
-    def window_views(self, image: Array, windows: Windows) -> Array:
+    def window_views(self, image: Array, windows: Sequence[Window], side: int, groups: Array) -> Array:
+        """At the finest scale alone, since a window has too few pixels for the others to be worth their time."""
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
-        cells = Cells(windows.rows / image.shape[0], windows.columns / image.shape[1])
-        steps = self._steps(windows.shorter_side)[:_WINDOW_VIEWS]
-        return self.join(self._count(image, None, steps, cells, windows.area).each(windows.pool))
+        steps = self._steps(side) if self.keep_scale else [0]
+        tallies = [self._count(*each.cut_from(image, 2 * SMALLEST_SIDE), steps, WHOLE, each.area) for each in windows]
+        stacked = Tally._make(None if each[0] is None else np.concatenate(each) for each in zip(*tallies, strict=True))
+        return self.join(
+            stacked.each(lambda cells: np.tensordot(groups.astype(np.float32), cells[:, 0].astype(np.float32), 1))
+        )
 
     def _whole(self, image: Array, mask: Array | None, cells: Cells, choose: Choice = iter) -> Array:
         image, mask = cut_out(image, mask)

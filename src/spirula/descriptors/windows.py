@@ -1,48 +1,53 @@
-"""Overlapping windows over an image, each a block of the cells of one grid."""
+"""A window is a piece of an image, of any shape, that a map describes by itself."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from spirula.aliases import Array
 
 
-@dataclass(frozen=True)
-class Windows:
-    rows: Array  # the cells' edges, in pixels
-    columns: Array
-    span: tuple[int, int]  # a window's cells, down and across
+class Window(NamedTuple):
+    top: int
+    left: int
+    mask: Array  # over its bounding box
+
+    @classmethod
+    def square(cls, top: int, left: int, side: int) -> Self:
+        return cls(top, left, np.ones((side, side), bool))
+
+    @classmethod
+    def union(cls, windows: Sequence[Self]) -> Self:
+        top, left = min(each.top for each in windows), min(each.left for each in windows)
+        boxes = [each._replace(top=each.top - top, left=each.left - left).box for each in windows]
+        mask = np.zeros([max(span.stop for span in spans) for spans in zip(*boxes, strict=True)], bool)
+        for box, window in zip(boxes, windows, strict=True):
+            mask[box] |= window.mask
+        return cls(top, left, mask)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.rows) - self.span[0], len(self.columns) - self.span[1]
-
-    @property
-    def shorter_side(self) -> int:
-        return min(self._sides)
+    def box(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.mask.shape[0]), slice(self.left, self.left + self.mask.shape[1])
 
     @property
     def area(self) -> int:
-        return self._sides[0] * self._sides[1]
+        return int(np.count_nonzero(self.mask))
 
-    @property
-    def _sides(self) -> tuple[int, int]:
-        return int(self.rows[self.span[0]] - self.rows[0]), int(self.columns[self.span[1]] - self.columns[0])
+    def cut_from(self, image: Array, least_side: int) -> tuple[Array, Array | None]:
+        """Its bounding box, widened to `least_side` where there is room, and the mask there unless that fills it."""
+        shape = np.minimum(np.maximum(self.mask.shape, least_side), image.shape[:2])
+        corner = np.array([self.top, self.left]) - (shape - self.mask.shape) // 2
+        top, left = corner.clip(0, image.shape[:2] - shape)
+        mask = np.zeros(shape, bool)
+        mask[self._replace(top=self.top - top, left=self.left - left).box] = self.mask
+        return np.ascontiguousarray(image[top : top + shape[0], left : left + shape[1]]), None if mask.all() else mask
 
-    def boxes(self) -> Iterator[tuple[slice, slice]]:
-        for i, j in np.ndindex(self.shape):
-            yield slice(*self.rows[[i, i + self.span[0]]]), slice(*self.columns[[j, j + self.span[1]]])
+    def square_from(self, image: Array, side: int) -> Array:
+        """The pixels round its deepest point, for a method that takes no mask."""
+        import cv2
 
-    def pool(self, cells: Array) -> Array:
-        """Each window's sum, from an array whose first two axes are the cells."""
-        rows, columns = self.shape
-        strips = sum((cells[i : i + rows] for i in range(1, self.span[0])), cells[:rows])
-        return sum((strips[:, j : j + columns] for j in range(1, self.span[1])), strips[:, :columns])
-
-    def shares(self, mask: Array) -> Array:
-        """The share of each window that a mask covers."""
-        inside = mask[self.rows[0] : self.rows[-1], self.columns[0] : self.columns[-1]]
-        strips = np.add.reduceat(inside, self.rows[:-1] - self.rows[0], axis=0, dtype=np.int64)
-        cells = np.add.reduceat(strips, self.columns[:-1] - self.columns[0], axis=1)
-        return np.asarray(self.pool(cells) / self.pool(np.outer(np.diff(self.rows), np.diff(self.columns))))
+        depths = cv2.distanceTransform(np.pad(self.mask, 1).view(np.uint8), cv2.DIST_L2, 3)
+        centre = np.array([self.top, self.left]) + np.unravel_index(depths.argmax(), depths.shape) - 1
+        top, left = (centre - side // 2).clip(0, np.maximum(np.array(image.shape[:2]) - side, 0))
+        return np.ascontiguousarray(image[top : top + side, left : left + side])

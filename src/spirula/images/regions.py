@@ -11,12 +11,16 @@ from spirula.threads import in_shares
 _STRIP_PIXELS = 1 << 18
 
 
+def bounds_of(mask: Array) -> tuple[slice, slice]:
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
 def cut_out(image: Array, mask: Array | None) -> tuple[Array, Array | None]:
     """The mask's bounding box, and the mask there unless it fills the box."""
     if mask is None:
         return image, None
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-    box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    box = bounds_of(mask)
     return np.ascontiguousarray(image[box]), None if mask[box].all() else np.ascontiguousarray(mask[box])
 
 

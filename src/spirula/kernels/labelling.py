@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.kernels.compiler import fused_kernel, helper, kernel, summing_kernel
+from spirula.kernels.compiler import fused_kernel, helper, kernel
 
 _RUN = 512  # places at a time, so that all the classes stay in the processor's cache
 
@@ -72,33 +72,3 @@ def add_enlarged(coarse: Array, top: int, left: int, out: Array) -> None:
             for x in range(count):
                 into[2 * x] += near * line[x + 1] + far * line[x]
                 into[2 * x + 1] += near * line[x + 1] + far * line[x + 2]
-
-
-@summing_kernel
-def average_alike(
-    looks: Array, window_looks: Array, window_values: Array, down: Array, across: Array, out: Array
-) -> None:
-    """Fill `out` (rows, columns, values) with means of `window_values`, weighted by nearness and by likeness.
-
-    `down[i, m]` is the nearness of row i to the windows' row m, and `across` is likewise for columns. The likeness of
-    two `looks` falls as the 16th power of their distance, so only the few most alike windows have a say.
-    """
-    sums = np.empty(out.shape[2])
-    for i in range(len(looks)):
-        rows = np.flatnonzero(down[i])
-        for j in range(looks.shape[1]):
-            total = 1e-300
-            sums[:] = 0
-            for n in range(across.shape[1]):
-                if across[j, n] == 0:
-                    continue
-                for m in rows:
-                    distance = np.float32(1e-3)
-                    for axis in range(looks.shape[2]):
-                        distance += (looks[i, j, axis] - window_looks[m, n, axis]) ** 2
-                    weight = down[i, m] * across[j, n] / np.float64(distance) ** 8
-                    total += weight
-                    for value in range(len(sums)):
-                        sums[value] += weight * window_values[m, n, value]
-            for value in range(len(sums)):
-                out[i, j, value] = sums[value] / total

@@ -4,11 +4,12 @@ from spirula.maps.mapper import Mapper, MapRequest
 from spirula.maps.marks.model import PixelModel, learn_marks
 from spirula.maps.pieces import TILE, UNKNOWN, Piece
 from spirula.maps.regions import Region
-from spirula.maps.texture.scoring import WindowScorer
-from spirula.maps.texture.windows import map_windows
+from spirula.maps.texture.reading import WindowScorer
+from spirula.maps.texture.windows import SMALLEST_WINDOW, map_windows
 from spirula.maps.texture_map import TextureMap
 
 __all__ = [
+    "SMALLEST_WINDOW",
     "TILE",
     "UNKNOWN",
     "MapRequest",

@@ -21,7 +21,7 @@ from spirula.maps.probabilities import empty_piece, winners_of
 from spirula.maps.texture.cells import gain_response, undirected_axes
 from spirula.maps.texture.discriminant import Discriminant, Moments, products, variance_floor
 from spirula.maps.texture.refinement import insides, limited, potts
-from spirula.maps.texture.survey import find_whitening, sample_nodes
+from spirula.maps.texture.survey import Survey, sample_nodes
 from spirula.maps.texture.tiles import Guess, TextureTiles
 
 # These were chosen on a third of the Outex mosaics, and on mosaics made from KTH-TIPS and UIUC.
@@ -105,11 +105,11 @@ class TextureLabeller:
         sample = sample_nodes(raster, boxes, self.channels, value_range, self.step)
         if not sample:
             return (empty_piece(box, self.class_count, with_probabilities) for box in boxes)
-        adapted, whitening = self._adapted(sample), find_whitening(sample)
-        tiles = TextureTiles(self.channels, value_range, self.step, whitening, self.class_count, with_probabilities)
+        adapted, survey = self._adapted(sample), Survey.of(sample, self.channels, value_range, self.step)
+        tiles = TextureTiles(survey, self.class_count, with_probabilities)
         return tiles.pieces(raster, boxes, lambda box: adapted.guess, workers)
 
-    def guess(self, nodes: Array, whitened: Array) -> Guess:
+    def guess(self, nodes: Array) -> Guess:
         scores = self._scores(nodes, _ADAPTED_BLURS[-1], self._strange(nodes))
         classes = np.r_[np.unique(self.owners), UNKNOWN]
         prior = np.stack([scores[:-1][self.owners == number].max(axis=0) for number in classes[:-1]] + [scores[-1]])

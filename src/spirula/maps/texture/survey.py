@@ -1,10 +1,11 @@
 """The first pass over an image. It takes a sample, so that every tile is then treated alike."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.images.conversion import Pixels
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.kernels.neighbourhoods import CELL
@@ -19,13 +20,27 @@ _SHRINKAGE = 0.05
 _APART = 2  # nodes, between two that hardly share pixels
 
 
-class Whitening(NamedTuple):
-    """Axes along which neighbouring nodes differ by about 1, and the regions of the image differ most."""
+class Survey(NamedTuple):
+    """How the features of an image's tiles are taken."""
 
-    axes: Array
+    channels: Channels
+    value_range: ValueRange
+    step: int  # by which the image is shrunk
+    axes: Array  # along which neighbouring nodes differ by about 1; the regions differ most along the last ones
     origin: Array
 
-    def apply(self, features: Array) -> Array:
+    @classmethod
+    def of(cls, sample: list[Array], channels: Channels, value_range: ValueRange, step: int) -> Self:
+        return cls(channels, value_range, step, *_whitening(sample))
+
+    def cells(self, pixels: Pixels, multiple: int) -> Array:
+        """Their features, for an image that is mirrored until its sides are multiples of so many cells."""
+        return cell_features(self.channels.planes(pixels, self.value_range, multiple * CELL * self.step), self.step)
+
+    def whitened_nodes(self, pixels: Pixels) -> Array:
+        return nodes_of(self.whiten(self.cells(pixels, NODE)))
+
+    def whiten(self, features: Array) -> Array:
         whitened = self.axes @ features.reshape(len(features), -1)
         whitened -= self.origin[:, np.newaxis]
         return np.asarray(whitened.reshape(-1, *features.shape[1:]))
@@ -55,7 +70,7 @@ def sample_nodes(
     return found
 
 
-def find_whitening(sample: list[Array]) -> Whitening:
+def _whitening(sample: list[Array]) -> tuple[Array, Array]:
     """Maximum autocorrelation factors (Switzer and Green, 1984) of the sample's nodes."""
     spaced = [shrink_planes(nodes, _APART) for nodes in sample]
     features = np.hstack([each.reshape(len(each), -1) for each in spaced], dtype=np.float64)
@@ -65,4 +80,4 @@ def find_whitening(sample: list[Array]) -> Whitening:
     to_white, mean = np.linalg.inv(np.linalg.cholesky(noise)), features.mean(axis=1)
     whitened = to_white @ (features - mean[:, np.newaxis])
     axes = np.linalg.eigh(whitened @ whitened.T)[1][:, -_AXES:].T @ to_white
-    return Whitening(axes.astype(np.float32), (axes @ mean).astype(np.float32))
+    return axes.astype(np.float32), (axes @ mean).astype(np.float32)

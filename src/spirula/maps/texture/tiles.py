@@ -10,15 +10,14 @@ import numpy as np
 from spirula.aliases import Array, Box
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.images.conversion import Pixels
-from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.kernels.neighbourhoods import CELL
-from spirula.maps.channels import Channels, blur, enlarge
+from spirula.maps.channels import blur, enlarge
 from spirula.maps.pieces import UNKNOWN, Piece, slices
 from spirula.maps.probabilities import as_bytes, best_of, empty_piece, softmax, winners_of
-from spirula.maps.texture.cells import NODE, cell_features, nodes_of
+from spirula.maps.texture.cells import NODE, nodes_of
 from spirula.maps.texture.refinement import BLOCK, refine
-from spirula.maps.texture.survey import Whitening
+from spirula.maps.texture.survey import Survey
 
 HALO = 128  # pixels, once the image is shrunk
 
@@ -34,7 +33,7 @@ class Guess(NamedTuple):
     labels: Array  # the plane that each node starts in
 
 
-Guesser: TypeAlias = Callable[[Array, Array], Guess]  # from the nodes' own features and their whitened ones
+Guesser: TypeAlias = Callable[[Array], Guess]  # from the nodes' features
 
 
 class _Task(NamedTuple):
@@ -45,10 +44,7 @@ class _Task(NamedTuple):
 
 @dataclass(frozen=True)
 class TextureTiles:
-    channels: Channels
-    value_range: ValueRange
-    step: int  # by which the image is shrunk
-    whitening: Whitening
+    survey: Survey
     class_count: int
     with_probabilities: bool
 
@@ -56,7 +52,7 @@ class TextureTiles:
         self, raster: Raster, boxes: list[Box], guesser_for: Callable[[Box], Guesser], workers: Workers
     ) -> Iterator[Piece]:
         """`guesser_for` is given each box with its halo."""
-        haloed = [with_halo(box, HALO * self.step, raster, self._block) for box in boxes]
+        haloed = [with_halo(box, HALO * self.survey.step, raster, BLOCK * self._cell) for box in boxes]
 
         def task(number: int) -> _Task:
             return _Task(boxes[number], haloed[number], guesser_for(haloed[number]))
@@ -64,24 +60,23 @@ class TextureTiles:
         return scan_boxes(raster, haloed, task, self._piece, workers, "Mapping")
 
     @property
-    def _block(self) -> int:
-        return BLOCK * CELL * self.step
+    def _cell(self) -> int:
+        return CELL * self.survey.step
 
     def _piece(self, pixels: Pixels, task: _Task) -> Piece:
         core = slices(task.box, task.haloed)
         valid = None if pixels.valid is None else pixels.valid[core]
         if valid is not None and not valid.any():
             return empty_piece(task.box, self.class_count, self.with_probabilities)
-        features = cell_features(self.channels.planes(pixels, self.value_range, self._block), self.step)
+        features = self.survey.cells(pixels, BLOCK)
         nodes = nodes_of(features)
-        white_nodes = self.whitening.apply(nodes)
-        classes, prior, labels = task.guess(nodes, white_nodes)
+        classes, prior, labels = task.guess(nodes)
         likelihoods = softmax(prior.copy())
         present, labels = np.unique(labels, return_inverse=True)
         if len(present) == 1:
             shares = np.ones((1, *features.shape[1:]), np.float32)
         else:
-            cells = self.whitening.apply(features)
+            cells, white_nodes = self.survey.whiten(features), self.survey.whiten(nodes)
             shares = refine(cells, white_nodes, labels.astype(np.int16), enlarge(prior[present], NODE))
         # The refinement is sure of itself everywhere, so the doubt comes from the model's own first view.
         final = present[winners_of(shares[:, ::NODE, ::NODE])]
@@ -100,4 +95,4 @@ class TextureTiles:
         return Piece(task.box, labels, confidence, valid, probabilities)
 
     def _at_pixels(self, plane: Array, core: tuple[slice, slice]) -> Array:
-        return cv2.resize(plane, None, fx=CELL * self.step, fy=CELL * self.step)[core]
+        return cv2.resize(plane, None, fx=self._cell, fy=self._cell)[core]
