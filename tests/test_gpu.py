@@ -16,13 +16,6 @@ from spirula.gpu.card import Card, _require_this_card
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
 
 
-@pytest.fixture(autouse=True)
-def steady_simulator(monkeypatch):
-    """The simulator lends a device function its `popc` for each call, and one thread may take it from another."""
-    if config.ENABLE_CUDASIM:
-        monkeypatch.setattr(cuda, "popc", lambda value: int(value).bit_count(), raising=False)
-
-
 def pictures(random, count=2, channels=()):
     return random.integers(5, size=(count, 9 * SIDE, 16 * SIDE, *channels), dtype=np.uint8)
 

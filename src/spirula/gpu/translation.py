@@ -6,7 +6,7 @@ from types import FunctionType
 from typing import Any, cast
 
 import numpy as np
-from numba import cuda
+from numba import config, cuda
 
 from spirula.kernels import arithmetic
 from spirula.kernels.compiler import Function, Kernel
@@ -32,12 +32,16 @@ def _count_ones(value: Any) -> Any:
     return cuda.popc(np.uint64(value))
 
 
+def _simulated_count_ones(value: Any) -> int:
+    return int(value).bit_count()
+
+
 _ARITHMETIC: dict[int, Callable[..., Any]] = {
     id(arithmetic.add): _add,
     id(arithmetic.subtract): _subtract,
     id(arithmetic.multiply): _multiply,
     id(arithmetic.not_negative): _not_negative,
-    id(arithmetic.count_ones): _count_ones,
+    id(arithmetic.count_ones): _simulated_count_ones if config.ENABLE_CUDASIM else _count_ones,
 }
 
 
@@ -48,6 +52,8 @@ def card_kernel(function: Function) -> Any:
 
 @cache
 def _device_function(function: Callable[..., Any]) -> Any:
+    if config.ENABLE_CUDASIM and "cuda" not in function.__code__.co_names:
+        return _translated(function)  # the simulator would search the function's globals at every call
     return cuda.jit(device=True)(_translated(function))
 
 
