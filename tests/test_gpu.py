@@ -12,6 +12,7 @@ import spirula
 from spirula.batch import describe_each
 from spirula.errors import ImageError, OptionError
 from spirula.gpu.card import Card, _require_this_card
+from spirula.gpu.memory import Pool
 
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
 
@@ -88,6 +89,19 @@ def test_a_range_is_settled_on_the_card_as_on_the_host():
 def test_an_upload_never_has_a_stride_of_zero(monkeypatch):
     monkeypatch.setattr(cuda, "to_device", lambda array, stream: array)
     assert Card().put(np.eye(3)[np.newaxis]).strides == (72, 24, 8)
+
+
+def test_a_pool_lends_a_block_again_only_after_taking_it_back():
+    pool = Pool(np.empty)
+    kept, passing = pool.take((3,), np.uint8), pool.take((300, 400), np.float32)
+    pool.take_back(but=1)
+    later = pool.take((7, 9), np.float64)
+    assert np.shares_memory(later, passing)
+    assert not np.shares_memory(later, kept)
+    pool.take_back()
+    pool.trim(100_000)
+    assert np.shares_memory(pool.take((3,), np.uint8), kept)
+    assert not np.shares_memory(pool.take((3,), np.uint8), passing)
 
 
 def test_an_array_on_another_card_is_refused(monkeypatch):

@@ -13,7 +13,7 @@ from spirula.descriptors.preparation import prepare, range_for
 from spirula.descriptors.texture import Texture
 from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.gpu import lbp, texture
-from spirula.gpu.card import Card, CardArray, adopt, to_host
+from spirula.gpu.card import Card, CardArray, adopt, borrowed_card, to_host
 from spirula.images.arrays import is_on_card, white_level
 from spirula.images.bands import PICTURES, band_count
 from spirula.images.masks import mask_for
@@ -62,13 +62,14 @@ def describe_on_card(
         ]
 
     # While one stream's stack is copied and coded, the other's results are collected.
-    cards, finishing = itertools.cycle([Card(), Card()]), None
-    for stack in itertools.chain(_stacks(descriptor, images, masks, threads, most, _STACK_PIXELS[count]), [None]):
-        card = next(cards)
-        card.wait()
-        previous, finishing = finishing, None if stack is None else start(card, stack)
-        if previous is not None:
-            yield previous()
+    with borrowed_card() as one, borrowed_card() as other:
+        cards, finishing = itertools.cycle([one, other]), None
+        for stack in itertools.chain(_stacks(descriptor, images, masks, threads, most, _STACK_PIXELS[count]), [None]):
+            card = next(cards)
+            card.clear()
+            previous, finishing = finishing, None if stack is None else start(card, stack)
+            if previous is not None:
+                yield previous()
 
 
 def _stacks(
@@ -116,12 +117,16 @@ def _usable(descriptor: Descriptor, stack: CardArray) -> list[Certainty | None]:
     is_picture = stack.ndim >= 3 and stack.shape[3:] in ((), (3,)) and stack.size
     if not is_picture or descriptor.intake.changes_images or not descriptor.intake.accepts(3 if stack.ndim == 4 else 1):
         return [None] * len(stack)
-    card, ranges = Card(), [BYTES] * len(stack)
-    finite = np.isfinite(card.oddities(stack, len(stack))[:, 0]) if stack.dtype.kind == "f" else [True] * len(stack)
+    finite = [True] * len(stack)
+    if stack.dtype.kind == "f":
+        with borrowed_card() as card:
+            finite = np.isfinite(card.oddities(stack, len(stack))[:, 0]).tolist()
     if descriptor.levels == "exact":
         return [Certainty.SURE if each else None for each in finite]
+    ranges = [BYTES] * len(stack)
     if stack.dtype != np.uint8:
-        ranges = [settle_range(np.nan_to_num(sample)) for sample in card.sample(stack)]
+        with borrowed_card() as card:
+            ranges = [settle_range(np.nan_to_num(sample)) for sample in card.sample(stack)]
     ranges = [range_for(descriptor, each, stack.dtype, None) for each in ranges]
     white = white_level(stack.dtype)
     return [each.certainty if ok and each.white == white else None for each, ok in zip(ranges, finite, strict=True)]

@@ -2,63 +2,97 @@
 
 import math
 import warnings
-from typing import Any, TypeAlias
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numba import config, cuda
 
 from spirula.aliases import Array
 from spirula.errors import OptionError
+from spirula.gpu.memory import Pool
 from spirula.gpu.translation import card_kernel
 from spirula.images.arrays import LUMA_BY_TYPE, is_on_card
 from spirula.images.ranges import sample_values
 from spirula.kernels.pixels import mix_colours
 
 CardArray: TypeAlias = Any
+Tables = TypeVar("Tables")
 
 # Numba's simulator runs every thread as one of Python's.
 THREADS, BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 4096)
+_KEPT_BYTES = 1 << 27  # of each kind of memory, by a stream between calls
+_KEPT_TABLES = 32
 
 
 class Card:
-    """Its calls return at once. Arrays live until `wait`, so that none is freed under a kernel."""
+    """Its calls return at once. Its arrays last until `clear`, after which their memory serves others."""
 
     def __init__(self) -> None:
         self.stream = cuda.stream()
-        self._arrays: list[Any] = []
-        self._pinned: Array = np.empty(0, np.uint8)
+        self._memory, self._pinned = Pool(cuda.device_array), Pool(cuda.pinned_array)
+        self._in_use: list[Any] = []  # so that no array is freed under a kernel
+        self._remembered = lru_cache(_KEPT_TABLES)(lambda build, *arguments: build(self, *arguments))
 
     def empty(self, shape: tuple[int, ...], kind: Any) -> CardArray:
-        self._arrays.append(cuda.device_array(shape, kind, stream=self.stream))
-        return self._arrays[-1]
+        return self._memory.take(shape, kind)
 
     def zeros(self, shape: tuple[int, ...], kind: Any) -> CardArray:
         self.spread(_clear, math.prod(shape), flat(array := self.empty(shape, kind)))
         return array
 
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        """Arrays that are made within it give their memory to later work, which the stream runs after theirs."""
+        before = len(self._memory.lent)
+        yield
+        self._memory.take_back(but=before)
+
     def put(self, array: Array) -> CardArray:
+        """A copy in memory of its own, which outlasts `clear`."""
         # Reshaping replaces the stride of 0 that a new axis has, which numba-cuda would copy element by element.
         packed = np.ascontiguousarray(array).reshape(-1).reshape(array.shape)
-        self._arrays.append(cuda.to_device(packed, self.stream))
-        return self._arrays[-1]
+        return cuda.to_device(packed, self.stream)
 
     def put_stack(self, images: list[Array]) -> CardArray:
-        """Through pinned memory, from which the copy overlaps other streams' kernels. Once between waits."""
-        size = len(images) * images[0].nbytes
-        if len(self._pinned) < size:
-            self._pinned = cuda.pinned_array(size, np.uint8)
-        return self.put(np.stack(images, out=self._pinned[:size].view(images[0].dtype).reshape(-1, *images[0].shape)))
+        """Through pinned memory, from which the copy overlaps other streams' kernels."""
+        form = (len(images), *images[0].shape), images[0].dtype
+        there = self.empty(*form)
+        there.copy_to_device(np.stack(images, out=self._pinned.take(*form)), self.stream)
+        return there
+
+    def remember(self, build: Callable[..., Tables], *arguments: Hashable) -> Tables:
+        """The tables that ``build(card, *arguments)`` has `put`, which serve every stack of one shape."""
+        tables: Tables = self._remembered(build, *arguments)
+        return tables
+
+    def fetch(self, array: CardArray) -> Array:
+        """Start a copy to the host. It can be read after `wait`, and until `clear`."""
+        pinned = self._pinned.take(tuple(array.shape), array.dtype)
+        array.copy_to_host(pinned, self.stream)
+        return np.asarray(pinned)
 
     def get(self, array: CardArray) -> Array:
         result: Array = array.copy_to_host(stream=self.stream)
-        self.stream.synchronize()
+        self.wait()
         return result
 
     def wait(self) -> None:
         self.stream.synchronize()
-        self._arrays.clear()
+
+    def clear(self, trim: bool = False) -> None:
+        self.wait()
+        self._in_use.clear()
+        for pool in (self._memory, self._pinned):
+            pool.take_back()
+            if trim:
+                pool.trim(_KEPT_BYTES)
 
     def launch(self, kernel: Any, blocks: Any, threads: Any, *arguments: Any) -> None:
+        self._in_use.append(arguments)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Grid size")  # a small image cannot fill the card
             kernel[blocks, threads, self.stream](*arguments)
@@ -71,9 +105,8 @@ class Card:
         """`to_grey` for each image of a stack."""
         if stack.ndim == 3:
             return stack
-        weights = LUMA_BY_TYPE[stack.dtype]
-        grey = self.empty(stack.shape[:3], weights.dtype)
-        self.spread(_mix, grey.size, flat(stack), self.put(weights), flat(grey))
+        grey = self.empty(stack.shape[:3], LUMA_BY_TYPE[stack.dtype].dtype)
+        self.spread(_mix, grey.size, flat(stack), self.remember(_luma, stack.dtype), flat(grey))
         return grey
 
     def oddities(self, array: CardArray, parts: int = 1) -> Array:
@@ -88,6 +121,24 @@ class Card:
         found = self.empty((len(stack), len(places), pixels.shape[2]), stack.dtype)
         self.spread(_gather, len(stack) * len(places), pixels, self.put(places), found)
         return self.get(found)
+
+
+_idle: dict[int, list[Card]] = defaultdict(list)  # for each GPU
+
+
+@contextmanager
+def borrowed_card() -> Iterator[Card]:
+    """One that no other call is using. A new stream and its memory would take longer than a small image."""
+    idle = _idle[0 if config.ENABLE_CUDASIM else cuda.get_current_device().id]
+    try:
+        card = idle.pop()
+    except IndexError:
+        card = Card()
+    try:
+        yield card
+    finally:
+        card.clear(trim=True)
+        idle.append(card)
 
 
 def adopt(array: Any) -> CardArray:
@@ -121,6 +172,10 @@ def _require_this_card(array: Any) -> None:
 
 def flat(array: CardArray) -> CardArray:
     return array.reshape(array.size)
+
+
+def _luma(card: Card, kind: np.dtype[Any]) -> CardArray:
+    return card.put(LUMA_BY_TYPE[kind])
 
 
 @card_kernel

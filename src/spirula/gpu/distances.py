@@ -8,7 +8,7 @@ from numba import cuda
 
 from spirula.aliases import Array, Metric
 from spirula.errors import OptionError, SpirulaError
-from spirula.gpu.card import THREADS, Card, CardArray, adopt, to_host
+from spirula.gpu.card import THREADS, CardArray, adopt, borrowed_card, to_host
 from spirula.gpu.translation import card_kernel
 from spirula.images.arrays import is_on_card
 from spirula.kernels.distances import METRICS, term
@@ -28,20 +28,21 @@ def distances_by_block(
 ) -> Iterator[Array]:
     if callable(metric):
         raise OptionError("a metric that is a function does not run on the GPU: use the device cpu")
-    card, step = Card(), max(_BLOCK_VALUES // max(queries.shape), _SIDE)
-    asked = card.put(queries.astype(real))
-    for first in range(0, len(database), step):
-        block = database[first : first + step]
-        block = block if is_on_card(block) else card.put_stack([block.astype(real, copy=False)])[0]
-        check(card.oddities(block), metric, "database")
-        out = card.empty((len(queries), len(block)), np.float64)
-        blocks = -(-len(block) // _SIDE), -(-len(queries) // _SIDE)
-        card.launch(_KERNELS[real], blocks, (_SIDE, _SIDE), asked, block, METRICS.index(metric), out)
-        found = card.get(out)
-        card.wait()
-        if not np.isfinite(found).all():
-            raise SpirulaError("some distances are not finite: scale the vectors down")
-        yield np.sqrt(found, out=found) if metric == "l2" else found
+    step = max(_BLOCK_VALUES // max(queries.shape), _SIDE)
+    with borrowed_card() as card:
+        asked = card.put(queries.astype(real))
+        for first in range(0, len(database), step):
+            block = database[first : first + step]
+            block = block if is_on_card(block) else card.put_stack([block.astype(real, copy=False)])[0]
+            check(card.oddities(block), metric, "database")
+            out = card.empty((len(queries), len(block)), np.float64)
+            blocks = -(-len(block) // _SIDE), -(-len(queries) // _SIDE)
+            card.launch(_KERNELS[real], blocks, (_SIDE, _SIDE), asked, block, METRICS.index(metric), out)
+            found = card.get(out)
+            card.clear()
+            if not np.isfinite(found).all():
+                raise SpirulaError("some distances are not finite: scale the vectors down")
+            yield np.sqrt(found, out=found) if metric == "l2" else found
 
 
 def _fill(queries: CardArray, database: CardArray, metric: int, tiles: CardArray, out: CardArray) -> None:

@@ -51,7 +51,7 @@ def count(card: Card, descriptor: BinaryPattern, stack: CardArray, mask: Array |
     kernel = write_kernel(coder, grey.dtype.name, descriptor.mapping, grid, mask is not None)
     tables = card.put(covered), card.put(rows * grid * bins), card.put(columns * bins)
     blocks = int(np.clip(BLOCKS // len(stack), 1, len(rows))), len(stack)
-    card.launch(kernel, blocks, THREADS, grey, *tables, _table(descriptor.mapping, coder.points), counts)
+    card.launch(kernel, blocks, THREADS, grey, *tables, card.remember(_table, descriptor.mapping, coder.points), counts)
 
     def views() -> Array:
         histograms = card.get(counts).reshape(len(stack), -1, bins)
@@ -89,15 +89,11 @@ def _by_run(mapping: MappingName, points: int) -> bool:
     return points > _TABLE_POINTS and mapping in ("u2", "riu2")
 
 
-@cache
-def _table(mapping: MappingName, points: int) -> CardArray:
+def _table(card: Card, mapping: MappingName, points: int) -> CardArray:
     kind = np.min_scalar_type((1 << points) - 1)
     if _by_run(mapping, points):
         table, uniform = np.full(bin_count("u2", points), bin_count(mapping, points) - 1), uniform_codes(points)
         table[run_if_uniform(uniform, points)] = to_bins(uniform, mapping, points)
     else:
         table = to_bins(np.arange(1 if mapping == "none" else 1 << points, dtype=kind), mapping, points)
-    card = Card()
-    stored = card.put(table.astype(np.int32))
-    card.wait()
-    return stored
+    return card.put(table.astype(np.int32))
