@@ -56,6 +56,13 @@ def test_texture_agrees_within_one_percent(spec, form):
         assert not quartered or np.abs(ours.quarters - theirs.quarters).sum() < 0.01 * theirs.quarters.sum()
 
 
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_floats_are_rounded_as_on_the_processor(kind, random):
+    # Every colour is within a few roundings of every other, so that a fused multiplication would change the codes.
+    images = (0.7 + pictures(random, 1, (3,)) * np.finfo(kind).eps).astype(kind)
+    assert np.array_equal(spirula.describe(images, "lbp", device="cuda"), spirula.describe(images, "lbp"))
+
+
 def test_arrays_on_the_card_are_used_there(random):
     stack = pictures(random, 3) / np.float32(4)
     expected, there = spirula.describe(stack, "lbp"), cuda.to_device(stack)

@@ -20,7 +20,16 @@ def _subtract(left: Any, right: Any) -> Any:
     return type(left)(left - type(left)(right))
 
 
+def _simulated_multiply(left: Any, right: Any) -> Any:
+    return type(left)(left * type(left)(right))
+
+
 def _multiply(left: Any, right: Any) -> Any:
+    """The card would fuse a plain product of floats with the next sum, and so round otherwise than the processor."""
+    if isinstance(left, np.float32):
+        return cuda.libdevice.fmul_rn(left, np.float32(right))
+    if isinstance(left, np.float64):
+        return cuda.libdevice.dmul_rn(left, np.float64(right))
     return type(left)(left * type(left)(right))
 
 
@@ -39,7 +48,7 @@ def _simulated_count_ones(value: Any) -> int:
 _ARITHMETIC: dict[int, Callable[..., Any]] = {
     id(arithmetic.add): _add,
     id(arithmetic.subtract): _subtract,
-    id(arithmetic.multiply): _multiply,
+    id(arithmetic.multiply): _simulated_multiply if config.ENABLE_CUDASIM else _multiply,
     id(arithmetic.not_negative): _not_negative,
     id(arithmetic.count_ones): _simulated_count_ones if config.ENABLE_CUDASIM else _count_ones,
 }
