@@ -23,7 +23,8 @@ CardArray: TypeAlias = Any
 Tables = TypeVar("Tables")
 
 # Numba's simulator runs every thread as one of Python's.
-THREADS, BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 4096)
+THREADS, BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 8192)
+_WARP = min(THREADS, 32)
 _KEPT_BYTES = 1 << 27  # of each kind of memory, by a stream between calls
 _KEPT_TABLES = 32
 
@@ -101,6 +102,16 @@ class Card:
         """Launch a kernel whose threads stride over `count` items."""
         self.launch(kernel, min(-(-count // THREADS), BLOCKS), THREADS, *arguments)
 
+    def tile(self, kernel: Any, shape: tuple[int, ...], *arguments: Any) -> None:
+        """Launch a kernel over a stack of this shape. A block's z is its image, and its threads stride over x and y.
+
+        A block works down a narrow strip, so the rows above and below a pixel are mostly in its cache.
+        """
+        (images, height, width), rows = shape, THREADS // _WARP
+        across = min(-(-width // _WARP), BLOCKS)
+        down = max(min(BLOCKS // (across * images), -(-height // rows)), 1)
+        self.launch(kernel, (across, down, images), (_WARP, rows), *arguments)
+
     def grey(self, stack: CardArray) -> CardArray:
         """`to_grey` for each image of a stack."""
         if stack.ndim == 3:
@@ -174,6 +185,22 @@ def flat(array: CardArray) -> CardArray:
     return array.reshape(array.size)
 
 
+def clear_tally(tally: CardArray) -> None:
+    """Empty the counts that a block of `tile` keeps in its shared memory."""
+    for place in range(cuda.threadIdx.y * _WARP + cuda.threadIdx.x, len(tally), THREADS):
+        tally[place] = 0
+    cuda.syncthreads()
+
+
+def add_tally(tally: CardArray, out: CardArray) -> None:
+    """Add a block's counts to those of all blocks."""
+    cuda.syncthreads()
+    for place in range(cuda.threadIdx.y * _WARP + cuda.threadIdx.x, len(tally), THREADS):
+        if tally[place]:
+            cuda.atomic.add(out, place, tally[place])
+    cuda.syncthreads()  # no thread may clear the tally before all have read it
+
+
 def _luma(card: Card, kind: np.dtype[Any]) -> CardArray:
     return card.put(LUMA_BY_TYPE[kind])
 
@@ -186,8 +213,10 @@ def _clear(out: CardArray) -> None:
 
 @card_kernel
 def _mix(rgb: CardArray, weights: CardArray, out: CardArray) -> None:
+    mixed = cuda.local.array(1, out.dtype)  # its length is a constant, so the processor's loop compiles away
     for x in range(cuda.grid(1), len(out), cuda.gridsize(1)):
-        mix_colours(rgb[3 * x : 3 * x + 3], weights, out[x : x + 1])
+        mix_colours((rgb[3 * x], rgb[3 * x + 1], rgb[3 * x + 2]), weights, mixed)
+        out[x] = mixed[0]
 
 
 @card_kernel

@@ -10,32 +10,32 @@ from spirula.aliases import Array
 from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.lbp import BinaryPattern
 from spirula.descriptors.mappings import MappingName, bin_count, run_if_uniform, to_bins, uniform_codes
-from spirula.gpu.card import BLOCKS, THREADS, Card, CardArray
+from spirula.gpu.card import Card, CardArray, add_tally, clear_tally
 from spirula.gpu.translation import card_kernel
+from spirula.kernels.counting import normalise_rows
 from spirula.kernels.lbp import NAMESPACE, Coder
 from spirula.kernels.patterns import run_label
 
 _SHARED_BINS = 8192  # a block counts up to this many in its own fast memory
 _TABLE_POINTS = 16
 
-# A block takes rows of one image, and its threads take columns.
+# The statements never overflow their narrow types, so wider ones give the same codes, and suit the card's registers.
+_NAMESPACE = NAMESPACE | {"uint8": np.uint32, "int16": np.int32}
+
+# Unsigned places spare each read Numba's check for a negative index.
 _SOURCE = """
 def lbp_counts(images, mask, row_cells, column_cells, table, out):
-    image, totals = images[cuda.blockIdx.y], out[cuda.blockIdx.y]
-    tally = {tally}
-    for place in range(cuda.threadIdx.x, {shared}, cuda.blockDim.x):
-        tally[place] = 0
-    cuda.syncthreads()
-    for y in range(cuda.blockIdx.x, len(row_cells), cuda.gridDim.x):
-        {rows}
-        for x in range(cuda.threadIdx.x, len(column_cells), cuda.blockDim.x):
+    image, totals = images[cuda.blockIdx.z], out[cuda.blockIdx.z]
+    {begin}
+    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
+    for column in range(left, len(column_cells), across):
+        for row in range(top, len(row_cells), down):
+            x, y = uint32(column), uint32(row)
             if {covered}:
+                {rows}
                 cell = {cell}
                 {arms}
-    cuda.syncthreads()
-    for place in range(cuda.threadIdx.x, {shared}, cuda.blockDim.x):
-        if tally[place]:
-            cuda.atomic.add(totals, place, tally[place])
+    {end}
 """
 
 
@@ -45,20 +45,25 @@ def count(card: Card, descriptor: BinaryPattern, stack: CardArray, mask: Array |
     top, bottom, left, right = coder.margin
     descriptor.require_size(np.broadcast_to(0, stack.shape[1:3]), top + bottom + grid, left + right + grid)
     grey, sides = card.grey(stack), (stack.shape[1] - top - bottom, stack.shape[2] - left - right)
-    rows, columns = (np.arange(grid, dtype=np.int32).repeat(np.diff(cell_edges(side, grid))) for side in sides)
-    covered = np.ones((1, 1), bool) if mask is None else mask[top:, left:]
+    covered = None if mask is None else card.put(mask[top:, left:])
+    cells, table = card.remember(_cells, sides, grid, bins), card.remember(_table, descriptor.mapping, coder.points)
     counts = card.zeros((len(stack), descriptor.size), np.uint32)
     kernel = write_kernel(coder, grey.dtype.name, descriptor.mapping, grid, mask is not None)
-    tables = card.put(covered), card.put(rows * grid * bins), card.put(columns * bins)
-    blocks = int(np.clip(BLOCKS // len(stack), 1, len(rows))), len(stack)
-    card.launch(kernel, blocks, THREADS, grey, *tables, card.remember(_table, descriptor.mapping, coder.points), counts)
+    card.tile(kernel, (len(stack), *sides), grey, table if covered is None else covered, *cells, table, counts)
+    histograms = card.fetch(counts).reshape(-1, bins)
 
     def views() -> Array:
-        histograms = card.get(counts).reshape(len(stack), -1, bins)
-        shares = histograms * (1 / np.maximum(histograms.sum(axis=2, keepdims=True), 1))
-        return np.asarray(shares, np.float32).reshape(len(stack), 1, -1)
+        card.wait()
+        normalise_rows(histograms, shares := np.empty(histograms.shape, np.float32))
+        return shares.reshape(len(stack), 1, -1)
 
     return views
+
+
+def _cells(card: Card, sides: tuple[int, int], grid: int, bins: int) -> tuple[CardArray, CardArray]:
+    """For each coded row, and each coded column, its share of the place where its cell's histogram starts."""
+    rows, columns = (np.arange(grid, dtype=np.uint32).repeat(np.diff(cell_edges(side, grid))) for side in sides)
+    return card.put(rows * grid * bins), card.put(columns * bins)
 
 
 @cache
@@ -70,16 +75,16 @@ def write_kernel(coder: Coder, pixel_type: str, mapping: MappingName, grid: int,
     lines: list[str] = []
     for arm in range(len(coder.arms)):
         lines += (line for statements in coder.statements(pixel_type, arm, "code") for line in statements)
-        lines.append(f"cuda.atomic.add(tally, cell + {arm * arm_size} + int32({place}), 1)")
+        lines.append(f"cuda.atomic.add(tally, cell + {arm * arm_size} + uint32({place}), 1)")
     source = _SOURCE.format(
-        tally=f"cuda.shared.array({shared}, uint32)" if shared else "totals",
-        shared=shared,
+        begin=f"tally = cuda.shared.array({shared}, uint32); clear_tally(tally)" if shared else "tally = totals",
+        end="add_tally(tally, totals)" if shared else "",
         rows="; ".join(f"row{row} = image[y + {row}]" for row in coder.rows_read),
         covered="mask[y, x]" if masked else "True",
         cell="row_cells[y] + column_cells[x]" if grid > 1 else "0",
         arms=f"\n{' ' * 16}".join(lines),
     )
-    scope = {**NAMESPACE, "run_label": run_label, "__name__": __name__}
+    scope = _NAMESPACE | {each.__name__: each for each in (run_label, clear_tally, add_tally)} | {"__name__": __name__}
     exec(compile(source, __file__, "exec"), scope)
     return card_kernel(scope["lbp_counts"])
 
