@@ -19,7 +19,7 @@ class Samples(NamedTuple):
     edges: Array  # of each cell's share
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cells:
     """A grid over an image, as the fractions of its height and width at which cells meet."""
 

@@ -156,12 +156,16 @@ class Texture(Descriptor):
         steps = self._steps(windows.shorter_side)[:_WINDOW_VIEWS]
         return self.join(self._count(image, None, steps, cells, windows.area).each(windows.pool))
 
-    def _whole(self, image: Array, mask: Array | None, cells: Cells, choose: Choice = iter) -> Array:
+    def region(self, image: Array, mask: Array | None) -> tuple[Array, Array | None, int]:
+        """The part of an image that is coded, its mask, and the number of pixels that count."""
         image, mask = cut_out(image, mask)
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
-        if image.shape[1] > max(_WIDEST, len(image)):  # the work is done in strips of whole rows
+        if is_too_wide(image.shape):
             image, mask = np.rot90(image).copy(), None if mask is None else np.rot90(mask).copy()
-        area = image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
+        return image, mask, image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
+
+    def _whole(self, image: Array, mask: Array | None, cells: Cells, choose: Choice = iter) -> Array:
+        image, mask, area = self.region(image, mask)
         return self.join_cells(self._count(image, mask, self.steps(image.shape), cells, area, choose))
 
     def _count(
@@ -265,6 +269,11 @@ class Texture(Descriptor):
         for name, values in found.items():
             views[..., self._layout[name]] = values
         return views
+
+
+def is_too_wide(shape: tuple[int, ...]) -> bool:
+    """The work is done in strips of whole rows, so such an image is turned."""
+    return shape[1] > max(_WIDEST, shape[0])
 
 
 def _interior(covered: Array) -> Array:

@@ -14,6 +14,7 @@ from spirula.kernels.counting import count_codes
 from spirula.kernels.moments import COLOR_ROWS, color_measures
 
 DARK = 0.05  # of the mean level: darker pixels have little colour to speak of
+LEVEL_STEP = 8  # one sample in so many is enough for that mean
 
 
 def chroma_rows(height: int, area: float) -> Array:
@@ -49,6 +50,6 @@ def sum_colors(image: Array, mask: Array | None, cells: Cells, area: float) -> A
     """The sums of `moments.COLOR_TEXTURE`, after the two axes of the cells."""
     rgb, (rows, columns, edges) = three_bands(image), color_samples(image.shape, mask, cells, area)
     rgb = np.ascontiguousarray(rgb if rgb.dtype in (np.uint8, np.uint16) else rgb.astype(np.float32, copy=False))
-    level = np.abs(rgb[rows[::8], columns[::8]], dtype=np.float32).mean() if len(rows) else 0
+    level = np.abs(rgb[rows[::LEVEL_STEP], columns[::LEVEL_STEP]], dtype=np.float32).mean() if len(rows) else 0
     color_measures(rgb, rows, columns, DARK * float(level), measures := np.empty((COLOR_ROWS, len(rows)), np.float32))
     return moments.COLOR_TEXTURE.of(measures, edges).reshape(*cells.shape, -1)

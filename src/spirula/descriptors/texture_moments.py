@@ -33,7 +33,7 @@ def _rows(*offsets: int) -> list[int]:
     return [ring * RING_ROWS + offset for offset in offsets for ring in range(RINGS)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sums:
     """What is summed over a region: the products of all pairs of rows within each block, then some histograms."""
 
