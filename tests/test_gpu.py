@@ -15,6 +15,7 @@ from spirula.gpu.card import Card, _require_this_card
 from spirula.gpu.memory import Pool
 
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
+QUICK = "texture:keep_scale=true,revision=1"  # it has no enlarged scale and no moments
 
 
 def pictures(random, count=2, channels=()):
@@ -40,7 +41,8 @@ def test_lbp_histograms_equal_the_processors(spec, random):
 @pytest.mark.parametrize(
     ("spec", "form"), [("texture", "stack"), ("texture", "color"), ("texture:keep_scale=true", "masked")]
 )
-def test_texture_agrees_within_one_percent(spec, form):
+def test_texture_agrees_within_one_percent(spec, form, monkeypatch):
+    monkeypatch.setattr("spirula.gpu.texture._JOINED_IMAGES", 1)
     crop = photograph("coffee")[100:, 200:][: 17 * SIDE, : 23 * SIDE]
     images = {
         "stack": [crop[:, : 17 * SIDE, 0], crop[:, -17 * SIDE :, 1]],
@@ -89,8 +91,22 @@ def test_boolean_masks_may_be_on_the_card(random):
 def test_a_range_is_settled_on_the_card_as_on_the_host():
     picture = texture("grain", shape=(17 * SIDE, 17 * SIDE))
     stack = np.stack([picture, picture / 255], dtype=np.float32)
-    ours, theirs = spirula.describe(cuda.to_device(stack), "texture", device="cuda"), spirula.describe(picture)
+    ours, theirs = spirula.describe(cuda.to_device(stack), QUICK, device="cuda"), spirula.describe(picture, QUICK)
     assert np.abs(ours - theirs).sum(axis=1).max() < 0.01 * theirs.sum()
+
+
+def test_a_very_wide_image_is_turned_as_on_the_processor(monkeypatch):
+    monkeypatch.setattr("spirula.descriptors.texture._WIDEST", 16)
+    stack = np.stack([texture(kind, shape=(16 * SIDE, 17 * SIDE)) for kind in ("grain", "stripes")])
+    ours, theirs = spirula.describe(cuda.to_device(stack), QUICK, device="cuda"), spirula.describe(stack, QUICK)
+    assert np.abs(ours - theirs).sum() < 0.01 * theirs.sum()
+
+
+def test_stacks_that_take_turns_keep_their_order(monkeypatch, random):
+    monkeypatch.setattr("spirula.gpu.batches._LBP_IMAGES", 2)
+    stack = pictures(random, 7)
+    for images in (stack, cuda.to_device(stack)):
+        assert np.array_equal(spirula.describe(images, "lbp", device="cuda"), spirula.describe(stack, "lbp"))
 
 
 def test_an_upload_never_has_a_stride_of_zero(monkeypatch):

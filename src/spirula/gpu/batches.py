@@ -13,7 +13,7 @@ from spirula.descriptors.preparation import prepare, range_for
 from spirula.descriptors.texture import Texture
 from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.gpu import lbp, texture
-from spirula.gpu.card import Card, CardArray, adopt, borrowed_card, to_host
+from spirula.gpu.card import Card, CardArray, adopt, borrowed_card, free_bytes, to_host
 from spirula.images.arrays import is_on_card, white_level
 from spirula.images.bands import PICTURES, band_count
 from spirula.images.masks import mask_for
@@ -21,10 +21,12 @@ from spirula.images.ranges import BYTES, Certainty, settle_range
 from spirula.images.sources import named
 from spirula.threads import in_order
 
-_STACK_PIXELS = {lbp.count: 1 << 30, texture.count: 1 << 25}  # the second has some 150 bytes of work a pixel
+# A stack is large enough to hide the cost of its launches, and small enough that the host's work overlaps the next.
+_LBP_PIXELS, _LBP_IMAGES = 1 << 28, 2048
+_TEXTURE_PIXELS, _TEXTURE_IMAGES = 1 << 26, 256
+_TEXTURE_BYTES = 400  # of free memory for each pixel of a stack: both streams' work at its most, with room to spare
 _UPLOAD_BYTES = 1 << 26
 _STACK_VALUES = 1 << 24  # of the results
-_STACK_IMAGES = 2048
 
 Outcomes = list[Description | SpirulaError]
 
@@ -42,34 +44,38 @@ def describe_on_card(
     if not descriptor.runs_on_gpu or descriptor.bands_needed:
         name = f"{descriptor.name} of several bands" if descriptor.runs_on_gpu else descriptor.name
         raise OptionError(f"{name} does not run on the GPU, as texture and the LBP family do: use the device cpu")
-    count: Any = texture.count if isinstance(descriptor, Texture) else lbp.count
-    most = max(min(_STACK_IMAGES, _STACK_VALUES // descriptor.size), 1)
+    count: Callable[..., Callable[[], Iterable[Array]]] = lbp.count
+    most, pixels = max(min(_LBP_IMAGES, _STACK_VALUES // descriptor.size), 1), _LBP_PIXELS
+    if isinstance(descriptor, Texture):
+        count, most = partial(texture.count, quartered=quartered, threads=threads), _TEXTURE_IMAGES
+        pixels = int(min(_TEXTURE_PIXELS, free_bytes() / _TEXTURE_BYTES))
 
-    def start(card: Card, stack: _Stack | SpirulaError) -> Callable[[], Outcomes]:
+    def start(card: Card, stack: _Stack | SpirulaError) -> Iterable[Outcomes]:
+        """The work begins now, and is waited for when the result is read."""
         if isinstance(stack, SpirulaError):
-            return lambda: [stack]
-        numbers = range(stack.first, stack.first + len(stack.images))
+            return [[stack]]
         try:
             there = card.put_stack(stack.images) if isinstance(stack.images, list) else stack.images
-            views = (partial(count, quartered=True) if quartered else count)(card, descriptor, there, stack.mask)
-            side = side_of(there.shape[1:], stack.mask)
+            return finish(stack, count(card, descriptor, there, stack.mask), side_of(there.shape[1:], stack.mask))
         except ImageError as problem:
-            faults: Outcomes = [named(problem, images[number], number) for number in numbers]
-            return lambda: faults
-        return lambda: [
-            Description(each, stack.certainty, side) if each.any() else named(mask_misses(), images[n], n)
-            for n, each in zip(numbers, views(), strict=True)
-        ]
+            return [[named(problem, images[n], n) for n in range(stack.first, stack.first + len(stack.images))]]
+
+    def finish(stack: _Stack, views: Callable[[], Iterable[Array]], side: float) -> Iterator[Outcomes]:
+        for some in views():
+            if stack.mask is not None and not some.any():
+                yield [named(mask_misses(), images[stack.first], stack.first)]
+            else:
+                yield [Description(each, stack.certainty, side) for each in some]
 
     # While one stream's stack is copied and coded, the other's results are collected.
     with borrowed_card() as one, borrowed_card() as other:
-        cards, finishing = itertools.cycle([one, other]), None
-        for stack in itertools.chain(_stacks(descriptor, images, masks, threads, most, _STACK_PIXELS[count]), [None]):
-            card = next(cards)
+        started: Iterable[Outcomes] = []
+        stacks = _stacks(descriptor, images, masks, threads, most, pixels)
+        for stack, card in zip(stacks, itertools.cycle([one, other])):
             card.clear()
-            previous, finishing = finishing, None if stack is None else start(card, stack)
-            if previous is not None:
-                yield previous()
+            previous, started = started, start(card, stack)
+            yield from previous
+        yield from started
 
 
 def _stacks(

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
@@ -14,7 +14,7 @@ from numba import config, cuda
 from spirula.aliases import Array
 from spirula.errors import OptionError
 from spirula.gpu.memory import Pool
-from spirula.gpu.translation import card_kernel
+from spirula.gpu.translation import as_row, card_kernel
 from spirula.images.arrays import LUMA_BY_TYPE, is_on_card
 from spirula.images.ranges import sample_values
 from spirula.kernels.pixels import mix_colours
@@ -65,7 +65,7 @@ class Card:
         there.copy_to_device(np.stack(images, out=self._pinned.take(*form)), self.stream)
         return there
 
-    def remember(self, build: Callable[..., Tables], *arguments: Hashable) -> Tables:
+    def remember(self, build: Callable[..., Tables], *arguments: object) -> Tables:
         """The tables that ``build(card, *arguments)`` has `put`, which serve every stack of one shape."""
         tables: Tables = self._remembered(build, *arguments)
         return tables
@@ -152,6 +152,10 @@ def borrowed_card() -> Iterator[Card]:
         idle.append(card)
 
 
+def free_bytes() -> float:
+    return float(cuda.current_context().get_memory_info().free)
+
+
 def adopt(array: Any) -> CardArray:
     """Numba's view of an array of CuPy or PyTorch. Nothing is copied."""
     view = _view(array)
@@ -215,7 +219,7 @@ def _clear(out: CardArray) -> None:
 def _mix(rgb: CardArray, weights: CardArray, out: CardArray) -> None:
     mixed = cuda.local.array(1, out.dtype)  # its length is a constant, so the processor's loop compiles away
     for x in range(cuda.grid(1), len(out), cuda.gridsize(1)):
-        mix_colours((rgb[3 * x], rgb[3 * x + 1], rgb[3 * x + 2]), weights, mixed)
+        mix_colours(as_row(rgb[3 * x], rgb[3 * x + 1], rgb[3 * x + 2]), weights, mixed)
         out[x] = mixed[0]
 
 

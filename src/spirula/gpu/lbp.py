@@ -20,7 +20,8 @@ _SHARED_BINS = 8192  # a block counts up to this many in its own fast memory
 _TABLE_POINTS = 16
 
 # The statements never overflow their narrow types, so wider ones give the same codes, and suit the card's registers.
-_NAMESPACE = NAMESPACE | {"uint8": np.uint32, "int16": np.int32}
+_NAMESPACE: dict[str, Any] = NAMESPACE | {"uint8": np.uint32, "int16": np.int32}
+_NAMESPACE |= {"run_label": run_label, "clear_tally": clear_tally, "add_tally": add_tally}
 
 # Unsigned places spare each read Numba's check for a negative index.
 _SOURCE = """
@@ -39,8 +40,8 @@ def lbp_counts(images, mask, row_cells, column_cells, table, out):
 """
 
 
-def count(card: Card, descriptor: BinaryPattern, stack: CardArray, mask: Array | None) -> Callable[[], Array]:
-    """Start on a stack of images. The function that is returned gives their views."""
+def count(card: Card, descriptor: BinaryPattern, stack: CardArray, mask: Array | None) -> Callable[[], list[Array]]:
+    """Start on a stack of images. The function that is returned gives their views, all at once."""
     coder, grid, bins = descriptor.coder, descriptor.grid, bin_count(descriptor.mapping, descriptor.coder.points)
     top, bottom, left, right = coder.margin
     descriptor.require_size(np.broadcast_to(0, stack.shape[1:3]), top + bottom + grid, left + right + grid)
@@ -52,10 +53,10 @@ def count(card: Card, descriptor: BinaryPattern, stack: CardArray, mask: Array |
     card.tile(kernel, (len(stack), *sides), grey, table if covered is None else covered, *cells, table, counts)
     histograms = card.fetch(counts).reshape(-1, bins)
 
-    def views() -> Array:
+    def views() -> list[Array]:
         card.wait()
         normalise_rows(histograms, shares := np.empty(histograms.shape, np.float32))
-        return shares.reshape(len(stack), 1, -1)
+        return [shares.reshape(len(stack), 1, -1)]
 
     return views
 
@@ -84,7 +85,7 @@ def write_kernel(coder: Coder, pixel_type: str, mapping: MappingName, grid: int,
         cell="row_cells[y] + column_cells[x]" if grid > 1 else "0",
         arms=f"\n{' ' * 16}".join(lines),
     )
-    scope = _NAMESPACE | {each.__name__: each for each in (run_label, clear_tally, add_tally)} | {"__name__": __name__}
+    scope = {**_NAMESPACE, "__name__": __name__}
     exec(compile(source, __file__, "exec"), scope)
     return card_kernel(scope["lbp_counts"])
 

@@ -1,6 +1,7 @@
 """`texture` on the card. It codes the same pixels as the processor, and shares its last step."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -9,192 +10,186 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors import texture_codes as codes
 from spirula.descriptors import texture_color
-from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, in_cells
-from spirula.descriptors.texture import SMALLEST_SIDE, Tally, Texture
+from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, Samples, scatter
+from spirula.descriptors.texture import SMALLEST_SIDE, Tally, Texture, is_too_wide
 from spirula.descriptors.texture_moments import COLOR_TEXTURE, ROWS, STRUCTURE
-from spirula.descriptors.topology import circle_coder
 from spirula.gpu import filters, moments
 from spirula.gpu import texture_kernels as kernels
-from spirula.gpu.card import BLOCKS, THREADS, Card, CardArray
+from spirula.gpu.card import THREADS, Card, CardArray
 from spirula.images.arrays import white_level
-from spirula.images.regions import cut_out
-from spirula.kernels.lbp import Coder
 from spirula.kernels.moments import COLOR_ROWS
-from spirula.kernels.texture import PLANES
+from spirula.threads import in_order
+
+_JOINED_IMAGES = 24  # by a thread at once: enough that NumPy's loops outweigh the waits for Python's lock
 
 
-class _Pending(NamedTuple):
-    """Results that are still on the card."""
+class _Level(NamedTuple):
+    """The tables of one scale. They depend on the size of an image and on its mask, but not on its pixels."""
 
-    counts: list[list[CardArray]]  # for each kind of plane and each cell, of shape (images, planes, 256)
-    sums: list[CardArray]  # pieces of shape (images, cells, …), or none
+    coded: tuple[int, int]  # rows and columns
+    mirrored: tuple[CardArray, CardArray]  # the rows and the columns that are blurred
+    pitch: int  # the width of a blurred image
+    starts: CardArray  # of each coded row, in a flat blurred image
+    mask: CardArray
+    across: CardArray  # the window of each coded column
+    down: CardArray  # and of each coded row, as places in a flat plane
+    has_spirals: CardArray  # for each coded row
+    boxes: CardArray  # each cell's first and last coded row, then column
+    samples: Samples | None
 
 
 def count(
-    card: Card, descriptor: Texture, stack: CardArray, mask: Array | None, quartered: bool = False
-) -> Callable[[], list[Array]]:
-    """Start on a stack of images. The function that is returned gives their views, and their quarters if asked."""
-    if mask is None:
-        shape, area = stack.shape[1:3], stack.shape[1] * stack.shape[2]
-        levels = _levels(card, stack, descriptor.steps(shape))
-    else:  # the processor cuts the region out, and shrinks it with its mask
-        image, mask = cut_out(card.get(stack)[0], mask)
-        shape, stack = image.shape[:2], card.put(image[np.newaxis])
-        area = shape[0] * shape[1] if mask is None else int(np.count_nonzero(mask))
-        found = descriptor.levels_of(image, mask, descriptor.steps(shape))
-        levels = ((scale, card.put(grey[np.newaxis]), covered) for scale, grey, covered in found)
-    descriptor.require_size(np.broadcast_to(0, shape), SMALLEST_SIDE, SMALLEST_SIDE)
+    card: Card, descriptor: Texture, stack: CardArray, mask: Array | None, quartered: bool = False, threads: int = 1
+) -> Callable[[], Iterator[Array]]:
+    """Start on a stack of images. The function that is returned gives their views, and their quarters if asked.
+
+    It gives a few images at a time, because the last step runs on the processor's `threads`.
+    """
     cells = QUARTERS if quartered else WHOLE
-    pending = [
-        _count_level(card, grey, covered, descriptor.cells_at(level, cells), area * scale**2, descriptor.has_moments)
-        for level, (scale, grey, covered) in enumerate(levels)
-    ]
-    colors = _count_colors(card, stack, mask, cells, area, descriptor.has_moments) if stack.ndim == 4 else None
+    if mask is None and not is_too_wide(stack.shape[1:3]):
+        shape, area = tuple(stack.shape[1:3]), stack.shape[1] * stack.shape[2]
+        descriptor.require_size(np.broadcast_to(0, shape), SMALLEST_SIDE, SMALLEST_SIDE)
+        greys, levels = _scales(card, stack, descriptor.steps(shape)), card.remember(_plan, descriptor, shape, cells)
+    else:  # the processor cuts the region out or turns the image, and shrinks it with its mask
+        regions = [descriptor.region(image, mask) for image in card.get(stack)]
+        (image, mask, area), stack = regions[0], card.put_stack([region[0] for region in regions])
+        greys, levels, steps = [], [], descriptor.steps(image.shape)
+        for level, found in enumerate(zip(*(descriptor.levels_of(*each[:2], steps) for each in regions), strict=True)):
+            scale, grey, covered = found[0]
+            greys.append(card.put_stack([each[1] for each in found]))
+            levels.append(_plan_level(card, grey.shape, covered, descriptor.cells_at(level, cells), area * scale**2))
+    tally = _count_levels(card, greys, levels, cells, descriptor.has_moments)
+    if stack.ndim == 4:
+        chroma, colors = _count_colors(card, stack, mask, cells, area, descriptor.has_moments)
+        tally = tally._replace(chroma=chroma, colors=colors)
+    tally = tally.each(lambda array: array.reshape(*cells.shape, *array.shape[1:]))
 
-    def fetch(found: _Pending) -> list[Array]:
-        """The counts, and then the sums, each with the axes (cell rows, cell columns, images, …)."""
-        arrays = [np.stack([card.get(cell) for cell in kind]) for kind in found.counts]
-        sums = [np.zeros((len(stack), len(arrays[0]), 0), np.float32), *map(card.get, found.sums)]
-        arrays.append(np.concatenate(sums, axis=2).swapaxes(0, 1))
-        side = round(len(arrays[0]) ** 0.5)
-        return [in_cells(each.reshape(side, side, *each.shape[1:]), cells) for each in arrays]
+    def join(first: int) -> Array:
+        return descriptor.join_cells(tally.each(lambda array: array[:, :, first : first + _JOINED_IMAGES]))
 
-    def views() -> list[Array]:
-        rings, spirals, sums = (np.stack(each, axis=3) for each in zip(*map(fetch, pending), strict=True))
-        tally = Tally(rings, spirals.sum(axis=4, dtype=np.uint32), sums)
-        if colors is not None:
-            chroma, sums = fetch(colors)
-            tally = tally._replace(chroma=chroma[:, :, :, 0], colors=sums if descriptor.has_moments else None)
-        return list(descriptor.join_cells(tally))
+    def views() -> Iterator[Array]:
+        card.wait()
+        return in_order(join, range(0, len(stack), _JOINED_IMAGES), threads)
 
     return views
 
 
-def _levels(card: Card, stack: CardArray, steps: list[int]) -> Iterator[tuple[float, CardArray, Array | None]]:
-    grey, (height, width) = card.grey(stack), stack.shape[1:3]
+def _scaled(shape: tuple[int, ...], step: int) -> tuple[int, ...]:
+    return tuple(round(side * 2 ** (-step / 2)) for side in shape)
+
+
+def _scales(card: Card, stack: CardArray, steps: list[int]) -> list[CardArray]:
+    """`Texture.levels_of` for each image."""
+    grey = card.grey(stack)
     white = 1 if grey.dtype.kind == "f" else white_level(stack.dtype) * (256 if stack.ndim == 4 else 1)
-    scaling = filters.smoothing(height, np.ones(1)), filters.smoothing(width, np.array([255 / white]))
-    levels = {0: filters.apply(card, grey, *scaling)}
-    for step in steps:
-        scale, source = 2 ** (-step / 2), levels[max(step - 2, 0)]
-        if step:
-            taps = map(filters.resizing, source.shape[1:], (round(height * scale), round(width * scale)))
-            levels[step] = filters.apply(card, source, *taps)
-        yield scale, levels[step], None
+    taps = card.remember(_resizings, tuple(stack.shape[1:3]), tuple(steps), 255 / white)
+    levels = {0: filters.resize(card, grey, *taps[0])}
+    for step in filter(None, steps):
+        levels[step] = filters.resize(card, levels[max(step - 2, 0)], *taps[step])
+    return [levels[step] for step in steps]
+
+
+def _resizings(
+    card: Card, shape: tuple[int, int], steps: tuple[int, ...], gain: float
+) -> dict[int, list[filters.Taps]]:
+    taps = {0: [filters.resizing(card, shape[0], shape[0]), filters.resizing(card, shape[1], shape[1], gain)]}
+    for step in filter(None, steps):
+        sides = zip(_scaled(shape, max(step - 2, 0)), _scaled(shape, step), strict=True)
+        taps[step] = [filters.resizing(card, *side) for side in sides]
+    return taps
+
+
+def _plan(card: Card, descriptor: Texture, shape: tuple[int, int], cells: Cells) -> list[_Level]:
+    area, scales = math.prod(shape), {step: 2 ** (-step / 2) for step in descriptor.steps(shape)}
+    return [
+        _plan_level(card, _scaled(shape, step), None, descriptor.cells_at(level, cells), area * scale**2)
+        for level, (step, scale) in enumerate(scales.items())
+    ]
+
+
+def _plan_level(card: Card, shape: tuple[int, ...], mask: Array | None, cells: Cells, area: float) -> _Level:
+    plan = codes.Plan(shape, area)
+    strips, columns = list(map(plan.rows, plan.strips)), slice(plan.cut, plan.cut + plan.width)
+    rows, firsts = np.concatenate(strips), np.cumsum([0, *map(len, strips[:-1])])
+    padding, (across, down) = codes.REACH - plan.cut, plan.neighbourhood
+    pitch = shape[1] + 2 * padding
+    # As on the processor, a window is mirrored at the ends of its strip.
+    windows = np.hstack([filters.windows(len(each), down) + first for each, first in zip(strips, firsts, strict=True)])
+    edges = map(itertools.pairwise, cells.edges(shape, rows, plan.cut, plan.width))
+    scattered = [plan.samples(each, cells, None if mask is None else mask[each, columns]) for each in strips]
+    return _Level(
+        coded=(len(rows), plan.width),
+        mirrored=(filters.mirroring(card, shape[0], padding), filters.mirroring(card, shape[1], padding)),
+        pitch=pitch,
+        starts=card.put((rows + padding) * pitch + codes.REACH),
+        mask=card.put(np.ones((1, 1), bool) if mask is None else mask[rows, columns]),
+        across=card.put(filters.windows(plan.width, across).astype(np.uint32)),
+        down=card.put((windows * plan.width).astype(np.uint32)),
+        has_spirals=card.put(np.isin(rows, np.concatenate([each[plan.spiral_rows] for each in strips]))),
+        boxes=card.put(np.reshape(list(itertools.product(*edges)), (-1, 4))),
+        samples=moments.put_samples(card, moments.joined(scattered, firsts)),
+    )
+
+
+def _count_levels(card: Card, greys: list[CardArray], levels: list[_Level], cells: Cells, with_moments: bool) -> Tally:
+    """Its arrays have one axis for the cells, and are still on their way to the host."""
+    regions = math.prod(cells.shape), len(greys[0]), len(levels)
+    counts = card.zeros((*regions, kernels.BINS), np.uint32)
+    sums = card.zeros((*regions, STRUCTURE.size), np.float32) if with_moments else None
+    for number, (grey, level) in enumerate(zip(greys, levels, strict=True)):
+        with card.scratch():
+            _count_level(card, grey, level, number, counts, sums)
+    planes = card.fetch(counts).reshape(*regions, -1, 256)
+    pooled = np.zeros((*regions, 0), np.float32) if sums is None else card.fetch(sums)
+    return Tally(planes[..., : kernels.SPIRALS, :], planes[..., kernels.SPIRALS, :], pooled)
 
 
 def _count_level(
-    card: Card, grey: CardArray, mask: Array | None, cells: Cells, area: float, with_moments: bool
-) -> _Pending:
-    plan = codes.Plan(grey.shape[1:], area)
-    strips = list(map(plan.rows, plan.strips))
-    rows, some = np.concatenate(strips), np.concatenate([each[plan.spiral_rows] for each in strips])
-    shape, padding = (len(grey), len(rows), plan.width), codes.REACH - plan.cut
-    covered = card.put(_covered(mask, rows, plan.cut, plan.width))
-    scattered = [plan.samples(each, cells, _covered(mask, each, plan.cut, plan.width).view(bool)) for each in strips]
-    samples = moments.joined(scattered, np.cumsum([0, *map(len, strips[:-1])]))
-    is_sampled = with_moments and len(samples.rows) > 0
-    measures = card.empty((len(grey), ROWS, max(len(samples.rows), 1)), np.float32)
-    window = [_box(strips, plan.neighbourhood[1]), _box([np.arange(plan.width)], plan.neighbourhood[0])]
-    shares = None if mask is None else filters.apply(card, covered.reshape(1, *shape[1:]), *window)
+    card: Card, grey: CardArray, level: _Level, number: int, counts: CardArray, sums: CardArray | None
+) -> None:
+    shape, image = (len(grey), *level.coded), (filters.blur(card, grey, *level.mirrored), level.pitch, level.starts)
+    measured, row_sums = (card.empty((len(grey), kernels.AVERAGED, math.prod(level.coded)), np.float32) for _ in "ab")
+    card.tile(kernels.measure_pixels, shape, *image, level.mask, measured)
+    card.tile(kernels.sum_rows, shape, measured, level.across, row_sums)
+    means = row_sums, level.down
+    card.tile(kernels.count_codes, shape, *image, level.mask, *means, level.has_spirals, level.boxes, number, counts)
+    if sums is not None and level.samples is not None:
+        rows, columns, edges = level.samples
+        measures = card.empty((len(grey), len(rows), ROWS), np.float32)
+        card.spread(moments.measure_rings, len(grey) * len(rows), *image, *means, rows, columns, measures)
+        moments.pool(card, STRUCTURE, measures, edges, number, sums)
 
-    def local_mean(values: CardArray) -> CardArray:
-        if shares is None:
-            return filters.apply(card, values, *window)
-        card.spread(kernels.cover, values.size, values, covered, weighted := card.empty(shape, np.float32))
-        card.spread(kernels.divide, values.size, shares, means := filters.apply(card, weighted, *window))
-        return means
 
-    planes, places = card.empty((shape[0], PLANES, *shape[1:]), np.uint8), card.put(rows + padding)
-    for ring, (radius, sigma) in enumerate(codes.RINGS):
-        blur = codes.gaussian(sigma) if sigma else np.ones(1)
-        padded = filters.apply(card, grey, *(filters.smoothing(side, blur, padding) for side in grey.shape[1:]))
-        centres, energies, taps = (
-            card.empty(shape, np.float32),
-            card.empty(shape, np.float32),
-            _taps(card, circle_coder(8, radius, codes.REACH)),
-        )
-        card.spread(kernels.measure_ring, centres.size, padded, places, *taps, centres, energies)
-        if ring == 0:
-            means, arms = (
-                local_mean(centres),
-                card.empty((shape[0], codes.SPIRAL_ARMS, len(some), plan.width), np.uint8),
-            )
-            card.spread(
-                kernels.code_arms, arms.size, padded, card.put(some + padding), *_taps(card, codes.spiral_coder()), arms
-            )
-        usual = local_mean(energies)
-        card.spread(
-            kernels.code_ring, centres.size, padded, places, *taps, ring, centres, energies, means, usual, planes
-        )
-        if is_sampled:
-            where, total = map(card.put, samples[:2]), len(grey) * len(samples.rows)
-            card.spread(
-                moments.measure_rings, total, padded, places, *taps, ring, *where, centres, means, usual, measures
-            )
-    counts = [
-        _count_cells(
-            card, coded, _covered(mask, each, plan.cut, plan.width), cells.edges(plan.shape, each, plan.cut, plan.width)
-        )
-        for coded, each in ((planes, rows), (arms, some))
-    ]
-    return _Pending(counts, moments.pool(card, STRUCTURE, measures, samples.edges) if with_moments else [])
+def _plan_colors(
+    card: Card, shape: tuple[int, ...], mask: Array | None, cells: Cells, area: float
+) -> tuple[Samples | None, Samples | None]:
+    """The pixels whose chroma is counted, and those whose moments are taken."""
+    rows = texture_color.chroma_rows(shape[0], area)
+    rows = rows if mask is None or mask[rows].any() else np.arange(shape[0])
+    counted = scatter(*cells.edges(shape, rows, 0, shape[1]), 1, None if mask is None else mask[rows])
+    sampled = texture_color.color_samples(shape, mask, cells, area)
+    return moments.put_samples(card, counted._replace(rows=rows[counted.rows])), moments.put_samples(card, sampled)
 
 
 def _count_colors(
     card: Card, stack: CardArray, mask: Array | None, cells: Cells, area: float, with_moments: bool
-) -> _Pending:
-    shape, rows = stack.shape[1:3], texture_color.chroma_rows(stack.shape[1], area)
-    rows = rows if mask is None or mask[rows].any() else np.arange(shape[0])
-    covered, places = _covered(mask, rows, 0, shape[1]), card.put(rows)
-    share = texture_color.DARK / 3 / np.count_nonzero(covered)
-    levels, planes = card.zeros((len(stack),), np.float64), card.empty((len(stack), 1, *covered.shape), np.uint8)
-    card.spread(kernels.sum_levels, len(stack) * len(rows), stack, places, card.put(covered), levels)
-    card.spread(kernels.code_chroma, planes.size, stack, places, levels, share, planes)
-    counts = [_count_cells(card, planes, covered, cells.edges(shape, rows, 0, shape[1]))]
+) -> tuple[Array, Array | None]:
+    def mean_levels(pixels: Samples, step: int) -> CardArray:
+        levels = card.zeros((len(stack),), np.float64)
+        card.launch(kernels.mean_levels, len(stack), THREADS, stack, pixels.rows, pixels.columns, step, levels)
+        return levels
+
+    planning, regions = (tuple(stack.shape[1:3]), mask, cells, area), (math.prod(cells.shape), len(stack))
+    counted, sampled = card.remember(_plan_colors, *planning) if mask is None else _plan_colors(card, *planning)
+    chroma, dark = card.zeros((*regions, 256), np.uint32), texture_color.DARK
+    if counted is not None:
+        card.launch(kernels.count_chroma, len(stack), THREADS, stack, *counted, mean_levels(counted, 1), dark, chroma)
     if not with_moments:
-        return _Pending(counts, [])
-    samples = texture_color.color_samples(shape, mask, cells, area)
-    measures = card.empty((len(stack), COLOR_ROWS, max(len(samples.rows), 1)), np.float32)
-    if total := len(stack) * len(samples.rows):
-        card.spread(moments.measure_colors, total, stack, *map(card.put, samples[:2]), levels, share, measures)
-    return _Pending(counts, moments.pool(card, COLOR_TEXTURE, measures, samples.edges))
-
-
-def _count_cells(card: Card, planes: CardArray, covered: Array, edges: tuple[Array, Array]) -> list[CardArray]:
-    counts = []
-    for down, across in itertools.product(*map(itertools.pairwise, edges)):
-        inside, cell = np.zeros_like(covered), (slice(*down), slice(*across))
-        inside[cell] = covered[cell]
-        counts.append(_count(card, planes, card.put(inside)))
-    return counts
-
-
-def _count(card: Card, planes: CardArray, covered: CardArray) -> CardArray:
-    counts, count = card.zeros((*planes.shape[:2], 256), np.uint32), planes.shape[0] * planes.shape[1]
-    blocks = int(np.clip(BLOCKS // count, 1, planes.shape[2])), count
-    card.launch(
-        kernels.count_planes,
-        blocks,
-        THREADS,
-        planes.reshape(count, *covered.shape),
-        covered,
-        counts.reshape(count, 256),
-    )
-    return counts
-
-
-def _covered(mask: Array | None, rows: Array, left: int, width: int) -> Array:
-    return np.ones((len(rows), width), np.uint8) if mask is None else mask[rows, left : left + width].view(np.uint8)
-
-
-def _box(strips: list[Array], side: int) -> filters.Taps:
-    """A mean over `side` neighbours, mirrored at the ends of each strip as on the processor."""
-    each = [filters.smoothing(len(strip), np.full(side, 1 / side), repeat_edge=True) for strip in strips]
-    starts = np.cumsum([0, *map(len, strips[:-1])])
-    places = np.hstack([taps.places + start for taps, start in zip(each, starts, strict=True)])
-    return filters.Taps(places, np.hstack([taps.weights for taps in each]))
-
-
-def _taps(card: Card, coder: Coder) -> tuple[CardArray, CardArray]:
-    return card.put(coder.taps[0].astype(np.int32)), card.put(coder.taps[1].astype(np.float32))
+        return card.fetch(chroma), None
+    sums = card.zeros((*regions, 1, COLOR_TEXTURE.size), np.float32)
+    if sampled is not None:
+        (rows, columns, edges), levels = sampled, mean_levels(sampled, texture_color.LEVEL_STEP)
+        measures = card.empty((len(stack), len(rows), COLOR_ROWS), np.float32)
+        card.spread(moments.measure_colors, len(stack) * len(rows), stack, rows, columns, levels, dark, measures)
+        moments.pool(card, COLOR_TEXTURE, measures, edges, 0, sums)
+    return card.fetch(chroma), card.fetch(sums)[:, :, 0]

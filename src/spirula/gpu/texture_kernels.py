@@ -1,20 +1,28 @@
-"""The card's loops for `texture`. A thread takes a pixel, and hands it to the processor's own binning functions."""
+"""The card's loops for `texture`. A thread takes a pixel, and hands it to the processor's own binning functions.
 
+Those functions loop over rows of pixels. Given tuples and local arrays of one value, the loops compile away. Images
+are flat, and `pitch` is the length of their rows. Places are unsigned, which spares each read a check of its sign.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numba import cuda
 
-from spirula.descriptors.texture_codes import REACH
-from spirula.gpu.card import CardArray
-from spirula.gpu.filters import locate
-from spirula.gpu.translation import card_kernel
-from spirula.kernels.differences import TIE, unless_tied
+from spirula.descriptors.texture_codes import REACH, RINGS, SPIRAL_ARMS, spiral_coder
+from spirula.descriptors.topology import circle_coder
+from spirula.gpu.card import THREADS, CardArray, add_tally, clear_tally
+from spirula.gpu.filters import BLURS, sum_window
+from spirula.gpu.translation import as_row, card_kernel
+from spirula.kernels.differences import TIE, difference_at
+from spirula.kernels.lbp import Coder
 from spirula.kernels.texture import (
     BRIGHTNESS,
     COMPLETED,
     ENERGIES,
     PAIRS,
+    PLANES,
     SIGNS,
     brightness_bins,
     chroma_bins,
@@ -24,112 +32,173 @@ from spirula.kernels.texture import (
     pair_bins,
 )
 
+# What is averaged around each pixel: the energy of each ring, then the level, then whether the mask covers it.
+LEVEL, COVERED, AVERAGED = range(BLURS, BLURS + 3)
+SPIRALS = PLANES  # their histogram follows those of the rings
+BINS = (PLANES + 1) * 256
 
-def difference(image: CardArray, y: int, x: int, taps: CardArray, weights: CardArray, point: int) -> Any:
-    centre, total = image[y, REACH + x], np.float32(0)
-    for tap in range(4):
-        total += weights[point, tap] * (image[y + taps[0, point, tap], REACH + x + taps[1, point, tap]] - centre)
-    return unless_tied(total, centre, np.float32(TIE))
+
+def _write_differences(coders: Sequence[Coder]) -> Callable[..., Any]:
+    """A function that gives the eight differences of any arm of the `coders`, with its taps spelt out as constants."""
+    pixels = np.concatenate([each.taps[0] for each in coders], axis=1).transpose(1, 2, 0).reshape(-1, 8, 4, 2).tolist()
+    weights = np.concatenate([each.taps[1] for each in coders]).reshape(-1, 8, 4).tolist()
+    lines = ["def differences(image, centre, pitch, arm):", "    x, tie = uintp(0), float32(TIE)"]
+    for arm, samples in enumerate(pixels):
+        names = {pixel: f"p{n}" for n, pixel in enumerate({(y, x) for sample in samples for y, x in sample})}
+        lines.append(f"    if {f'arm == {arm}' if arm + 1 < len(pixels) else True}:")
+        lines += (f"        {name} = uintp(centre + {y} * pitch + {x})" for (y, x), name in names.items())
+        calls = []
+        for sample, shares in zip(samples, weights[arm], strict=True):
+            places, factors = ", ".join(names[y, x] for y, x in sample), ", ".join(f"float32({w!r})" for w in shares)
+            calls.append(f"difference_at(image, (uintp(centre), ({places}), ({factors})), x, tie)")
+        lines.append(f"        return {', '.join(calls)}")
+    scope: dict[str, Any] = {"uintp": np.uintp, "float32": np.float32, "TIE": TIE, "difference_at": difference_at}
+    exec(compile("\n".join(lines), __file__, "exec"), scope := scope | {"__name__": __name__})
+    written: Callable[..., Any] = scope["differences"]
+    return written
+
+
+ring_differences = _write_differences([circle_coder(8, radius, REACH) for radius, _ in RINGS])
+_arm_differences = _write_differences([spiral_coder()])
+
+
+def _energy(differences: Any) -> Any:
+    total = np.float32(0)
+    for point in range(8):
+        total += abs(differences[point])
+    return total * np.float32(0.125)
+
+
+def _sign_code(differences: Any) -> Any:
+    code = 0
+    for point in range(8):
+        code |= 1 << point if differences[point] >= 0 else 0
+    return np.uint8(code)
+
+
+def _magnitude_code(differences: Any, threshold: Any) -> Any:
+    code = 0
+    for point in range(8):
+        code |= 1 << point if abs(differences[point]) >= threshold else 0
+    return np.uint8(code)
+
+
+def _is_covered(mask: CardArray, i: Any, x: Any) -> Any:
+    """A mask of one pixel stands for all."""
+    return len(mask) == 1 or mask[i, x]
+
+
+def local_means(row_sums: CardArray, windows: CardArray, i: Any, x: Any, out: CardArray) -> None:
+    """The means over the covered pixels around one that is covered, from the results of `sum_rows`."""
+    sum_window(row_sums, x, windows, i, out)
+    for plane in range(COVERED):
+        out[plane] /= out[COVERED]
 
 
 @card_kernel
-def measure_ring(
-    padded: CardArray, rows: CardArray, taps: CardArray, weights: CardArray, centres: CardArray, energies: CardArray
-) -> None:
-    for item in range(cuda.grid(1), centres.size, cuda.gridsize(1)):
-        n, i, x = locate(item, centres.shape[1], centres.shape[2])
-        energy = np.float32(0)
-        for point in range(8):
-            energy += abs(difference(padded[n], rows[i], x, taps, weights, point))
-        centres[n, i, x], energies[n, i, x] = padded[n, rows[i], REACH + x], energy / np.float32(8)
+def measure_pixels(blurred: CardArray, pitch: int, starts: CardArray, mask: CardArray, out: CardArray) -> None:
+    """What is to be averaged, or 0 outside the mask. Coded row i begins at `starts[i]`."""
+    images, planes, width = blurred[cuda.blockIdx.z], out[cuda.blockIdx.z], out.shape[2] // len(starts)
+    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
+    for column in range(left, width, across):
+        for row in range(top, len(starts), down):
+            x, i, place = np.uint32(column), np.uint32(row), np.uintp(row * width + column)
+            centre, weight = starts[i] + x, np.float32(1 if _is_covered(mask, i, x) else 0)
+            planes[LEVEL, place], planes[COVERED, place] = weight * images[0, np.uintp(centre)], weight
+            for ring in range(BLURS):
+                planes[ring, place] = weight * _energy(ring_differences(images[ring], centre, pitch, ring))
 
 
 @card_kernel
-def code_ring(
-    padded: CardArray,
-    rows: CardArray,
-    taps: CardArray,
-    weights: CardArray,
-    ring: int,
-    centres: CardArray,
-    energies: CardArray,
-    means: CardArray,
-    usual: CardArray,
-    planes: CardArray,
-) -> None:
-    own = cuda.local.array(3, np.uint8)  # the sign code, the magnitude code, and the sign's label
-    for item in range(cuda.grid(1), centres.size, cuda.gridsize(1)):
-        n, i, x = locate(item, centres.shape[1], centres.shape[2])
-        own[0] = own[1] = 0
-        for point in range(8):
-            found = difference(padded[n], rows[i], x, taps, weights, point)
-            own[0] |= int(found >= 0) << point
-            own[1] |= int(abs(found) >= magnitude_threshold(usual[n, i, x])) << point
-        centre, mean, bins = centres[n, i, x:], means[n, i, x:], planes[n, :, i, x : x + 1]
-        bins[SIGNS + ring, 0] = own[0]
-        completed_bins(own, own[1:], centre, mean, bins[COMPLETED + ring], own[2:])
-        energy_bins(energies[n, i, x:], usual[n, i, x:], mean, bins[ENERGIES + ring])
+def sum_rows(measured: CardArray, windows: CardArray, out: CardArray) -> None:
+    planes, sums, width = measured[cuda.blockIdx.z], out[cuda.blockIdx.z], windows.shape[1]
+    totals = cuda.local.array(AVERAGED, np.float32)
+    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
+    for column in range(left, width, across):
+        for row in range(top, out.shape[2] // width, down):
+            x, first = np.uint32(column), np.uintp(row * width)
+            sum_window(planes, first, windows, x, totals)
+            for plane in range(AVERAGED):
+                sums[plane, first + x] = totals[plane]
+
+
+def _bin_rings(images: CardArray, centre: int, pitch: int, means: CardArray, out: CardArray, ones: CardArray) -> None:
+    """A pixel's bin in each plane of `out`."""
+    mean = as_row(means[LEVEL])
+    for ring in range(BLURS):
+        found, level = ring_differences(images[ring], centre, pitch, ring), as_row(images[ring, np.uintp(centre)])
+        signs, magnitudes = _sign_code(found), _magnitude_code(found, magnitude_threshold(means[ring]))
+        out[SIGNS + ring, 0] = signs
+        completed_bins(as_row(signs), as_row(magnitudes), level, mean, out[COMPLETED + ring], ones)
+        energy_bins(as_row(_energy(found)), as_row(means[ring]), mean, out[ENERGIES + ring])
         if ring:
-            pair_bins(bins[SIGNS + ring - 1], own[2:], bins[PAIRS + ring - 1])
+            pair_bins(out[SIGNS + ring - 1], ones, out[PAIRS + ring - 1])
         if ring == 1:
-            brightness_bins(centre, bins[BRIGHTNESS])
+            brightness_bins(level, out[BRIGHTNESS])
 
 
 @card_kernel
-def code_arms(padded: CardArray, rows: CardArray, taps: CardArray, weights: CardArray, out: CardArray) -> None:
-    for item in range(cuda.grid(1), out.size, cuda.gridsize(1)):
-        plane, i, x = locate(item, out.shape[2], out.shape[3])
-        n, arm, code = plane // out.shape[1], plane % out.shape[1], 0
-        for point in range(8):
-            code |= int(difference(padded[n], rows[i], x, taps, weights, 8 * arm + point) >= 0) << point
-        out[n, arm, i, x] = code
+def count_codes(
+    blurred: CardArray,
+    pitch: int,
+    starts: CardArray,
+    mask: CardArray,
+    row_sums: CardArray,
+    windows: CardArray,
+    has_spirals: CardArray,
+    boxes: CardArray,
+    level: int,
+    out: CardArray,
+) -> None:
+    """Count each cell, whose coded rows and columns `boxes` bounds, into `out` (cells, images, levels, bins)."""
+    n, tally = cuda.blockIdx.z, cuda.shared.array(BINS, np.uint32)
+    images, sums, means = blurred[n], row_sums[n], cuda.local.array(AVERAGED, np.float32)
+    bins, ones = cuda.local.array((PLANES, 1), np.uint8), cuda.local.array(1, np.uint8)
+    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
+    for cell in range(len(boxes)):
+        clear_tally(tally)
+        for column in range(boxes[cell, 2] + left, boxes[cell, 3], across):
+            for row in range(boxes[cell, 0] + top, boxes[cell, 1], down):
+                x, i = np.uint32(column), np.uint32(row)
+                if not _is_covered(mask, i, x):
+                    continue
+                centre = starts[i] + x
+                local_means(sums, windows, i, x, means)
+                _bin_rings(images, centre, pitch, means, bins, ones)
+                for plane in range(PLANES):
+                    cuda.atomic.add(tally, 256 * plane + np.uint32(bins[plane, 0]), 1)
+                for arm in range(SPIRAL_ARMS if has_spirals[i] else 0):
+                    code = _sign_code(_arm_differences(images[0], centre, pitch, arm))
+                    cuda.atomic.add(tally, 256 * SPIRALS + np.uint32(code), 1)
+        add_tally(tally, out[cell, n, level])
 
 
 @card_kernel
-def sum_levels(stack: CardArray, rows: CardArray, covered: CardArray, out: CardArray) -> None:
-    for item in range(cuda.grid(1), len(stack) * len(rows), cuda.gridsize(1)):
-        n, i, total = item // len(rows), item % len(rows), 0.0
-        for x in range(stack.shape[2]):
-            for channel in range(3):
-                total += covered[i, x] * abs(np.float64(stack[n, rows[i], x, channel]))
-        cuda.atomic.add(out, n, total)
-
-
-@card_kernel
-def code_chroma(stack: CardArray, rows: CardArray, sums: CardArray, share: float, out: CardArray) -> None:
-    rgb = cuda.local.array(3, np.float32)
-    for item in range(cuda.grid(1), out.size, cuda.gridsize(1)):
-        n, i, x = locate(item, out.shape[2], out.shape[3])
+def mean_levels(stack: CardArray, rows: CardArray, columns: CardArray, step: int, out: CardArray) -> None:
+    """Add to `out` the mean level of every `step`th of some pixels. A block takes an image."""
+    image, total = stack[cuda.blockIdx.x], 0.0
+    for at in range(step * cuda.threadIdx.x, len(rows), step * THREADS):
         for channel in range(3):
-            rgb[channel] = stack[n, rows[i], x, channel]
-        chroma_bins(rgb, sums[n] * share, out[n, 0, i, x : x + 1])
+            total += abs(np.float64(image[rows[at], columns[at], channel]))
+    cuda.atomic.add(out, cuda.blockIdx.x, total / (3 * ((len(rows) + step - 1) // step)))
 
 
 @card_kernel
-def cover(values: CardArray, covered: CardArray, out: CardArray) -> None:
-    for item in range(cuda.grid(1), out.size, cuda.gridsize(1)):
-        n, i, x = locate(item, out.shape[1], out.shape[2])
-        out[n, i, x] = values[n, i, x] * covered[i, x]
-
-
-@card_kernel
-def divide(shares: CardArray, out: CardArray) -> None:
-    for item in range(cuda.grid(1), out.size, cuda.gridsize(1)):
-        n, i, x = locate(item, out.shape[1], out.shape[2])
-        out[n, i, x] /= max(shares[0, i, x], np.float32(1e-6))
-
-
-@card_kernel
-def count_planes(planes: CardArray, covered: CardArray, out: CardArray) -> None:
-    """A block takes rows of one plane."""
-    plane, tally = planes[cuda.blockIdx.y], cuda.shared.array(256, np.uint32)
-    for place in range(cuda.threadIdx.x, 256, cuda.blockDim.x):
-        tally[place] = 0
-    cuda.syncthreads()
-    for y in range(cuda.blockIdx.x, plane.shape[0], cuda.gridDim.x):
-        for x in range(cuda.threadIdx.x, plane.shape[1], cuda.blockDim.x):
-            if covered[y, x]:
-                cuda.atomic.add(tally, int(plane[y, x]), 1)
-    cuda.syncthreads()
-    for place in range(cuda.threadIdx.x, 256, cuda.blockDim.x):
-        cuda.atomic.add(out[cuda.blockIdx.y], place, tally[place])
+def count_chroma(
+    stack: CardArray,
+    rows: CardArray,
+    columns: CardArray,
+    edges: CardArray,
+    levels: CardArray,
+    dark: float,
+    out: CardArray,
+) -> None:
+    """Count some pixels into `out` (cells, images, bins). A block takes an image."""
+    n, tally, found = cuda.blockIdx.x, cuda.shared.array(256, np.uint32), cuda.local.array(1, np.uint8)
+    for cell in range(len(edges) - 1):
+        clear_tally(tally)
+        for at in range(edges[cell] + cuda.threadIdx.x, edges[cell + 1], THREADS):
+            rgb = stack[n, rows[at], columns[at]]
+            chroma_bins(as_row(np.float32(rgb[0]), np.float32(rgb[1]), np.float32(rgb[2])), dark * levels[n], found)
+            cuda.atomic.add(tally, np.uint32(found[0]), 1)
+        add_tally(tally, out[cell, n])

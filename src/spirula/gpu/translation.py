@@ -54,6 +54,11 @@ _ARITHMETIC: dict[int, Callable[..., Any]] = {
 }
 
 
+def as_row(*values: Any) -> Any:
+    """Some values in registers, which the processor's functions can read as they would an array."""
+    return values
+
+
 def card_kernel(function: Function) -> Any:
     """Decorate a CUDA kernel. It may call plain functions, the processor's helpers, and its kernels on short slices."""
     return cuda.jit(_translated(function))

@@ -33,7 +33,7 @@ def _sampler(first: int, taps: Array, weights: Array, p: int) -> tuple[Any, ...]
 
 
 @helper
-def _difference(image: Array, sampler: tuple[Any, ...], x: Any, tolerance: Any) -> Any:
+def difference_at(image: Array, sampler: tuple[Any, ...], x: Any, tolerance: Any) -> Any:
     first, (a, b, c, d), (wa, wb, wc, wd) = sampler
     z = image[first + x]
     if wb == 0:
@@ -52,7 +52,7 @@ def sample_differences(image: Array, centres: Array, taps: Array, weights: Array
         for p in range(len(taps)):
             sampler = _sampler(centres[i], taps, weights, p)
             for x in range(np.uintp(out.shape[2])):
-                out[i, p, x] = _difference(image, sampler, x, out.dtype.type(tie))
+                out[i, p, x] = difference_at(image, sampler, x, out.dtype.type(tie))
 
 
 @fused_kernel
@@ -63,7 +63,7 @@ def sample_signs(image: Array, centres: Array, taps: Array, weights: Array, out:
             sampler, arm = _sampler(centres[i], taps, weights, p), np.uintp(p // 8)
             for x in range(np.uintp(out.shape[2])):  # after eight shifts, the first sample is the lowest bit
                 out[arm, i, x] = out[arm, i, x] >> 1 | (
-                    128 if _difference(image, sampler, x, np.float32(TIE)) >= 0 else 0
+                    128 if difference_at(image, sampler, x, np.float32(TIE)) >= 0 else 0
                 )
 
 
@@ -76,7 +76,7 @@ def sample_ring(
         for p in range(8):
             sampler = _sampler(centres[i], taps, weights, p)
             for x in range(np.uintp(out.shape[2])):
-                out[i, p, x] = _difference(image, sampler, x, np.float32(TIE))
+                out[i, p, x] = difference_at(image, sampler, x, np.float32(TIE))
         found, signs, energy = out[i], out_signs[i], out_energy[i]
         for x in range(len(signs)):
             code, total = np.int32(0), np.float32(0)
