@@ -11,8 +11,9 @@ from samples import photograph, save, texture
 import spirula
 from spirula.batch import describe_each
 from spirula.errors import ImageError, OptionError
-from spirula.gpu.card import Card, _require_this_card
+from spirula.gpu.card import Card, _clear, _require_this_card
 from spirula.gpu.memory import Pool
+from spirula.gpu.translation import CardKernel
 
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
 QUICK = "texture:keep_scale=true,revision=1"  # it has no enlarged scale and no moments
@@ -107,6 +108,14 @@ def test_stacks_that_take_turns_keep_their_order(monkeypatch, random):
     stack = pictures(random, 7)
     for images in (stack, cuda.to_device(stack)):
         assert np.array_equal(spirula.describe(images, "lbp", device="cuda"), spirula.describe(stack, "lbp"))
+
+
+def test_a_compiled_kernel_is_loaded_from_the_disk():
+    if config.ENABLE_CUDASIM:
+        pytest.skip("needs a GPU")
+    arguments = (cuda.device_array(3, np.uint32),)
+    _, again = (CardKernel(_clear.function).variant(arguments) for _ in range(2))
+    assert again.stats.cache_hits
 
 
 def test_an_upload_never_has_a_stride_of_zero(monkeypatch):

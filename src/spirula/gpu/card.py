@@ -14,7 +14,7 @@ from numba import config, cuda
 from spirula.aliases import Array
 from spirula.errors import OptionError
 from spirula.gpu.memory import Pool
-from spirula.gpu.translation import as_row, card_kernel
+from spirula.gpu.translation import CardKernel, as_row, card_kernel
 from spirula.images.arrays import LUMA_BY_TYPE, is_on_card
 from spirula.images.ranges import sample_values
 from spirula.kernels.pixels import mix_colours
@@ -92,17 +92,17 @@ class Card:
             if trim:
                 pool.trim(_KEPT_BYTES)
 
-    def launch(self, kernel: Any, blocks: Any, threads: Any, *arguments: Any) -> None:
+    def launch(self, kernel: CardKernel, blocks: Any, threads: Any, *arguments: Any) -> None:
         self._in_use.append(arguments)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Grid size")  # a small image cannot fill the card
-            kernel[blocks, threads, self.stream](*arguments)
+            kernel.variant(arguments)[blocks, threads, self.stream](*arguments)
 
-    def spread(self, kernel: Any, count: int, *arguments: Any) -> None:
+    def spread(self, kernel: CardKernel, count: int, *arguments: Any) -> None:
         """Launch a kernel whose threads stride over `count` items."""
         self.launch(kernel, min(-(-count // THREADS), BLOCKS), THREADS, *arguments)
 
-    def tile(self, kernel: Any, shape: tuple[int, ...], *arguments: Any) -> None:
+    def tile(self, kernel: CardKernel, shape: tuple[int, ...], *arguments: Any) -> None:
         """Launch a kernel over a stack of this shape. A block's z is its image, and its threads stride over x and y.
 
         A block works down a narrow strip, so the rows above and below a pixel are mostly in its cache.

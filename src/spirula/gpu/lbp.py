@@ -11,7 +11,7 @@ from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.lbp import BinaryPattern
 from spirula.descriptors.mappings import MappingName, bin_count, run_if_uniform, to_bins, uniform_codes
 from spirula.gpu.card import Card, CardArray, add_tally, clear_tally
-from spirula.gpu.translation import card_kernel
+from spirula.gpu.translation import CardKernel, card_kernel
 from spirula.kernels.counting import normalise_rows
 from spirula.kernels.lbp import NAMESPACE, Coder
 from spirula.kernels.patterns import run_label
@@ -68,7 +68,7 @@ def _cells(card: Card, sides: tuple[int, int], grid: int, bins: int) -> tuple[Ca
 
 
 @cache
-def write_kernel(coder: Coder, pixel_type: str, mapping: MappingName, grid: int, masked: bool) -> Any:
+def write_kernel(coder: Coder, pixel_type: str, mapping: MappingName, grid: int, masked: bool) -> CardKernel:
     arm_size = grid**2 * bin_count(mapping, coder.points)
     shared = len(coder.arms) * arm_size if len(coder.arms) * arm_size <= _SHARED_BINS else 0
     key = f"run_label(code, {coder.points})" if _by_run(mapping, coder.points) else "code"
@@ -87,7 +87,7 @@ def write_kernel(coder: Coder, pixel_type: str, mapping: MappingName, grid: int,
     )
     scope = {**_NAMESPACE, "__name__": __name__}
     exec(compile(source, __file__, "exec"), scope)
-    return card_kernel(scope["lbp_counts"])
+    return card_kernel(scope["lbp_counts"], source)
 
 
 def _by_run(mapping: MappingName, points: int) -> bool:

@@ -6,7 +6,7 @@ from types import FunctionType
 from typing import Any, cast
 
 import numpy as np
-from numba import config, cuda
+from numba import config, cuda, typeof
 
 from spirula.kernels import arithmetic
 from spirula.kernels.compiler import Function, Kernel
@@ -59,9 +59,31 @@ def as_row(*values: Any) -> Any:
     return values
 
 
-def card_kernel(function: Function) -> Any:
-    """Decorate a CUDA kernel. It may call plain functions, the processor's helpers, and its kernels on short slices."""
-    return cuda.jit(_translated(function))
+class CardKernel(Kernel):
+    """A CUDA kernel, which is cached on disk as the processor's are."""
+
+    _packages = ("kernels", "descriptors", "gpu")
+
+    def variant(self, arguments: tuple[Any, ...]) -> Any:
+        """What to launch with these arguments."""
+        if config.ENABLE_CUDASIM:
+            return cuda.jit(self.function)
+        key = tuple([getattr(value, "_numba_type_", type(value)) for value in arguments])
+        return self._variants[key] if key in self._variants else self._add_variant(key, arguments)
+
+    def _signature(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(map(typeof, arguments))
+
+    def _jit(self, *signature: Any, cache: bool = False) -> Any:
+        return cuda.jit(*signature, cache=cache)
+
+
+def card_kernel(function: Callable[..., None], source: str = "") -> CardKernel:
+    """Decorate a CUDA kernel. It may call plain functions, the processor's helpers, and its kernels on short slices.
+
+    A function that was generated needs its `source`, which tells it from the others of its name.
+    """
+    return CardKernel(_translated(function), source)
 
 
 @cache

@@ -31,6 +31,8 @@ class Kernel:
     that one variant serves writable and read-only input.
     """
 
+    _packages: tuple[str, ...] = ("kernels",)  # whose sources may go into the compiled code
+
     def __init__(self, function: Callable[..., Any], source: str = "", fastmath: tuple[str, ...] = ()) -> None:
         self.function = function
         self._source = source
@@ -41,26 +43,35 @@ class Kernel:
         key = tuple([value.dtype if type(value) is np.ndarray else type(value) for value in arguments])
         variant = self._variants.get(key)
         if variant is None:
-            with _compiling:
-                if key not in self._variants:
-                    self._variants[key] = self._compile(arguments)
-            variant = self._variants[key]
+            variant = self._add_variant(key, arguments)
         return variant(*arguments)
+
+    def _add_variant(self, key: tuple[object, ...], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        with _compiling:
+            if key not in self._variants:
+                self._variants[key] = self._compile(arguments)
+        return self._variants[key]
+
+    def _signature(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(map(_numba_type, self.function.__code__.co_varnames, arguments))
+
+    def _jit(self, *signature: Any, cache: bool = False) -> Any:
+        return numba.njit(*signature, cache=cache, **self._options)
 
     def _compile(self, arguments: tuple[Any, ...]) -> Any:
         original = self.function
-        signature = tuple(map(_numba_type, original.__code__.co_varnames, arguments))
-        identity = f"{_sources_digest()} {self._source} {signature}"
+        signature = self._signature(arguments)
+        identity = f"{_sources_digest(self._packages)} {self._source} {signature}"
         function = FunctionType(original.__code__, original.__globals__)
         function.__qualname__ = f"{original.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
         try:
             return self._load_or_compile(function, signature)
         except Exception as problem:  # a read-only home or a full disk; a real fault recurs on the next line
             log.debug("compiling %s without a cache: %s", original.__name__, problem)
-            return numba.njit(signature, **self._options)(function)
+            return self._jit(signature)(function)
 
     def _load_or_compile(self, function: FunctionType, signature: tuple[Any, ...]) -> Any:
-        dispatcher = numba.njit(cache=True, **self._options)(function)
+        dispatcher = self._jit(cache=True)(function)
         if not any(Path(dispatcher.stats.cache_path).glob(f"*{function.__qualname__}*.nbi")):
             _announce()
         try:
@@ -112,6 +123,6 @@ def _numba_type(parameter: str, value: Any) -> Any:
 
 
 @cache
-def _sources_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def _sources_digest(packages: tuple[str, ...]) -> str:
+    sources = sorted(path for package in packages for path in (Path(__file__).parents[1] / package).glob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
