@@ -26,6 +26,7 @@ def matrices(queries: Any, database: Any) -> tuple[Array, Any]:
 def distances_by_block(
     queries: Array, database: Any, metric: Metric, real: Any, check: Callable[[Array, Metric, str], None]
 ) -> Iterator[Array]:
+    """Each block of distances is overwritten by the next."""
     if callable(metric):
         raise OptionError("a metric that is a function does not run on the GPU: use the device cpu")
     step = max(_BLOCK_VALUES // max(queries.shape), _SIDE)
@@ -38,11 +39,12 @@ def distances_by_block(
             out = card.empty((len(queries), len(block)), np.float64)
             blocks = -(-len(block) // _SIDE), -(-len(queries) // _SIDE)
             card.launch(_KERNELS[real], blocks, (_SIDE, _SIDE), asked, block, METRICS.index(metric), out)
-            found = card.get(out)
-            card.clear()
+            found = card.fetch(out)
+            card.wait()
             if not np.isfinite(found).all():
                 raise SpirulaError("some distances are not finite: scale the vectors down")
             yield np.sqrt(found, out=found) if metric == "l2" else found
+            card.clear()
 
 
 def _fill(queries: CardArray, database: CardArray, metric: int, tiles: CardArray, out: CardArray) -> None:
