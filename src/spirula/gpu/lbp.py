@@ -18,6 +18,7 @@ from spirula.kernels.patterns import run_label
 
 _SHARED_BINS = 8192  # a block counts up to this many in its own fast memory
 _TABLE_POINTS = 16
+_UNROLLED_SAMPLES = 32  # a longer loop takes longer to compile, and gains little
 
 # The statements never overflow their narrow types, so wider ones give the same codes, and suit the card's registers.
 _NAMESPACE: dict[str, Any] = NAMESPACE | {"uint8": np.uint32, "int16": np.int32}
@@ -30,13 +31,19 @@ def lbp_counts(images, mask, row_cells, column_cells, table, out):
     {begin}
     (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
     for column in range(left, len(column_cells), across):
-        for row in range(top, len(row_cells), down):
-            x, y = uint32(column), uint32(row)
+        for row in range({rows} * top, len(row_cells), {rows} * down):
+            x, y = uint32(column), int64(uint32(row))
+            {pixels}
+    {end}
+"""
+_PIXEL = """
+            if y >= len(row_cells):
+                break
             if {covered}:
                 {rows}
                 cell = {cell}
                 {arms}
-    {end}
+            y += 1
 """
 
 
@@ -50,7 +57,8 @@ def count(card: Card, descriptor: BinaryPattern, stack: CardArray, mask: Array |
     cells, table = card.remember(_cells, sides, grid, bins), card.remember(_table, descriptor.mapping, coder.points)
     counts = card.zeros((len(stack), descriptor.size), np.uint32)
     kernel = write_kernel(coder, grey.dtype.name, descriptor.mapping, grid, mask is not None)
-    card.tile(kernel, (len(stack), *sides), grey, table if covered is None else covered, *cells, table, counts)
+    shape = len(stack), -(-sides[0] // _rows_at_once(coder)), sides[1]
+    card.tile(kernel, shape, grey, table if covered is None else covered, *cells, table, counts)
     histograms = card.fetch(counts).reshape(-1, bins)
 
     def views() -> list[Array]:
@@ -77,17 +85,26 @@ def write_kernel(coder: Coder, pixel_type: str, mapping: MappingName, grid: int,
     for arm in range(len(coder.arms)):
         lines += (line for statements in coder.statements(pixel_type, arm, "code") for line in statements)
         lines.append(f"cuda.atomic.add(tally, cell + {arm * arm_size} + uint32({place}), 1)")
-    source = _SOURCE.format(
-        begin=f"tally = cuda.shared.array({shared}, uint32); clear_tally(tally)" if shared else "tally = totals",
-        end="add_tally(tally, totals)" if shared else "",
+    pixel = _PIXEL.format(
         rows="; ".join(f"row{row} = image[y + {row}]" for row in coder.rows_read),
         covered="mask[y, x]" if masked else "True",
         cell="row_cells[y] + column_cells[x]" if grid > 1 else "0",
         arms=f"\n{' ' * 16}".join(lines),
     )
+    source = _SOURCE.format(
+        begin=f"tally = cuda.shared.array({shared}, uint32); clear_tally(tally)" if shared else "tally = totals",
+        end="add_tally(tally, totals)" if shared else "",
+        rows=_rows_at_once(coder),
+        pixels=pixel * _rows_at_once(coder),
+    )
     scope = {**_NAMESPACE, "__name__": __name__}
     exec(compile(source, __file__, "exec"), scope)
     return card_kernel(scope["lbp_counts"], source)
+
+
+def _rows_at_once(coder: Coder) -> int:
+    """How many rows a thread codes in one go. Written out one after another, they share their reads of the image."""
+    return max(_UNROLLED_SAMPLES // (len(coder.arms) * max(coder.points, 8)), 1)
 
 
 def _by_run(mapping: MappingName, points: int) -> bool:
