@@ -1,12 +1,13 @@
 """These run on a GPU if there is one, and otherwise under Numba's simulator, which is slow: hence the tiny images."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numba import config, cuda
-from samples import photograph, save, texture
+from samples import KINDS, photograph, save, texture, textures, write_classes
 
 import spirula
 from spirula.batch import describe_each
@@ -17,6 +18,7 @@ from spirula.gpu.translation import CardKernel
 
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
 QUICK = "texture:keep_scale=true,revision=1"  # it has no enlarged scale and no moments
+needs_card = pytest.mark.skipif(bool(config.ENABLE_CUDASIM), reason="needs a GPU")
 
 
 def pictures(random, count=2, channels=()):
@@ -110,9 +112,8 @@ def test_stacks_that_take_turns_keep_their_order(monkeypatch, random):
         assert np.array_equal(spirula.describe(images, "lbp", device="cuda"), spirula.describe(stack, "lbp"))
 
 
+@needs_card
 def test_a_compiled_kernel_is_loaded_from_the_disk():
-    if config.ENABLE_CUDASIM:
-        pytest.skip("needs a GPU")
     arguments = (cuda.device_array(3, np.uint32),)
     _, again = (CardKernel(_clear.function).variant(arguments) for _ in range(2))
     assert again.stats.cache_hits
@@ -142,10 +143,9 @@ def test_an_array_on_another_card_is_refused(monkeypatch):
         _require_this_card(SimpleNamespace(device=SimpleNamespace(index=1)))
 
 
+@needs_card
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_other_libraries_arrays_are_used_in_place(library, random):
-    if config.ENABLE_CUDASIM:
-        pytest.skip("needs a GPU")
     module, stack = pytest.importorskip(library), pictures(random, 5, (3,))
     there = module.asarray(stack) if library == "cupy" else module.asarray(stack).cuda()
     assert np.array_equal(spirula.describe(there, "s4lbp", device="cuda"), spirula.describe(stack, "s4lbp"))
@@ -189,3 +189,70 @@ def test_what_cannot_run_on_a_gpu_is_an_error(monkeypatch):
     monkeypatch.setattr(sys.modules["spirula.gpu"], "find_spec", lambda name: None)
     with pytest.raises(OptionError, match=r"spirula\[gpu\]"):
         spirula.nearest([[1]], [[1]], device="cuda")
+
+
+def assert_agree(spec, ours, theirs):
+    errors = np.abs(ours - theirs).sum(axis=1) / np.abs(theirs).sum(axis=1)
+    assert errors.max() <= (0.001 if spec == "texture" else 0)
+
+
+def untidy(kind, random):
+    """Grey and colour photographs of odd sizes, some with masks, and some neighbours of one shape."""
+    photo = np.tile(photograph("coffee"), (12, 16, 1))
+    shapes = [(17, 19), (33, 1025), (1031, 41), *[(481, 643)] * 3, (257, 255), (3001, 4003)]
+    images = [photo[7 * n :, 11 * n :][:height, :width] for n, (height, width) in enumerate(shapes)]
+    images += [image[..., 1] for image in images] + [np.full((99, 101), 200, np.uint8)]
+    if kind == "uint16":
+        images = [image * np.uint16(256) + random.integers(256, size=image.shape, dtype=kind) for image in images]
+    elif kind != "uint8":
+        images = [(image / 255).astype(kind) for image in images]
+    disc = np.hypot(*(np.indices((481, 643)) - 230)) < 201
+    masks = [None] * len(images) + [disc, ~disc, random.random(disc.shape) < 0.9]
+    return [*images, images[3], images[11], images[12]], masks
+
+
+@needs_card
+@pytest.mark.parametrize("kind", ["uint8", "uint16", "float32", "float64"])
+@pytest.mark.parametrize("spec", ["lbp", "s4lbp", "lbp:points=16,radius=2,mapping=u2,grid=3", "texture"])
+def test_large_and_untidy_images_agree(spec, kind, random):
+    images, masks = untidy(kind, random)
+    theirs = spirula.describe(images, spec, masks=masks)
+    for given in (images, [cuda.to_device(np.ascontiguousarray(image)) for image in images]):
+        ours = spirula.describe(given, spec, device="cuda", masks=masks)
+        assert_agree(spec, ours, theirs)
+
+
+@needs_card
+@pytest.mark.parametrize("spec", ["lbp", "s4lbp", "texture"])
+def test_many_images_agree_while_other_threads_use_the_card(spec):
+    stack = np.stack([texture(KINDS[seed % 4], seed, (61, 67)) for seed in range(2500)])
+    theirs = spirula.describe(stack, spec)
+    with ThreadPoolExecutor(4) as pool:
+        given = [stack, cuda.to_device(stack)] * 2
+        for ours in pool.map(lambda images: spirula.describe(images, spec, device="cuda"), given):
+            assert_agree(spec, ours, theirs)
+
+
+@needs_card
+@pytest.mark.parametrize("metric", ["l1", "l2", "canberra", "chi2"])
+def test_nearest_agrees_in_a_large_database(metric, random):
+    queries, database = (random.random((rows, 333), np.float32) for rows in (1100, 60_001))
+    database[[5, 30_000, 60_000]] = queries[0]
+    expected = spirula.nearest(queries, database, 20, metric)
+    for stored in (database, cuda.to_device(database)):
+        distances, rows = spirula.nearest(queries, stored, 20, metric, device="cuda")
+        np.testing.assert_allclose(distances, expected[0], rtol=1e-5)
+        assert rows[0, :3].tolist() == [5, 30_000, 60_000]
+        assert (rows == expected[1]).mean() > 0.995  # rounding may swap two rows that all but tie
+
+
+@needs_card
+def test_texture_trains_and_indexes_as_on_the_processor(tmp_path):
+    folder, (unseen, labels) = write_classes(tmp_path / "photos", KINDS, 10), textures(KINDS, 5, first=50)
+    hits = []
+    for device, other in (("cuda", "cpu"), ("cpu", "cuda")):
+        assert [each.label for each in spirula.train(folder, device=device).predict(unseen, device=other)] == labels
+        with spirula.Index(tmp_path / f"{device}.index", "texture") as index:
+            index.update(folder, device=device)
+            hits.append([index.search(image, 1, rerank=False)[0][0] for image in unseen])
+    assert hits[0] == hits[1]

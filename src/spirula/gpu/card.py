@@ -1,6 +1,7 @@
 """A stream of work on the card, and the small kernels that every method needs."""
 
 import math
+import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -27,6 +28,8 @@ THREADS, BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 8192)
 _WARP = min(THREADS, 32)
 _KEPT_BYTES = 1 << 27  # of each kind of memory, by a stream between calls
 _KEPT_TABLES = 32
+# Numba loads a kernel at its first launch, and corrupts memory if two threads do so at once.
+_launching = threading.Lock()
 
 
 class Card:
@@ -94,9 +97,10 @@ class Card:
 
     def launch(self, kernel: CardKernel, blocks: Any, threads: Any, *arguments: Any) -> None:
         self._in_use.append(arguments)
-        with warnings.catch_warnings():
+        variant = kernel.variant(arguments)
+        with _launching, warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Grid size")  # a small image cannot fill the card
-            kernel.variant(arguments)[blocks, threads, self.stream](*arguments)
+            variant[blocks, threads, self.stream](*arguments)
 
     def spread(self, kernel: CardKernel, count: int, *arguments: Any) -> None:
         """Launch a kernel whose threads stride over `count` items."""
