@@ -1,5 +1,6 @@
 """Distances on the card, from the processor's own terms."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from spirula.images.arrays import is_on_card
 from spirula.kernels.distances import METRICS, term
 
 _SIDE = min(THREADS, 16)  # of a block's tile
+_L2 = METRICS.index("l2")
 _BLOCK_VALUES = 1 << 24  # of the database, and of the distances, at a time
 
 
@@ -40,10 +42,9 @@ def distances_by_block(
             blocks = -(-len(block) // _SIDE), -(-len(queries) // _SIDE)
             card.launch(_KERNELS[real], blocks, (_SIDE, _SIDE), asked, block, METRICS.index(metric), out)
             found = card.fetch(out)
-            card.wait()
-            if not np.isfinite(found).all():
+            if not np.isfinite(card.oddities(out)).all():  # it waits for the copy too
                 raise SpirulaError("some distances are not finite: scale the vectors down")
-            yield np.sqrt(found, out=found) if metric == "l2" else found
+            yield found
             card.clear()
 
 
@@ -64,7 +65,7 @@ def _fill(queries: CardArray, database: CardArray, metric: int, tiles: CardArray
         total += np.float64(piece)
         cuda.syncthreads()
     if query < len(queries) and first_row + x < len(database):
-        out[query, first_row + x] = total
+        out[query, first_row + x] = math.sqrt(total) if metric == _L2 else total
 
 
 _TILES = (2, _SIDE, _SIDE + 1)  # the spare column spreads the rows over the memory's banks
