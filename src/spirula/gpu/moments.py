@@ -1,6 +1,6 @@
 """The moments of `texture` on the card. Each thread hands its own slice to the processor's functions.
 
-Measures have the shape (images, samples, rows), so that threads which sum different products read the same memory.
+Measures have the shape (images, rows, samples), so that neighbouring threads write neighbouring values.
 """
 
 import numpy as np
@@ -8,8 +8,8 @@ from numba import cuda
 
 from spirula.aliases import Array
 from spirula.descriptors.cells import Samples
-from spirula.descriptors.texture_moments import ONES, SURROUNDED_RING, Sums
-from spirula.gpu.card import Card, CardArray
+from spirula.descriptors.texture_moments import ONES, ROWS, SURROUNDED_RING, Sums
+from spirula.gpu.card import THREADS, Card, CardArray
 from spirula.gpu.filters import BLURS
 from spirula.gpu.texture_kernels import AVERAGED, LEVEL, local_means, ring_differences
 from spirula.gpu.translation import as_row, card_kernel
@@ -22,6 +22,9 @@ from spirula.kernels.moments import (
     measure_ring,
     sum_products,
 )
+
+_RUN = 128  # samples that a block holds in its shared memory
+_TILE = (ROWS, _RUN + 1)  # the spare column spreads the rows over the memory's banks
 
 
 def joined(strips: list[Samples], first_rows: Array) -> Samples:
@@ -42,10 +45,8 @@ def put_samples(card: Card, samples: Samples) -> Samples | None:
 def pool(card: Card, sums: Sums, measures: CardArray, edges: CardArray, level: int, out: CardArray) -> None:
     """Add `sums.of` each image to `out` (cells, images, levels, sums)."""
     pairs, kinds = card.remember(_tables, sums)
-    regions = len(measures) * (len(edges) - 1)
-    card.spread(_sum_products, regions * ((len(pairs) + 1) // 2), measures, pairs, edges, level, out)
-    samples = len(measures) * measures.shape[1]
-    card.spread(_count_kinds, samples, measures, kinds, sums.base, len(pairs), edges, level, out)
+    blocks, threads = (len(measures), len(edges) - 1), 2 * THREADS  # enough to take all the pairs in one turn
+    card.launch(_pool, blocks, threads, measures, pairs, kinds, sums.base, edges, level, out)
 
 
 def _tables(card: Card, sums: Sums) -> tuple[CardArray, CardArray]:
@@ -66,7 +67,7 @@ def measure_rings(
     work, means = cuda.local.array(WORK_ROWS, np.float32), cuda.local.array(AVERAGED, np.float32)
     for item in range(cuda.grid(1), len(out) * len(rows), cuda.gridsize(1)):
         n, sample = divmod(item, len(rows))
-        i, x, measures = rows[sample], columns[sample], out[n, sample]
+        i, x, measures = rows[sample], columns[sample], out[n]
         centre = starts[i] + x
         local_means(row_sums[n], windows, i, x, means)
         for ring in range(BLURS):
@@ -76,9 +77,9 @@ def measure_rings(
             work[RING_ROWS + 8] = means[ring]
             measure_ring(work, 0, 1)
             for row in range(RING_ROWS):
-                measures[ring * RING_ROWS + row] = work[row]
+                measures[ring * RING_ROWS + row, sample] = work[row]
         level = as_row(blurred[n, SURROUNDED_RING, centre])
-        level_measures(level, as_row(means[LEVEL]), out[n, sample : sample + 1, ONES:].T)
+        level_measures(level, as_row(means[LEVEL]), measures[ONES:, sample : sample + 1])
 
 
 @card_kernel
@@ -87,28 +88,28 @@ def measure_colors(
 ) -> None:
     for item in range(cuda.grid(1), len(out) * len(rows), cuda.gridsize(1)):
         n, at = divmod(item, len(rows))
-        color_measures(stack[n], as_row(rows[at]), as_row(columns[at]), dark * levels[n], out[n, at : at + 1].T)
+        color_measures(stack[n], as_row(rows[at]), as_row(columns[at]), dark * levels[n], out[n, :, at : at + 1])
 
 
 @card_kernel
-def _sum_products(measures: CardArray, pairs: CardArray, edges: CardArray, level: int, out: CardArray) -> None:
-    cells, shares = len(edges) - 1, (len(pairs) + 1) // 2  # the processor's loop takes two pairs at once
-    for item in range(cuda.grid(1), len(measures) * cells * shares, cuda.gridsize(1)):
-        region, share = divmod(item, shares)
-        (n, cell), own = divmod(region, cells), slice(2 * share, 2 * share + 2)
-        sum_products(measures[n].T, pairs[own], edges[cell : cell + 2], out[cell : cell + 1, n, level, own])
-
-
-@card_kernel
-def _count_kinds(
-    measures: CardArray, kinds: CardArray, base: int, first: int, edges: CardArray, level: int, out: CardArray
+def _pool(
+    measures: CardArray, pairs: CardArray, kinds: CardArray, base: int, edges: CardArray, level: int, out: CardArray
 ) -> None:
-    """The histograms fill `out` from `first` on."""
-    samples, bins = measures.shape[1], (out.shape[3] - first) // len(kinds)
-    for item in range(cuda.grid(1), len(measures) * samples, cuda.gridsize(1)):
-        (n, sample), cell = divmod(item, samples), 0
-        while sample >= edges[cell + 1]:
-            cell += 1
-        for histogram in range(len(kinds)):
-            kind = joint_kind(measures[n].T, kinds[histogram], base, sample)
-            cuda.atomic.add(out[cell, n, level], first + histogram * bins + kind, 1)
+    """A block takes a cell of an image. One thread makes each sum, so its rounding is the same in every run."""
+    n, cell, thread, threads = cuda.blockIdx.x, cuda.blockIdx.y, cuda.threadIdx.x, cuda.blockDim.x
+    tile, sums = cuda.shared.array(_TILE, np.float32), out[cell : cell + 1, n, level]
+    bins = (sums.shape[1] - len(pairs)) // len(kinds)
+    for first in range(edges[cell], edges[cell + 1], _RUN):
+        count = min(_RUN, edges[cell + 1] - first)
+        for place in range(thread, measures.shape[1] * _RUN, threads):
+            row, sample = np.uint32(place // _RUN), np.uint32(place % _RUN)
+            if sample < count:
+                tile[row, sample] = measures[n, row, np.uintp(first + sample)]
+        cuda.syncthreads()
+        for pair in range(2 * thread, len(pairs), 2 * threads):  # the processor's loop takes two at once
+            sum_products(tile, pairs[pair : pair + 2], as_row(0, count), sums[:, pair : pair + 2])
+        for at in range(threads - 1 - thread, count, threads):  # the last threads have no pairs
+            for histogram in range(len(kinds)):
+                kind = joint_kind(tile, kinds[histogram], base, at)
+                cuda.atomic.add(sums[0], len(pairs) + histogram * bins + kind, 1)
+        cuda.syncthreads()

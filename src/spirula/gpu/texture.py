@@ -155,7 +155,7 @@ def _count_level(
     card.tile(kernels.count_codes, shape, *image, level.mask, *means, level.has_spirals, level.boxes, number, counts)
     if sums is not None and level.samples is not None:
         rows, columns, edges = level.samples
-        measures = card.empty((len(grey), len(rows), ROWS), np.float32)
+        measures = card.empty((len(grey), ROWS, len(rows)), np.float32)
         card.spread(moments.measure_rings, len(grey) * len(rows), *image, *means, rows, columns, measures)
         moments.pool(card, STRUCTURE, measures, edges, number, sums)
 
@@ -189,7 +189,7 @@ def _count_colors(
     sums = card.zeros((*regions, 1, COLOR_TEXTURE.size), np.float32)
     if sampled is not None:
         (rows, columns, edges), levels = sampled, mean_levels(sampled, texture_color.LEVEL_STEP)
-        measures = card.empty((len(stack), len(rows), COLOR_ROWS), np.float32)
+        measures = card.empty((len(stack), COLOR_ROWS, len(rows)), np.float32)
         card.spread(moments.measure_colors, len(stack) * len(rows), stack, rows, columns, levels, dark, measures)
         moments.pool(card, COLOR_TEXTURE, measures, edges, 0, sums)
     return card.fetch(chroma), card.fetch(sums)[:, :, 0]
