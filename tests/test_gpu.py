@@ -1,6 +1,7 @@
 """These run on a GPU if there is one, and otherwise under Numba's simulator, which is slow: hence the tiny images."""
 
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -12,13 +13,23 @@ from samples import KINDS, photograph, save, texture, textures, write_classes
 import spirula
 from spirula.batch import describe_each
 from spirula.errors import ImageError, OptionError
-from spirula.gpu.card import Card, _clear, _require_this_card
+from spirula.gpu.card import Card, _find_oddities, _require_this_card
 from spirula.gpu.memory import Pool
 from spirula.gpu.translation import CardKernel
 
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
 QUICK = "texture:keep_scale=true,revision=1"  # it has no enlarged scale and no moments
 needs_card = pytest.mark.skipif(bool(config.ENABLE_CUDASIM), reason="needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def patient_simulator(monkeypatch):
+    """The simulator polls its threads without a pause, and so keeps Python's lock from them at every barrier."""
+    if config.ENABLE_CUDASIM:
+        from numba.cuda.simulator.kernel import BlockThread
+
+        is_alive = BlockThread.is_alive
+        monkeypatch.setattr(BlockThread, "is_alive", lambda thread: time.sleep(1e-5) or is_alive(thread))
 
 
 def pictures(random, count=2, channels=()):
@@ -114,14 +125,16 @@ def test_stacks_that_take_turns_keep_their_order(monkeypatch, random):
 
 @needs_card
 def test_a_compiled_kernel_is_loaded_from_the_disk():
-    arguments = (cuda.device_array(3, np.uint32),)
-    _, again = (CardKernel(_clear.function).variant(arguments) for _ in range(2))
+    arguments = cuda.device_array(3, np.uint32), cuda.device_array((1, 2))
+    _, again = (CardKernel(_find_oddities.function).variant(arguments) for _ in range(2))
     assert again.stats.cache_hits
 
 
-def test_an_upload_never_has_a_stride_of_zero(monkeypatch):
-    monkeypatch.setattr(cuda, "to_device", lambda array, stream: array)
-    assert Card().put(np.eye(3)[np.newaxis]).strides == (72, 24, 8)
+def test_arrays_of_any_layout_reach_the_card(monkeypatch, random):
+    monkeypatch.setattr("spirula.gpu.card._COPIED_BYTES", 1)
+    card, stack = Card(), pictures(random, 5)[:, ::-2].transpose(0, 2, 1)
+    assert np.array_equal(card.get(card.put(stack[np.newaxis])), stack[np.newaxis])
+    assert np.array_equal(card.get(card.put_stack(list(stack), threads=3)), stack)
 
 
 def test_a_pool_lends_a_block_again_only_after_taking_it_back():

@@ -55,7 +55,7 @@ def describe_on_card(
         if isinstance(stack, SpirulaError):
             return [[stack]]
         try:
-            there = card.put_stack(stack.images) if isinstance(stack.images, list) else stack.images
+            there = card.put_stack(stack.images, threads) if isinstance(stack.images, list) else stack.images
             return finish(stack, count(card, descriptor, there, stack.mask), side_of(there.shape[1:], stack.mask))
         except ImageError as problem:
             return [[named(problem, images[n], n) for n in range(stack.first, stack.first + len(stack.images))]]
@@ -104,6 +104,8 @@ def _stacks(
     if not is_on_card(images) or masks is not None:
         # The card's context belongs to this thread.
         alone = any(map(is_on_card, itertools.chain(images, masks or [])))
+        # An array of bytes is ready sooner than it could be handed to another thread.
+        alone |= masks is None and all(type(image) is np.ndarray and image.dtype == np.uint8 for image in images)
         yield from _joined(in_order(load, range(len(images)), 1 if alone else threads), most, pixels)
         return
     whole = adopt(images)

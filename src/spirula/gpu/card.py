@@ -14,11 +14,12 @@ from numba import config, cuda
 
 from spirula.aliases import Array
 from spirula.errors import OptionError
-from spirula.gpu.memory import Pool
+from spirula.gpu.memory import Pool, download, fill_with_zeros, upload
 from spirula.gpu.translation import CardKernel, as_row, card_kernel
 from spirula.images.arrays import LUMA_BY_TYPE, is_on_card
 from spirula.images.ranges import sample_values
 from spirula.kernels.pixels import mix_colours
+from spirula.threads import in_order
 
 CardArray: TypeAlias = Any
 Tables = TypeVar("Tables")
@@ -28,6 +29,7 @@ THREADS, BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 8192)
 _WARP = min(THREADS, 32)
 _KEPT_BYTES = 1 << 27  # of each kind of memory, by a stream between calls
 _KEPT_TABLES = 32
+_COPIED_BYTES = 1 << 23  # by a thread, at least, to repay its start
 # Numba loads a kernel at its first launch, and corrupts memory if two threads do so at once.
 _launching = threading.Lock()
 
@@ -45,7 +47,7 @@ class Card:
         return self._memory.take(shape, kind)
 
     def zeros(self, shape: tuple[int, ...], kind: Any) -> CardArray:
-        self.spread(_clear, math.prod(shape), flat(array := self.empty(shape, kind)))
+        fill_with_zeros(array := self.empty(shape, kind), self.stream)
         return array
 
     @contextmanager
@@ -57,15 +59,20 @@ class Card:
 
     def put(self, array: Array) -> CardArray:
         """A copy in memory of its own, which outlasts `clear`."""
-        # Reshaping replaces the stride of 0 that a new axis has, which numba-cuda would copy element by element.
-        packed = np.ascontiguousarray(array).reshape(-1).reshape(array.shape)
-        return cuda.to_device(packed, self.stream)
+        upload(np.ascontiguousarray(array), there := cuda.device_array(array.shape, array.dtype), self.stream)
+        self._in_use.append(there)
+        return there
 
-    def put_stack(self, images: list[Array]) -> CardArray:
-        """Through pinned memory, from which the copy overlaps other streams' kernels."""
+    def put_stack(self, images: list[Array], threads: int = 1) -> CardArray:
+        """Through pinned memory, from which the copy overlaps other streams' kernels.
+
+        One thread fills that memory far slower than the card reads it, so several share a large stack.
+        """
         form = (len(images), *images[0].shape), images[0].dtype
-        there = self.empty(*form)
-        there.copy_to_device(np.stack(images, out=self._pinned.take(*form)), self.stream)
+        there, pinned = self.empty(*form), self._pinned.take(*form)
+        parts = max(min(threads, len(images), pinned.nbytes // _COPIED_BYTES), 1)
+        list(in_order(lambda part: np.stack(images[part::parts], out=pinned[part::parts]), range(parts), parts))
+        upload(pinned, there, self.stream)
         return there
 
     def remember(self, build: Callable[..., Tables], *arguments: object) -> Tables:
@@ -76,7 +83,7 @@ class Card:
     def fetch(self, array: CardArray) -> Array:
         """Start a copy to the host. It can be read after `wait`, and until `clear`."""
         pinned = self._pinned.take(tuple(array.shape), array.dtype)
-        array.copy_to_host(pinned, self.stream)
+        download(array, pinned, self.stream)
         return np.asarray(pinned)
 
     def get(self, array: CardArray) -> Array:
@@ -211,12 +218,6 @@ def add_tally(tally: CardArray, out: CardArray) -> None:
 
 def _luma(card: Card, kind: np.dtype[Any]) -> CardArray:
     return card.put(LUMA_BY_TYPE[kind])
-
-
-@card_kernel
-def _clear(out: CardArray) -> None:
-    for x in range(cuda.grid(1), len(out), cuda.gridsize(1)):
-        out[x] = 0
 
 
 @card_kernel

@@ -1,4 +1,7 @@
-"""Blocks of memory that are used again, because asking the driver for one takes longer than most kernels."""
+"""Blocks of memory that are used again, because asking the driver for one takes longer than most kernels.
+
+Copies go straight to the driver, because Numba's checks of the arrays take ten times as long. All are contiguous.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,6 +9,8 @@ from typing import Any
 
 import numpy as np
 from numba import config, cuda
+
+from spirula.aliases import Array
 
 _SMALLEST_BLOCK = 1 << 16
 
@@ -39,6 +44,27 @@ class Pool:
         self._free.sort(key=len)
         while sum(map(len, self._free)) > size:
             self._free.pop()
+
+
+def upload(array: Array, there: Any, stream: Any) -> None:
+    if config.ENABLE_CUDASIM:
+        there.copy_to_device(array)
+    else:
+        cuda.cudadrv.driver.host_to_device(there, array, array.nbytes, stream)
+
+
+def download(there: Any, array: Array, stream: Any) -> None:
+    if config.ENABLE_CUDASIM:
+        there.copy_to_host(array)
+    else:
+        cuda.cudadrv.driver.device_to_host(array, there, array.nbytes, stream)
+
+
+def fill_with_zeros(there: Any, stream: Any) -> None:
+    if config.ENABLE_CUDASIM:
+        there[...] = 0
+    else:
+        cuda.cudadrv.driver.device_memset(there, 0, there.nbytes, stream)
 
 
 def _as_array(block: Any, size: int, shape: tuple[int, ...], kind: np.dtype[Any]) -> Any:
