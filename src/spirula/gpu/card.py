@@ -200,9 +200,27 @@ def flat(array: CardArray) -> CardArray:
     return array.reshape(array.size)
 
 
+def _turns(first: int, end: int, step: int) -> range:
+    """A thread may have few turns, and in 64 bits it takes longer to count them than to take one."""
+    return range(np.int32(first), np.int32(end), np.int32(step))
+
+
+def own_columns(first: int, end: int) -> range:
+    """Those that fall to this thread of `tile`."""
+    return _turns(first + cuda.grid(2)[0], end, cuda.gridsize(2)[0])
+
+
+def own_rows(first: int, end: int) -> range:
+    return _turns(first + cuda.grid(2)[1], end, cuda.gridsize(2)[1])
+
+
+def _own_bins(tally: CardArray) -> range:
+    return _turns(cuda.threadIdx.y * _WARP + cuda.threadIdx.x, len(tally), THREADS)
+
+
 def clear_tally(tally: CardArray) -> None:
     """Empty the counts that a block of `tile` keeps in its shared memory."""
-    for place in range(cuda.threadIdx.y * _WARP + cuda.threadIdx.x, len(tally), THREADS):
+    for place in _own_bins(tally):
         tally[place] = 0
     cuda.syncthreads()
 
@@ -210,7 +228,7 @@ def clear_tally(tally: CardArray) -> None:
 def add_tally(tally: CardArray, out: CardArray) -> None:
     """Add a block's counts to those of all blocks."""
     cuda.syncthreads()
-    for place in range(cuda.threadIdx.y * _WARP + cuda.threadIdx.x, len(tally), THREADS):
+    for place in _own_bins(tally):
         if tally[place]:
             cuda.atomic.add(out, place, tally[place])
     cuda.syncthreads()  # no thread may clear the tally before all have read it

@@ -7,7 +7,7 @@ from numba import cuda
 
 from spirula.aliases import Array
 from spirula.descriptors.texture_codes import RINGS, gaussian
-from spirula.gpu.card import Card, CardArray
+from spirula.gpu.card import Card, CardArray, own_columns, own_rows
 from spirula.gpu.translation import card_kernel
 
 _CUBIC, _MOST_TAPS = -0.75, 4
@@ -83,11 +83,11 @@ def _resize(
 ) -> None:
     image, resized = stack[cuda.blockIdx.z], out[cuda.blockIdx.z]
     places, weights = cuda.local.array(_MOST_TAPS, np.uint32), cuda.local.array(_MOST_TAPS, np.float32)
-    (left, top), (across, down), taps = cuda.grid(2), cuda.gridsize(2), len(columns)
-    for column in range(left, resized.shape[1], across):
+    taps = len(columns)
+    for column in own_columns(0, resized.shape[1]):
         for j in range(_MOST_TAPS):  # loops of a fixed length are unrolled, which keeps these arrays in registers
             places[j], weights[j] = columns[min(j, taps - 1), column], column_weights[min(j, taps - 1), column]
-        for row in range(top, resized.shape[0], down):
+        for row in own_rows(0, resized.shape[0]):
             x, y, total = np.uint32(column), np.uint32(row), np.float32(0)
             for i in range(len(rows)):
                 line, part = image[rows[np.uint32(i), y]], np.float32(0)
@@ -110,10 +110,9 @@ def _blurred(line: CardArray, first: Any, ring: int) -> Any:
 def _blur_down(stack: CardArray, rows: CardArray, columns: CardArray, out: CardArray) -> None:
     image, blurred = stack[cuda.blockIdx.z], out[cuda.blockIdx.z]
     line, totals = cuda.local.array(_BLUR_TAPS, np.float32), cuda.local.array(BLURS, np.float32)
-    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
-    for column in range(left, len(columns), across):
+    for column in own_columns(0, len(columns)):
         source = columns[column]
-        for row in range(top, blurred.shape[1], down):
+        for row in own_rows(0, blurred.shape[1]):
             x, y = np.uint32(column), np.uint32(row)
             for tap in range(_BLUR_TAPS):
                 line[tap] = image[rows[y + tap], source]
@@ -127,9 +126,8 @@ def _blur_down(stack: CardArray, rows: CardArray, columns: CardArray, out: CardA
 def _blur_across(stack: CardArray, out: CardArray) -> None:
     images, blurred, width = stack[cuda.blockIdx.z], out[cuda.blockIdx.z], stack.shape[3] - _BLUR_TAPS + 1
     totals = cuda.local.array(BLURS, np.float32)
-    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
-    for column in range(left, width, across):
-        for row in range(top, images.shape[1], down):
+    for column in own_columns(0, width):
+        for row in own_rows(0, images.shape[1]):
             x, y = np.uint32(column), np.uint32(row)
             for ring in range(BLURS):  # all the reads come before any write, so that their waits overlap
                 totals[ring] = _blurred(images[ring, y], x, ring)

@@ -10,7 +10,7 @@ from spirula.aliases import Array
 from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.lbp import BinaryPattern
 from spirula.descriptors.mappings import MappingName, bin_count, run_if_uniform, to_bins, uniform_codes
-from spirula.gpu.card import Card, CardArray, add_tally, clear_tally
+from spirula.gpu.card import Card, CardArray, add_tally, clear_tally, own_columns, own_rows
 from spirula.gpu.translation import CardKernel, card_kernel
 from spirula.kernels.counting import normalise_rows
 from spirula.kernels.lbp import NAMESPACE, Coder
@@ -22,17 +22,16 @@ _UNROLLED_SAMPLES = 32  # a longer loop takes longer to compile, and gains littl
 
 # The statements never overflow their narrow types, so wider ones give the same codes, and suit the card's registers.
 _NAMESPACE: dict[str, Any] = NAMESPACE | {"uint8": np.uint32, "int16": np.int32}
-_NAMESPACE |= {"run_label": run_label, "clear_tally": clear_tally, "add_tally": add_tally}
+_NAMESPACE |= {each.__name__: each for each in (run_label, clear_tally, add_tally, own_columns, own_rows)}
 
 # Unsigned places spare each read Numba's check for a negative index.
 _SOURCE = """
 def lbp_counts(images, mask, row_cells, column_cells, table, out):
     image, totals = images[cuda.blockIdx.z], out[cuda.blockIdx.z]
     {begin}
-    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
-    for column in range(left, len(column_cells), across):
-        for row in range({rows} * top, len(row_cells), {rows} * down):
-            x, y = uint32(column), int64(uint32(row))
+    for column in own_columns(0, len(column_cells)):
+        for turn in own_rows(0, (len(row_cells) + {rows} - 1) // {rows}):
+            x, y = uint32(column), {rows} * int64(uint32(turn))
             {pixels}
     {end}
 """

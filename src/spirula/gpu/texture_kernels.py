@@ -12,7 +12,7 @@ from numba import cuda
 
 from spirula.descriptors.texture_codes import REACH, RINGS, SPIRAL_ARMS, spiral_coder
 from spirula.descriptors.topology import circle_coder
-from spirula.gpu.card import THREADS, CardArray, add_tally, clear_tally
+from spirula.gpu.card import THREADS, CardArray, add_tally, clear_tally, own_columns, own_rows
 from spirula.gpu.filters import BLURS, sum_window
 from spirula.gpu.translation import as_row, card_kernel
 from spirula.kernels.differences import TIE, difference_at
@@ -99,9 +99,8 @@ def local_means(row_sums: CardArray, windows: CardArray, i: Any, x: Any, out: Ca
 def measure_pixels(blurred: CardArray, pitch: int, starts: CardArray, mask: CardArray, out: CardArray) -> None:
     """What is to be averaged, or 0 outside the mask. Coded row i begins at `starts[i]`."""
     images, planes, width = blurred[cuda.blockIdx.z], out[cuda.blockIdx.z], out.shape[2] // len(starts)
-    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
-    for column in range(left, width, across):
-        for row in range(top, len(starts), down):
+    for column in own_columns(0, width):
+        for row in own_rows(0, len(starts)):
             x, i, place = np.uint32(column), np.uint32(row), np.uintp(row * width + column)
             centre, weight = starts[i] + x, np.float32(1 if _is_covered(mask, i, x) else 0)
             planes[LEVEL, place], planes[COVERED, place] = weight * images[0, np.uintp(centre)], weight
@@ -113,9 +112,8 @@ def measure_pixels(blurred: CardArray, pitch: int, starts: CardArray, mask: Card
 def sum_rows(measured: CardArray, windows: CardArray, out: CardArray) -> None:
     planes, sums, width = measured[cuda.blockIdx.z], out[cuda.blockIdx.z], windows.shape[1]
     totals = cuda.local.array(AVERAGED, np.float32)
-    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
-    for column in range(left, width, across):
-        for row in range(top, out.shape[2] // width, down):
+    for column in own_columns(0, width):
+        for row in own_rows(0, out.shape[2] // width):
             x, first = np.uint32(column), np.uintp(row * width)
             sum_window(planes, first, windows, x, totals)
             for plane in range(AVERAGED):
@@ -154,11 +152,10 @@ def count_codes(
     n, tally = cuda.blockIdx.z, cuda.shared.array(BINS, np.uint32)
     images, sums, means = blurred[n], row_sums[n], cuda.local.array(AVERAGED, np.float32)
     bins, ones = cuda.local.array((PLANES, 1), np.uint8), cuda.local.array(1, np.uint8)
-    (left, top), (across, down) = cuda.grid(2), cuda.gridsize(2)
     for cell in range(len(boxes)):
         clear_tally(tally)
-        for column in range(boxes[cell, 2] + left, boxes[cell, 3], across):
-            for row in range(boxes[cell, 0] + top, boxes[cell, 1], down):
+        for column in own_columns(boxes[cell, 2], boxes[cell, 3]):
+            for row in own_rows(boxes[cell, 0], boxes[cell, 1]):
                 x, i = np.uint32(column), np.uint32(row)
                 if not _is_covered(mask, i, x):
                     continue
