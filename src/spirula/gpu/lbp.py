@@ -1,6 +1,6 @@
 """LBP histograms on the card, from the very statements that the processor's loop is written with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -82,7 +82,7 @@ def write_kernel(coder: Coder, pixel_type: str, mapping: MappingName, grid: int,
     place = key if mapping == "none" else f"table[{key}]"
     lines: list[str] = []
     for arm in range(len(coder.arms)):
-        lines += (line for statements in coder.statements(pixel_type, arm, "code") for line in statements)
+        lines += _code(coder, pixel_type, arm)
         lines.append(f"cuda.atomic.add(tally, cell + {arm * arm_size} + uint32({place}), 1)")
     pixel = _PIXEL.format(
         rows="; ".join(f"row{row} = image[y + {row}]" for row in coder.rows_read),
@@ -99,6 +99,16 @@ def write_kernel(coder: Coder, pixel_type: str, mapping: MappingName, grid: int,
     scope = {**_NAMESPACE, "__name__": __name__}
     exec(compile(source, __file__, "exec"), scope)
     return card_kernel(scope["lbp_counts"], source)
+
+
+def _code(coder: Coder, pixel_type: str, arm: int) -> Iterator[str]:
+    """The statements that compute ``code``. It is built inverted, because one instruction shifts a sign bit in."""
+    kind = "uint32" if coder.points <= 32 else "uint64"
+    yield f"code = {kind}(0)"
+    for reads, values in reversed(list(coder.comparisons(pixel_type, arm))):
+        yield from reads
+        yield from (f"code = add(add(code, code), {kind}(not not_negative({value})))" for value in reversed(values))
+    yield f"code = subtract({kind}({(1 << coder.points) - 1}), code)"
 
 
 def _rows_at_once(coder: Coder) -> int:

@@ -78,11 +78,14 @@ class Coder:
         return generated_kernel(self.loop_source(pixel_type.name), "lbp_codes", NAMESPACE)
 
     def loop_source(self, pixel_type: str) -> str:
-        lines = ["def lbp_codes(image, width, count, out):"]
+        lines, code = ["def lbp_codes(image, width, count, out):"], self.code_type.name
         lines += [f"    row{row} = image[{row} * width:]" for row in self.rows_read]
         for arm in range(len(self.arms)):
             lines += [f"    codes = out[{arm}]", "    codes[count:] = 0"]
-            for statements in self.statements(pixel_type, arm, "codes[x]"):
+            for number, (reads, values) in enumerate(self.comparisons(pixel_type, arm)):
+                byte = _sum(f"multiply(uint8(not_negative({value})), {1 << bit})" for bit, value in enumerate(values))
+                share = f"multiply({code}(byte), {code}({1 << 8 * number}))"
+                statements = [*reads, f"byte = {byte}", f"codes[x] = {f'add(codes[x], {share})' if number else share}"]
                 lines += ["    for x in range(count):", *(f"        {line}" for line in statements)]
         return "\n".join(lines)
 
@@ -92,13 +95,15 @@ class Coder:
         rows = {row for arm in self.arms for offset in arm for row, _ in sample_at(offset).pixels}
         return sorted(self.margin[0] + row for row in rows | {0})
 
-    def statements(self, pixel_type: str, arm: int, target: str) -> Iterator[list[str]]:
-        """For each byte of an arm's code, what adds it to `target` from ``row0[x]`` and so on, on any processor."""
-        samples, code = [sample_at(offset) for offset in self.arms[arm]], self.code_type.name
+    def comparisons(self, pixel_type: str, arm: int) -> Iterator[tuple[list[str], list[str]]]:
+        """For each byte of an arm's code, statements that read ``row0[x]`` and so on, and then a value for each bit.
+
+        A bit is set where its value is `not_negative`. They serve any processor.
+        """
+        samples = [sample_at(offset) for offset in self.arms[arm]]
         for first in range(0, self.points, 8):  # more than a byte at a time runs out of registers
             byte = _ByteWriter(pixel_type, (self.margin[0], self.margin[2]), samples[first : first + 8])
-            value = f"multiply({code}(byte), {code}({1 << first}))"
-            yield [*byte.statements(), f"{target} = {f'add({target}, {value})' if first else value}"]
+            yield list(byte.reads()), byte.values()
 
 
 @lru_cache(maxsize=256)
@@ -108,7 +113,7 @@ def coder(arms: Arms, margin: tuple[int, int, int, int]) -> Coder:
 
 
 class _ByteWriter:
-    """Writes the statements that compute up to eight bits of one pixel's code, as ``byte``."""
+    """Writes the comparisons for up to eight bits of one pixel's code."""
 
     def __init__(self, pixel_type: str, centre: Pixel, samples: list[Sample]) -> None:
         self.pixel_type = pixel_type
@@ -118,16 +123,14 @@ class _ByteWriter:
         pixels = dict.fromkeys(pixel for sample in samples for pixel in sample.pixels)
         self.names = {pixel: f"d{number}" for number, pixel in enumerate(pixels)}
 
-    def statements(self) -> Iterator[str]:
+    def reads(self) -> Iterator[str]:
         yield f"centre = {self._read((0, 0))}"
         for pixel, name in self.names.items():
             yield f"{name} = subtract({self._read(pixel)}, centre)"
+
+    def values(self) -> list[str]:
         value = self._float_value if self.pixel_type in _ROUNDING else self._integer_value
-        bits = (
-            f"multiply(uint8(not_negative({value(sample) if sample.taps else 0})), {1 << bit})"
-            for bit, sample in enumerate(self.samples)
-        )
-        yield f"byte = {_sum(bits)}"
+        return [value(sample) if sample.taps else "0" for sample in self.samples]
 
     def _read(self, pixel: Pixel) -> str:
         return f"{self.difference_type}(row{self.centre[0] + pixel[0]}[x + {self.centre[1] + pixel[1]}])"
