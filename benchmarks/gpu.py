@@ -3,11 +3,12 @@
 pip install -e ".[gpu,test]" && python benchmarks/gpu.py
 """
 
-from measuring import picture, row, seconds
+from measuring import picture, process, row, run, seconds
 
 # isort: split
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -16,19 +17,62 @@ from numba import config, cuda
 
 import spirula
 
+
+def compare(spec, images, **options):
+    """The processor is timed on some of the images. A list cannot be one array on the card."""
+    describe, few, more = partial(spirula.describe, descriptor=spec), images[:8], images[:128]
+    core, cores = seconds(partial(describe, few, jobs=1), partial(describe, more), budget=0.3)
+    places = [images] if isinstance(images, list) else [images, cuda.to_device(images)]
+    card = seconds(*(partial(describe, each, device="cuda", **options) for each in places), budget=1)
+    what = [f"{len(images)} × {images[0].shape} {images[0].dtype}", *(f"{k}={v}" for k, v in options.items())]
+    each_image = np.array([core / len(few), cores / len(more), *np.divide(card, len(images))])
+    pixels = np.mean([image.shape[0] * image.shape[1] for image in images])
+    row(spec, ", ".join(what), *(pixels / each_image / 1e9), each_image[0] / each_image[-1])
+
+
+def tests():
+    """The card's results against the processor's."""
+    subprocess.run([sys.executable, "-m", "pytest", Path(__file__).parents[1] / "tests/test_gpu.py"], check=True)
+
+
+def stacks():
+    """Gigapixels a second on one core, on all, from the host and on the card; and the last over the first."""
+    large, small = np.stack([picture(2048, 2048)] * 256), np.stack([picture(480, 640)] * 1024)
+    for spec, images in (("lbp", large), ("s4lbp", large), ("lbp", small), ("texture", small)):
+        compare(spec, images)
+    compare("texture", small, jobs=1)
+    compare("texture", small / np.float32(255))
+    compare("texture", np.stack([picture(480, 640, color=True)] * 1024))
+
+
+def singles():
+    """The same, for images on the host that cannot be stacked."""
+    for spec in ("lbp", "texture"):
+        compare(spec, [picture(480, 640)])
+        compare(spec, [picture(height, 640) for height in range(430, 530)])
+
+
+def first_call():
+    """The seconds of a process that describes one image: compiling, from the disk's cache, and on the processor."""
+    for spec in ("lbp", "texture"):
+        code = f"import numpy, spirula; spirula.describe([numpy.eye(480, dtype='u1')], {spec!r}, device={{!r}})"
+        with tempfile.TemporaryDirectory() as cache:
+            on_card = [process(code.format("cuda"), NUMBA_CACHE_DIR=cache)[0] for _ in range(2)]
+        row(spec, *on_card, min(process(code.format("cpu"))[0] for _ in range(2)))
+
+
+def nearest():
+    """256 queries among 200,000 vectors of 1,024 values on the card: ms, and times one core, which searches a tenth."""
+    database = np.random.default_rng(0).random((200_000, 1024), np.float32)
+    there = cuda.to_device(database)
+    for metric in ("l1", "l2", "canberra", "chi2"):
+        search = partial(spirula.nearest, database[:256], metric=metric, jobs=1)
+        card, core = seconds(partial(search, there, device="cuda"), partial(search, database[:20_000]))
+        row(metric, card * 1e3, 10 * core / card)
+
+
 if __name__ == "__main__":
     if config.ENABLE_CUDASIM or not cuda.is_available():
         sys.exit("this needs a CUDA GPU")
-    subprocess.run([sys.executable, "-m", "pytest", Path(__file__).parents[1] / "tests/test_gpu.py"], check=True)
-    row("descriptor", "images", "from", "gigapixels a second", "times one core")
-    for spec, shape, count in (("lbp", (2048, 2048), 256), ("s4lbp", (2048, 2048), 256), ("texture", (480, 640), 1024)):
-        stack = np.stack([picture(*shape)] * count)
-        one_core = seconds(partial(spirula.describe, stack[:8], spec, jobs=1))[0] * count / 8
-        for place, images in (("the card", cuda.to_device(stack)), ("the host", stack)):
-            [taken] = seconds(partial(spirula.describe, images, spec, device="cuda"), budget=2)
-            row(spec, f"{count} × {shape}", place, stack.size / taken / 1e9, one_core / taken)
-    database = np.random.default_rng(0).random((200_000, 1024), np.float32)
-    for metric in ("l1", "l2", "canberra", "chi2"):
-        search = partial(spirula.nearest, database[:256], metric=metric, jobs=1)
-        card, core = seconds(partial(search, cuda.to_device(database), device="cuda"), partial(search, database))
-        row(f"nearest, {metric}", "256 × 200,000", "the card", "", core / card)
+    print(cuda.get_current_device().name)
+    run(tests, stacks, singles, first_call, nearest)
