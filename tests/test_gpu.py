@@ -41,6 +41,7 @@ def pictures(random, count=2, channels=()):
     [
         *("lbp", "elbp:mapping=u2,grid=2", "s4lbp", "s2lbp:mapping=ri"),
         *("lbp:points=16,radius=2", "lbp:points=24,radius=3,mapping=u2", "custom-lbp:offsets=0 1;-1.5 0.25"),
+        "lbp:points=40,radius=3,mapping=u2",
     ],
 )
 def test_lbp_histograms_equal_the_processors(spec, random):
