@@ -1,26 +1,35 @@
 """These run on a GPU if there is one, and otherwise under Numba's simulator, which is slow: hence the tiny images."""
 
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numba import config, cuda
-from samples import photograph, save, texture
+from samples import KINDS, photograph, save, texture, textures, write_classes
 
 import spirula
 from spirula.batch import describe_each
 from spirula.errors import ImageError, OptionError
-from spirula.gpu.card import Card, _require_this_card
+from spirula.gpu.card import Card, _find_oddities, _require_this_card
+from spirula.gpu.memory import Pool
+from spirula.gpu.translation import CardKernel
 
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
+QUICK = "texture:keep_scale=true,revision=1"  # it has no enlarged scale and no moments
+needs_card = pytest.mark.skipif(bool(config.ENABLE_CUDASIM), reason="needs a GPU")
 
 
 @pytest.fixture(autouse=True)
-def steady_simulator(monkeypatch):
-    """The simulator lends a device function its `popc` for each call, and one thread may take it from another."""
+def patient_simulator(monkeypatch):
+    """The simulator polls its threads without a pause, and so keeps Python's lock from them at every barrier."""
     if config.ENABLE_CUDASIM:
-        monkeypatch.setattr(cuda, "popc", lambda value: int(value).bit_count(), raising=False)
+        from numba.cuda.simulator.kernel import BlockThread
+
+        is_alive = BlockThread.is_alive
+        monkeypatch.setattr(BlockThread, "is_alive", lambda thread: time.sleep(1e-5) or is_alive(thread))
 
 
 def pictures(random, count=2, channels=()):
@@ -32,6 +41,7 @@ def pictures(random, count=2, channels=()):
     [
         *("lbp", "elbp:mapping=u2,grid=2", "s4lbp", "s2lbp:mapping=ri"),
         *("lbp:points=16,radius=2", "lbp:points=24,radius=3,mapping=u2", "custom-lbp:offsets=0 1;-1.5 0.25"),
+        "lbp:points=40,radius=3,mapping=u2",
     ],
 )
 def test_lbp_histograms_equal_the_processors(spec, random):
@@ -46,7 +56,8 @@ def test_lbp_histograms_equal_the_processors(spec, random):
 @pytest.mark.parametrize(
     ("spec", "form"), [("texture", "stack"), ("texture", "color"), ("texture:keep_scale=true", "masked")]
 )
-def test_texture_agrees_within_one_percent(spec, form):
+def test_texture_agrees_within_one_percent(spec, form, monkeypatch):
+    monkeypatch.setattr("spirula.gpu.texture._JOINED_IMAGES", 1)
     crop = photograph("coffee")[100:, 200:][: 17 * SIDE, : 23 * SIDE]
     images = {
         "stack": [crop[:, : 17 * SIDE, 0], crop[:, -17 * SIDE :, 1]],
@@ -60,6 +71,13 @@ def test_texture_agrees_within_one_percent(spec, form):
         assert ours.side == theirs.side
         assert np.abs(ours.views - theirs.views).sum() < 0.01 * theirs.views.sum()
         assert not quartered or np.abs(ours.quarters - theirs.quarters).sum() < 0.01 * theirs.quarters.sum()
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_floats_are_rounded_as_on_the_processor(kind, random):
+    # Every colour is within a few roundings of every other, so that a fused multiplication would change the codes.
+    images = (0.7 + pictures(random, 1, (3,)) * np.finfo(kind).eps).astype(kind)
+    assert np.array_equal(spirula.describe(images, "lbp", device="cuda"), spirula.describe(images, "lbp"))
 
 
 def test_arrays_on_the_card_are_used_there(random):
@@ -88,13 +106,49 @@ def test_boolean_masks_may_be_on_the_card(random):
 def test_a_range_is_settled_on_the_card_as_on_the_host():
     picture = texture("grain", shape=(17 * SIDE, 17 * SIDE))
     stack = np.stack([picture, picture / 255], dtype=np.float32)
-    ours, theirs = spirula.describe(cuda.to_device(stack), "texture", device="cuda"), spirula.describe(picture)
+    ours, theirs = spirula.describe(cuda.to_device(stack), QUICK, device="cuda"), spirula.describe(picture, QUICK)
     assert np.abs(ours - theirs).sum(axis=1).max() < 0.01 * theirs.sum()
 
 
-def test_an_upload_never_has_a_stride_of_zero(monkeypatch):
-    monkeypatch.setattr(cuda, "to_device", lambda array, stream: array)
-    assert Card().put(np.eye(3)[np.newaxis]).strides == (72, 24, 8)
+def test_a_very_wide_image_is_turned_as_on_the_processor(monkeypatch):
+    monkeypatch.setattr("spirula.descriptors.texture._WIDEST", 16)
+    stack = np.stack([texture(kind, shape=(16 * SIDE, 17 * SIDE)) for kind in ("grain", "stripes")])
+    ours, theirs = spirula.describe(cuda.to_device(stack), QUICK, device="cuda"), spirula.describe(stack, QUICK)
+    assert np.abs(ours - theirs).sum() < 0.01 * theirs.sum()
+
+
+def test_stacks_that_take_turns_keep_their_order(monkeypatch, random):
+    monkeypatch.setattr("spirula.gpu.batches._LBP_IMAGES", 2)
+    stack = pictures(random, 7)
+    for images in (stack, cuda.to_device(stack)):
+        assert np.array_equal(spirula.describe(images, "lbp", device="cuda"), spirula.describe(stack, "lbp"))
+
+
+@needs_card
+def test_a_compiled_kernel_is_loaded_from_the_disk():
+    arguments = cuda.device_array(3, np.uint32), cuda.device_array((1, 2))
+    _, again = (CardKernel(_find_oddities.function).variant(arguments) for _ in range(2))
+    assert again.stats.cache_hits
+
+
+def test_arrays_of_any_layout_reach_the_card(monkeypatch, random):
+    monkeypatch.setattr("spirula.gpu.card._COPIED_BYTES", 1)
+    card, stack = Card(), pictures(random, 5)[:, ::-2].transpose(0, 2, 1)
+    assert np.array_equal(card.get(card.put(stack[np.newaxis])), stack[np.newaxis])
+    assert np.array_equal(card.get(card.put_stack(list(stack), threads=3)), stack)
+
+
+def test_a_pool_lends_a_block_again_only_after_taking_it_back():
+    pool = Pool(np.empty)
+    kept, passing = pool.take((3,), np.uint8), pool.take((300, 400), np.float32)
+    pool.take_back(but=1)
+    later = pool.take((7, 9), np.float64)
+    assert np.shares_memory(later, passing)
+    assert not np.shares_memory(later, kept)
+    pool.take_back()
+    pool.trim(100_000)
+    assert np.shares_memory(pool.take((3,), np.uint8), kept)
+    assert not np.shares_memory(pool.take((3,), np.uint8), passing)
 
 
 def test_an_array_on_another_card_is_refused(monkeypatch):
@@ -103,10 +157,9 @@ def test_an_array_on_another_card_is_refused(monkeypatch):
         _require_this_card(SimpleNamespace(device=SimpleNamespace(index=1)))
 
 
+@needs_card
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_other_libraries_arrays_are_used_in_place(library, random):
-    if config.ENABLE_CUDASIM:
-        pytest.skip("needs a GPU")
     module, stack = pytest.importorskip(library), pictures(random, 5, (3,))
     there = module.asarray(stack) if library == "cupy" else module.asarray(stack).cuda()
     assert np.array_equal(spirula.describe(there, "s4lbp", device="cuda"), spirula.describe(stack, "s4lbp"))
@@ -150,3 +203,70 @@ def test_what_cannot_run_on_a_gpu_is_an_error(monkeypatch):
     monkeypatch.setattr(sys.modules["spirula.gpu"], "find_spec", lambda name: None)
     with pytest.raises(OptionError, match=r"spirula\[gpu\]"):
         spirula.nearest([[1]], [[1]], device="cuda")
+
+
+def assert_agree(spec, ours, theirs):
+    errors = np.abs(ours - theirs).sum(axis=1) / np.abs(theirs).sum(axis=1)
+    assert errors.max() <= (0.001 if spec == "texture" else 0)
+
+
+def untidy(kind, random):
+    """Grey and colour photographs of odd sizes, some with masks, and some neighbours of one shape."""
+    photo = np.tile(photograph("coffee"), (12, 16, 1))
+    shapes = [(17, 19), (33, 1025), (1031, 41), *[(481, 643)] * 3, (257, 255), (3001, 4003)]
+    images = [photo[7 * n :, 11 * n :][:height, :width] for n, (height, width) in enumerate(shapes)]
+    images += [image[..., 1] for image in images] + [np.full((99, 101), 200, np.uint8)]
+    if kind == "uint16":
+        images = [image * np.uint16(256) + random.integers(256, size=image.shape, dtype=kind) for image in images]
+    elif kind != "uint8":
+        images = [(image / 255).astype(kind) for image in images]
+    disc = np.hypot(*(np.indices((481, 643)) - 230)) < 201
+    masks = [None] * len(images) + [disc, ~disc, random.random(disc.shape) < 0.9]
+    return [*images, images[3], images[11], images[12]], masks
+
+
+@needs_card
+@pytest.mark.parametrize("kind", ["uint8", "uint16", "float32", "float64"])
+@pytest.mark.parametrize("spec", ["lbp", "s4lbp", "lbp:points=16,radius=2,mapping=u2,grid=3", "texture"])
+def test_large_and_untidy_images_agree(spec, kind, random):
+    images, masks = untidy(kind, random)
+    theirs = spirula.describe(images, spec, masks=masks)
+    for given in (images, [cuda.to_device(np.ascontiguousarray(image)) for image in images]):
+        ours = spirula.describe(given, spec, device="cuda", masks=masks)
+        assert_agree(spec, ours, theirs)
+
+
+@needs_card
+@pytest.mark.parametrize("spec", ["lbp", "s4lbp", "texture"])
+def test_many_images_agree_while_other_threads_use_the_card(spec):
+    stack = np.stack([texture(KINDS[seed % 4], seed, (61, 67)) for seed in range(2500)])
+    theirs = spirula.describe(stack, spec)
+    with ThreadPoolExecutor(4) as pool:
+        given = [stack, cuda.to_device(stack)] * 2
+        for ours in pool.map(lambda images: spirula.describe(images, spec, device="cuda"), given):
+            assert_agree(spec, ours, theirs)
+
+
+@needs_card
+@pytest.mark.parametrize("metric", ["l1", "l2", "canberra", "chi2"])
+def test_nearest_agrees_in_a_large_database(metric, random):
+    queries, database = (random.random((rows, 333), np.float32) for rows in (1100, 60_001))
+    database[[5, 30_000, 60_000]] = queries[0]
+    expected = spirula.nearest(queries, database, 20, metric)
+    for stored in (database, cuda.to_device(database)):
+        distances, rows = spirula.nearest(queries, stored, 20, metric, device="cuda")
+        np.testing.assert_allclose(distances, expected[0], rtol=1e-5)
+        assert rows[0, :3].tolist() == [5, 30_000, 60_000]
+        assert (rows == expected[1]).mean() > 0.995  # rounding may swap two rows that all but tie
+
+
+@needs_card
+def test_texture_trains_and_indexes_as_on_the_processor(tmp_path):
+    folder, (unseen, labels) = write_classes(tmp_path / "photos", KINDS, 10), textures(KINDS, 5, first=50)
+    hits = []
+    for device, other in (("cuda", "cpu"), ("cpu", "cuda")):
+        assert [each.label for each in spirula.train(folder, device=device).predict(unseen, device=other)] == labels
+        with spirula.Index(tmp_path / f"{device}.index", "texture") as index:
+            index.update(folder, device=device)
+            hits.append([index.search(image, 1, rerank=False)[0][0] for image in unseen])
+    assert hits[0] == hits[1]

@@ -1,5 +1,6 @@
 """Distances on the card, from the processor's own terms."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,12 +9,13 @@ from numba import cuda
 
 from spirula.aliases import Array, Metric
 from spirula.errors import OptionError, SpirulaError
-from spirula.gpu.card import THREADS, Card, CardArray, adopt, to_host
+from spirula.gpu.card import THREADS, CardArray, adopt, borrowed_card, to_host
 from spirula.gpu.translation import card_kernel
 from spirula.images.arrays import is_on_card
 from spirula.kernels.distances import METRICS, term
 
 _SIDE = min(THREADS, 16)  # of a block's tile
+_L2 = METRICS.index("l2")
 _BLOCK_VALUES = 1 << 24  # of the database, and of the distances, at a time
 
 
@@ -26,22 +28,24 @@ def matrices(queries: Any, database: Any) -> tuple[Array, Any]:
 def distances_by_block(
     queries: Array, database: Any, metric: Metric, real: Any, check: Callable[[Array, Metric, str], None]
 ) -> Iterator[Array]:
+    """Each block of distances is overwritten by the next."""
     if callable(metric):
         raise OptionError("a metric that is a function does not run on the GPU: use the device cpu")
-    card, step = Card(), max(_BLOCK_VALUES // max(queries.shape), _SIDE)
-    asked = card.put(queries.astype(real))
-    for first in range(0, len(database), step):
-        block = database[first : first + step]
-        block = block if is_on_card(block) else card.put_stack([block.astype(real, copy=False)])[0]
-        check(card.oddities(block), metric, "database")
-        out = card.empty((len(queries), len(block)), np.float64)
-        blocks = -(-len(block) // _SIDE), -(-len(queries) // _SIDE)
-        card.launch(_KERNELS[real], blocks, (_SIDE, _SIDE), asked, block, METRICS.index(metric), out)
-        found = card.get(out)
-        card.wait()
-        if not np.isfinite(found).all():
-            raise SpirulaError("some distances are not finite: scale the vectors down")
-        yield np.sqrt(found, out=found) if metric == "l2" else found
+    step = max(_BLOCK_VALUES // max(queries.shape), _SIDE)
+    with borrowed_card() as card:
+        asked = card.put(queries.astype(real))
+        for first in range(0, len(database), step):
+            block = database[first : first + step]
+            block = block if is_on_card(block) else card.put_stack([block.astype(real, copy=False)])[0]
+            check(card.oddities(block), metric, "database")
+            out = card.empty((len(queries), len(block)), np.float64)
+            blocks = -(-len(block) // _SIDE), -(-len(queries) // _SIDE)
+            card.launch(_KERNELS[real], blocks, (_SIDE, _SIDE), asked, block, METRICS.index(metric), out)
+            found = card.fetch(out)
+            if not np.isfinite(card.oddities(out)).all():  # it waits for the copy too
+                raise SpirulaError("some distances are not finite: scale the vectors down")
+            yield found
+            card.clear()
 
 
 def _fill(queries: CardArray, database: CardArray, metric: int, tiles: CardArray, out: CardArray) -> None:
@@ -61,7 +65,7 @@ def _fill(queries: CardArray, database: CardArray, metric: int, tiles: CardArray
         total += np.float64(piece)
         cuda.syncthreads()
     if query < len(queries) and first_row + x < len(database):
-        out[query, first_row + x] = total
+        out[query, first_row + x] = math.sqrt(total) if metric == _L2 else total
 
 
 _TILES = (2, _SIDE, _SIDE + 1)  # the spare column spreads the rows over the memory's banks

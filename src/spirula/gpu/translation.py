@@ -6,7 +6,7 @@ from types import FunctionType
 from typing import Any, cast
 
 import numpy as np
-from numba import cuda
+from numba import config, cuda, typeof
 
 from spirula.kernels import arithmetic
 from spirula.kernels.compiler import Function, Kernel
@@ -20,7 +20,16 @@ def _subtract(left: Any, right: Any) -> Any:
     return type(left)(left - type(left)(right))
 
 
+def _simulated_multiply(left: Any, right: Any) -> Any:
+    return type(left)(left * type(left)(right))
+
+
 def _multiply(left: Any, right: Any) -> Any:
+    """The card would fuse a plain product of floats with the next sum, and so round otherwise than the processor."""
+    if isinstance(left, np.float32):
+        return cuda.libdevice.fmul_rn(left, np.float32(right))
+    if isinstance(left, np.float64):
+        return cuda.libdevice.dmul_rn(left, np.float64(right))
     return type(left)(left * type(left)(right))
 
 
@@ -32,22 +41,55 @@ def _count_ones(value: Any) -> Any:
     return cuda.popc(np.uint64(value))
 
 
+def _simulated_count_ones(value: Any) -> int:
+    return int(value).bit_count()
+
+
 _ARITHMETIC: dict[int, Callable[..., Any]] = {
     id(arithmetic.add): _add,
     id(arithmetic.subtract): _subtract,
-    id(arithmetic.multiply): _multiply,
+    id(arithmetic.multiply): _simulated_multiply if config.ENABLE_CUDASIM else _multiply,
     id(arithmetic.not_negative): _not_negative,
-    id(arithmetic.count_ones): _count_ones,
+    id(arithmetic.count_ones): _simulated_count_ones if config.ENABLE_CUDASIM else _count_ones,
 }
 
 
-def card_kernel(function: Function) -> Any:
-    """Decorate a CUDA kernel. It may call plain functions, the processor's helpers, and its kernels on short slices."""
-    return cuda.jit(_translated(function))
+def as_row(*values: Any) -> Any:
+    """Some values in registers, which the processor's functions can read as they would an array."""
+    return values
+
+
+class CardKernel(Kernel):
+    """A CUDA kernel, which is cached on disk as the processor's are."""
+
+    _packages = ("kernels", "descriptors", "gpu")
+
+    def variant(self, arguments: tuple[Any, ...]) -> Any:
+        """What to launch with these arguments."""
+        if config.ENABLE_CUDASIM:
+            return cuda.jit(self.function)
+        key = tuple([getattr(value, "_numba_type_", type(value)) for value in arguments])
+        return self._variants[key] if key in self._variants else self._add_variant(key, arguments)
+
+    def _signature(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(map(typeof, arguments))
+
+    def _jit(self, *signature: Any, cache: bool = False) -> Any:
+        return cuda.jit(*signature, cache=cache)
+
+
+def card_kernel(function: Callable[..., None], source: str = "") -> CardKernel:
+    """Decorate a CUDA kernel. It may call plain functions, the processor's helpers, and its kernels on short slices.
+
+    A function that was generated needs its `source`, which tells it from the others of its name.
+    """
+    return CardKernel(_translated(function), source)
 
 
 @cache
 def _device_function(function: Callable[..., Any]) -> Any:
+    if config.ENABLE_CUDASIM and "cuda" not in function.__code__.co_names:
+        return _translated(function)  # the simulator would search the function's globals at every call
     return cuda.jit(device=True)(_translated(function))
 
 
