@@ -66,29 +66,6 @@ def confidence(data):
         print(f"{name}, 5 images: of {len(near)} predictions at 0.85 to 0.95, {near[:, 1].mean():.1%} are right")
 
 
-def mosaic(found, classes, random, side=200):
-    image, truth = np.zeros((3 * side, 4 * side), np.uint8), np.zeros((3 * side, 4 * side), int)
-    photos = ((spirula.read_image(found.images[n]), found.labels[n]) for n in random.permutation(len(found)))
-    large = ((photo, label) for photo, label in photos if min(photo.shape[:2]) >= side)
-    for (row, column), (photo, label) in zip(np.ndindex(3, 4), large, strict=False):
-        top, left = random.integers(np.array(photo.shape[:2]) - side + 1)
-        box = np.s_[row * side : (row + 1) * side, column * side : (column + 1) * side]
-        image[box], truth[box] = np.atleast_3d(photo)[top : top + side, left : left + side, 0], classes.index(label)
-    return image, truth
-
-
-def maps(data):
-    for name, size in (("uiuc", 20), ("kth_tips", 40)):
-        found, figures = gather(data / name), []
-        for seed in range(3):
-            model, rest = split(found, size, random := np.random.default_rng(seed))
-            for image, truth in (mosaic(rest, model.classes, random) for _ in range(5)):
-                labels = model.map(image).labels
-                figures.append([np.mean(labels == truth), np.mean(labels == -1)])
-        right, unmarked = 100 * np.mean(figures, axis=0)
-        print(f"{name} mosaics: {right:.1f}% of pixels right; {unmarked:.1f}% unknown, which count as wrong")
-
-
 def photos(data):
     found = gather(data / "caltech101")
     labels = np.array(found.labels)
@@ -124,8 +101,6 @@ def copies(data):
 
 
 if __name__ == "__main__":
-    measures = {
-        each.__name__: each for each in (papers, textures, specimens, confidence, maps, photos, copies, network)
-    }
+    measures = {each.__name__: each for each in (papers, textures, specimens, confidence, photos, copies, network)}
     for chosen in sys.argv[2:] or list(measures)[:-1]:
         measures[chosen](Path(sys.argv[1]))

@@ -3,12 +3,33 @@
 import cv2
 import numpy as np
 import pywt
-from skimage import feature
+from skimage import feature, future
+from sklearn.ensemble import RandomForestClassifier
 
 
 def lbp_histogram(image, points=8, radius=1):
     method = "default" if points == 8 else "uniform"
     return np.bincount(feature.local_binary_pattern(image, points, radius, method).astype(np.intp).ravel())
+
+
+def basic_features(image, sigma=16):
+    channels = {"channel_axis": -1} if image.ndim == 3 else {}
+    return feature.multiscale_basic_features(image, sigma_min=1, sigma_max=sigma, **channels)
+
+
+def forest(images, marks, sigma=16, share=0.05):
+    """scikit-image's trainable segmentation, as in its gallery. It returns the function that maps an image."""
+    trees = RandomForestClassifier(n_estimators=50, max_depth=10, max_samples=share, random_state=0)
+    features = [basic_features(image, sigma) for image in images]
+    trees.fit(
+        np.concatenate([each[labels > 0] for each, labels in zip(features, marks, strict=True)]),
+        np.concatenate([labels[labels > 0] for labels in marks]),
+    )
+
+    def label(image):
+        return future.predict_segmenter(features[0] if image is images[0] else basic_features(image, sigma), trees)
+
+    return label
 
 
 def opencv_hog(shape):

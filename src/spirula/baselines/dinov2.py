@@ -138,7 +138,7 @@ class Dinov2(Descriptor):
             owners[window.box][window.mask] = number
         image, owners = image[box := bounds_of(owners >= 0)], owners[box]
         sums = np.zeros((2, len(windows), len(_MEAN_WEIGHTS), self._width))
-        edges = (cell_edges(length, -(-length // (_PASS_WINDOWS * side))) for length in owners.shape)
+        edges = (cell_edges(length, -(-length // (_PASS_WINDOWS * side))) for length in image.shape[:2])
         for rows, columns in itertools.product(*map(itertools.pairwise, edges)):
             piece = slice(*rows), slice(*columns)
             if len(present := np.setdiff1d(owners[piece], -1)):
