@@ -55,12 +55,13 @@ def test_label_images_teach_structures_a_few_pixels_wide(from_labels):
 def test_a_few_dabs_teach_small_particles():
     (image, truth), marks = particles(4), np.zeros((192, 256), np.uint8)
     marks[::24] = truth[::24] + 1
-    assert np.mean(spirula.train(image, annotations=marks).map(image).labels == truth) > 0.9
+    assert least_iou(spirula.train(image, annotations=marks).map(image).labels, truth) > 0.65
 
 
 def test_a_black_and_white_mask_has_a_background():
     (image, truth), (other, other_truth) = particles(1), particles(2)
-    model = spirula.train(image, annotations=(truth == 1) * np.uint8(255))
+    flawless = np.random.default_rng(0).normal(120, 14, truth.shape).astype(np.uint8)
+    model = spirula.train([image, flawless], annotations=[(truth == 1) * np.uint8(255), np.zeros_like(truth)])
     assert np.mean(np.asarray(model.map(other).label_image()) == (other_truth == 1) * 255) > 0.98
 
 

@@ -4,7 +4,7 @@ The method that looks least far draws the sharpest borders, so it is chosen unle
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -19,16 +19,12 @@ from spirula.maps.structure.pyramid import LEVELS
 Tried = TypeVar("Tried", bound=Method)
 
 # These were chosen on the Outex mosaics, NASA's micrographs, and mosaics made from KTH-TIPS and UIUC.
-_FOR_STROKES: tuple[Method, ...] = (
-    Structure(0),
-    Structure(2),
-    Textures(1),
-    Structure(4),
-    Textures(2),
-    Structure(LEVELS),
-    Textures(4),
-)
+_FOR_STROKES: tuple[Method, ...] = Structure(0), Structure(2), Textures(1), Structure(5), Textures(2), Textures(4)
 _FOR_FULL_LABELS: tuple[Method, ...] = Structure(LEVELS), *map(Textures, STEPS)
+# Strokes avoid the borders, so they flatter a method that looks only at the pixel, or far beyond it.
+_NEAR_LEVELS, _NEAR_ERROR, _LEAST_LEVELS = 2, 0.03, 4
+_HANDICAPS = {1: 0.0, 2: 0.02, 4: 0.1}  # for each step
+_CHANCE = 0.7  # of the error of guessing: textures that are told apart no better than that are no textures
 _SLACK, _RELATIVE_SLACK = 0.005, 0.1  # by which an error may pass the least one
 _TRIED_ROWS = 1200, 6000  # for strokes, and for full labels
 _RANDOM_FEATURES, _RIDGE = 48, 0.01
@@ -38,11 +34,18 @@ _FAIR_HALF = 0.2  # of a class, that each fold must hold if its strokes are to s
 def choose_method(marked: Marked, channels: Channels, classes: int, open_set: bool) -> Method:
     is_dense = marked.pixels.is_dense
     tried = Marked(*(each.thinned(_TRIED_ROWS[is_dense]) for each in marked))
-    tried = Marked(*(each._replace(halves=_folds(each)) for each in tried))
-    error = partial(_error, tried, channels, classes)
-    method = _first_good(_FOR_FULL_LABELS if is_dense else _FOR_STROKES, error)
+    if not is_dense:
+        tried = Marked(*(each._replace(halves=_folds(each)) for each in tried))
+    error = cache(partial(_error, tried, channels, classes, is_dense))
+
+    def handicapped(method: Method) -> float:
+        if isinstance(method, Textures):
+            return error(method) + _HANDICAPS[method.step] if error(method) < _CHANCE * (1 - 1 / classes) else np.inf
+        return np.inf if method.levels <= _NEAR_LEVELS and error(method) > _NEAR_ERROR else error(method)
+
+    method = _first_good(_FOR_FULL_LABELS if is_dense else _FOR_STROKES, handicapped)
     if isinstance(method, Structure):
-        return method
+        return Structure(method.levels and max(method.levels, _LEAST_LEVELS))
     kinds = [Textures(method.step, directed, split) for split in (False, True) for directed in (False, True)]
     return _first_good(kinds, error)._replace(open_set=open_set)
 
@@ -69,14 +72,14 @@ def _folds(samples: Samples) -> Array:
     return folds
 
 
-def _error(tried: Marked, channels: Channels, classes: int, method: Method) -> float:
+def _error(tried: Marked, channels: Channels, classes: int, is_dense: bool, method: Method) -> float:
     samples = method.samples(tried)
     importance, wrong = samples.importance(), 0.0
     for held_out in (samples.halves, ~samples.halves):
         learnt, asked = samples.take(~held_out), samples.take(held_out)
         if not len(learnt.keys) or not len(asked.keys):
             continue
-        if isinstance(method, Structure):
+        if isinstance(method, Structure) and not is_dense:
             used = method.columns(channels)
             found = _quick_guess(
                 learnt.features[:, used], learnt.labels, importance[~held_out], asked.features[:, used]

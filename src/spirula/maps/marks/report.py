@@ -42,7 +42,8 @@ class MarksReport:
     @classmethod
     def of(cls, marked: Marked, method: Method, channels: Channels, classes: list[Label]) -> Self:
         samples, count = method.samples(marked), len(classes)
-        by_image = all(len(np.unique(samples.pages[samples.labels == each])) > 1 for each in np.unique(samples.labels))
+        recurs = [len(np.unique(samples.pages[samples.labels == each])) > 1 for each in np.unique(samples.labels)]
+        by_image = all(recurs) or (samples.is_dense and sum(recurs) > 1)
         folds, confusions = _folds(samples, by_image), np.zeros((count, count))
         for fold in np.unique(folds[folds >= 0]):
             learnt = samples.take(folds != fold)
