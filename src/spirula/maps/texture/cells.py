@@ -1,6 +1,6 @@
 """The features of texture in each cell of 4 × 4 pixels.
 
-For each detailed plane there are those of `pool_ring` at three radii. Then come the mean of each value, and the root of
+For each detailed plane there are those of `pool_ring` at two radii. Then come the mean of each value, and the root of
 its departure from its surroundings, which sees patterns of colour. A *node* is a blurred square of 2 × 2 cells.
 """
 
@@ -13,8 +13,8 @@ from spirula.maps.channels import Channels, Planes, blur, shrink_planes
 
 NODE = 2  # cells a side
 
-_RINGS = ((1, 1), (2, 2), (4, 3))  # the distance to a neighbour along a row, and to a diagonal one along each axis
-_MARGIN = 4
+_RINGS = ((1, 1), (2, 2))  # the distance to a neighbour along a row, and to a diagonal one along each axis
+_MARGIN = 2
 _RING_SIZE = DIRECTED + CODES
 _SURROUNDINGS = 7, 7  # pixels
 _NODE_BLUR = 0.9  # nodes

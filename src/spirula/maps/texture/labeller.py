@@ -25,9 +25,9 @@ from spirula.maps.texture.survey import Survey, sample_nodes
 from spirula.maps.texture.tiles import Guess, TextureTiles
 
 # These were chosen on a third of the Outex mosaics, and on mosaics made from KTH-TIPS and UIUC.
-FIRST_BLUR = 2.0  # nodes, over which the marks' own discriminant is pooled
-_ADAPTED_BLURS = (1.2, 0.8, 0.8)
-_MARKS_SHRINKAGE, _IMAGE_SHRINKAGE = 0.1, 0.01
+FIRST_BLUR = 2.5  # nodes, over which the marks' own discriminant is pooled
+_ADAPTED_BLURS = (1.3, 0.8)
+_MARKS_SHRINKAGE, _IMAGE_SHRINKAGE = 0.4, 0.01
 _EXPOSURE = 0.1  # the deviation of its logarithm that is allowed for
 _SCORE_WEIGHT, _WORST_SCORE = 0.5, 12
 _NEIGHBOURS = 1.5  # nodes

@@ -18,15 +18,15 @@ from spirula.maps.texture.discriminant import Discriminant, Moments, products
 BLOCK = 16  # cells a side
 
 # These were chosen on a third of the Outex mosaics, and on mosaics and discs made from KTH-TIPS and UIUC.
-_SCORE_BLURS = (1.5, 1.0, 0.6)  # cells, in each round
-_SHRINKAGE, _LEAST_VARIANCE = 0.02, 0.01
-_SCORE_WEIGHT, _WORST_SCORE = 0.3, 10  # one odd cell must not outvote its neighbours
-_PRIOR_WEIGHT = 0.15
-_AGREEMENT = 6  # the score that a cell gains by agreeing with all its neighbours
+_SCORE_BLURS = (1.3, 0.6)  # cells, in each round
+_SHRINKAGE, _LEAST_VARIANCE = 0.1, 0.5
+_SCORE_WEIGHT, _WORST_SCORE = 0.25, 20  # one odd cell must not outvote its neighbours
+_PRIOR_WEIGHT = 0.1
+_AGREEMENT = 8  # the score that a cell gains by agreeing with all its neighbours
 _NEIGHBOURS = 2.5  # cells
-_POTTS_STEPS = 4
+_POTTS_STEPS = 2
 _REACH = 5  # nodes from a region's inside, to which it may grow in a round
-_POOLING = (1, 3, 3, 1)
+_POOLING = (1, 1, 1, 1)
 
 
 def refine(cells: Array, nodes: Array, labels: Array, prior: Array) -> Array:
