@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import twins
+from scipy.ndimage import map_coordinates
 
 from spirula.kernels import labelling, neighbourhoods
 from spirula.maps.texture.segments import nested_segments
@@ -54,6 +55,28 @@ def test_enlarging_is_bilinear(random, top, left):
     labelling.add_enlarged(coarse, top, left, found)
     expected = [cv2.resize(plane, None, fx=2, fy=2)[2 * top :, 2 * left :][:6, :10] + 1 for plane in coarse]
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_scores_are_blended_between_corners(random):
+    weights, biases = random.normal(size=(3, 4, 2, 5)).astype(np.float32), random.random((3, 4, 2), np.float32)
+    weights[:2, :3, 0], biases[:2, :3, 0] = 0, 0
+    cells, found = random.random((5, 16, 24), np.float32), np.empty((2, 16, 24), np.float32)
+    labelling.blend_scores(weights, biases, cells, found)
+    down, across = ((1 - np.abs(np.subtract.outer((np.arange(8 * n) + 0.5) / 8, range(n + 1)))).clip(0) for n in (2, 3))
+    scores = np.tensordot(weights, cells, 1) + biases[..., None, None]
+    np.testing.assert_allclose(found, np.einsum("yi,xj,ijkyx->kyx", down, across, scores), atol=1e-5)
+
+
+def test_interpolation_is_bilinear(random):
+    planes, places, found = (
+        random.random((2, 6, 9), np.float32),
+        random.uniform(-1, 10, (2, 50)),
+        np.empty((2, 50), np.float32),
+    )
+    labelling.interpolate(planes, *places, found)
+    np.testing.assert_allclose(
+        found, [map_coordinates(each, places, order=1, mode="nearest") for each in planes], atol=1e-5
+    )
 
 
 def test_merging_stops_at_edges_and_at_its_limit():

@@ -3,6 +3,7 @@
 import copy
 import uuid
 
+import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
@@ -47,6 +48,8 @@ class Painting:
         table = np.array([rest if tag is None else places.get(tag, rest) for tag in self._tags], np.int16)
         left, top, right, bottom = box
         labels = read_label_region(self._raster, box) if self._by_region else self._whole()[top:bottom, left:right]
+        if labels.dtype == np.uint8:  # a table of every value is several times quicker than a search
+            return np.asarray(cv2.LUT(labels, table.take(np.searchsorted(self._labels, range(256)), mode="clip")))
         return table[np.searchsorted(self._labels, labels)]
 
     def boxes(self, side: int, places: Places) -> list[Box]:

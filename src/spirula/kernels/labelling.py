@@ -72,3 +72,70 @@ def add_enlarged(coarse: Array, top: int, left: int, out: Array) -> None:
             for x in range(count):
                 into[2 * x] += near * line[x + 1] + far * line[x]
                 into[2 * x + 1] += near * line[x + 1] + far * line[x + 2]
+
+
+@fused_kernel
+def blend_scores(weights: Array, biases: Array, cells: Array, out: Array) -> None:
+    """Fill the planes `out` with the scores of `cells` (features, rows, columns), blended between a grid's corners.
+
+    `weights` (corner rows, corner columns, classes, features) and `biases` hold each corner's discriminant. Most
+    classes are absent from most corners, and cost nothing there.
+    """
+    side = cells.shape[1] // (len(weights) - 1)
+    rising = (np.arange(side).astype(np.float32) + np.float32(0.5)) / np.float32(side)
+    block, own = np.empty((len(cells), side * side), np.float32), np.empty((4, side * side), np.float32)
+    for i in range(len(weights) - 1):
+        for j in range(weights.shape[1] - 1):
+            is_copied = False
+            for k in range(len(out)):
+                is_there = False
+                for corner in range(4):
+                    is_there |= biases[i + corner // 2, j + corner % 2, k] != 0
+                if not is_there:
+                    out[k, i * side : (i + 1) * side, j * side : (j + 1) * side] = 0
+                    continue
+                if not is_copied:
+                    is_copied = True
+                    for feature in range(len(cells)):
+                        for y in range(side):
+                            source, into = cells[feature, i * side + y, j * side :], block[feature, y * side :]
+                            for x in range(side):
+                                into[x] = source[x]
+                for corner in range(4):
+                    row, column, sums = i + corner // 2, j + corner % 2, own[corner]
+                    sums[:] = biases[row, column, k]
+                    for feature in range(len(cells) if biases[row, column, k] else 0):
+                        weight, values = weights[row, column, k, feature], block[feature]
+                        for x in range(side * side):
+                            sums[x] += weight * values[x]
+                for y in range(side):
+                    into, a, b, c, d = (
+                        out[k, i * side + y, j * side :],
+                        own[0, y * side :],
+                        own[1, y * side :],
+                        own[2, y * side :],
+                        own[3, y * side :],
+                    )
+                    for x in range(side):
+                        upper, lower = a[x] + rising[x] * (b[x] - a[x]), c[x] + rising[x] * (d[x] - c[x])
+                        into[x] = upper + rising[y] * (lower - upper)
+
+
+@fused_kernel
+def interpolate(planes: Array, rows: Array, columns: Array, out: Array) -> None:
+    """Fill `out` (planes, points) by bilinear interpolation, with the edges repeated."""
+    y, x = np.minimum(np.maximum(rows, 0), planes.shape[1] - 1), np.minimum(np.maximum(columns, 0), planes.shape[2] - 1)
+    top, left = y.astype(np.uint32), x.astype(np.uint32)
+    down, across = (y - top).astype(np.float32), (x - left).astype(np.float32)
+    bottom, right = top + (down > 0).astype(np.uint32), left + (across > 0).astype(np.uint32)
+    for k in range(len(planes)):
+        plane, into = planes[k], out[k]
+        for n in range(len(rows)):
+            a, b, c, d = (
+                plane[top[n], left[n]],
+                plane[top[n], right[n]],
+                plane[bottom[n], left[n]],
+                plane[bottom[n], right[n]],
+            )
+            upper, lower = a + across[n] * (b - a), c + across[n] * (d - c)
+            into[n] = upper + down[n] * (lower - upper)

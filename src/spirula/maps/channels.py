@@ -11,9 +11,9 @@ from spirula.images.arrays import to_grey, white_level
 from spirula.images.conversion import Pixels
 from spirula.images.gaps import fill_gaps
 from spirula.images.ranges import ValueRange, to_type_range
+from spirula.kernels.labelling import interpolate
 
 _MOST_VALUES, _MOST_DETAILED = 24, 4  # planes; where there are more bands, neighbouring ones are averaged
-_MOST_POINTS = 32_000  # that OpenCV interpolates in one call
 
 
 class Planes(NamedTuple):
@@ -84,14 +84,8 @@ def enlarge(planes: Array, factor: int) -> Array:
 
 def values_at(planes: Array, scale: int, rows: Array, columns: Array) -> Array:
     """A row of interpolated values for each of some pixels, from planes that are `scale` times smaller."""
-    if scale == 1:
-        return planes[:, rows, columns].T
-    y, x = (((each[np.newaxis] + 0.5) / scale - 0.5).astype(np.float32) for each in (rows, columns))
     found = np.empty((len(planes), len(rows)), np.float32)
-    for first in range(0, len(rows), _MOST_POINTS):
-        some = np.s_[..., first : first + _MOST_POINTS]
-        for plane, out in zip(planes, found, strict=True):
-            out[some] = cv2.remap(plane, x[some], y[some], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
+    interpolate(planes, (rows + 0.5) / scale - 0.5, (columns + 0.5) / scale - 0.5, found)
     return found.T
 
 

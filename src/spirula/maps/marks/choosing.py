@@ -39,9 +39,14 @@ def choose_method(marked: Marked, channels: Channels, classes: int, open_set: bo
     error = cache(partial(_error, tried, channels, classes, is_dense))
 
     def handicapped(method: Method) -> float:
-        if isinstance(method, Textures):
-            return error(method) + _HANDICAPS[method.step] if error(method) < _CHANCE * (1 - 1 / classes) else np.inf
-        return np.inf if method.levels <= _NEAR_LEVELS and error(method) > _NEAR_ERROR else error(method)
+        if isinstance(method, Structure):
+            if method.levels <= _NEAR_LEVELS and any(
+                error(each) > _NEAR_ERROR for each in (Structure(_NEAR_LEVELS), method)
+            ):
+                return np.inf
+            return error(method)
+        found = error(_first_good([method._replace(directed=False), method], error))
+        return found + _HANDICAPS[method.step] if found < _CHANCE * (1 - 1 / classes) else np.inf
 
     method = _first_good(_FOR_FULL_LABELS if is_dense else _FOR_STROKES, handicapped)
     if isinstance(method, Structure):

@@ -4,6 +4,8 @@ For each detailed plane there are those of `pool_ring` at two radii. Then come t
 its departure from its surroundings, which sees patterns of colour. A *node* is a blurred square of 2 × 2 cells.
 """
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -50,6 +52,7 @@ def gain_response(features: Array, channels: Channels) -> Array:
     return np.asarray(features * powers)
 
 
+@cache
 def undirected_axes(channels: Channels) -> Array:
     """Rows that sum the features over their directions, so that they stay much the same when the image is turned."""
     ring = np.repeat(np.arange(3 + CODES), [4, 4, 2] + [1] * CODES)

@@ -54,9 +54,9 @@ class Discriminant(NamedTuple):
         return np.asarray(scores.reshape(-1, *features.shape[1:]))
 
 
-def products(features: Array, labels: Array, classes: int) -> Array:
+def products(features: Array, labels: Array, classes: int, kind: type = np.float64) -> Array:
     """The summed products of the features and the classes' indicators. They may be added up, and hold all moments."""
-    rows = np.concatenate([features, labels[..., np.newaxis] == np.arange(classes)], axis=-1, dtype=np.float64)
+    rows: Array = np.concatenate([features, labels[..., np.newaxis] == np.arange(classes)], axis=-1, dtype=kind)
     rows[labels < 0] = 0
     return np.asarray(rows.mT @ rows)
 

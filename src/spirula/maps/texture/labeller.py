@@ -15,7 +15,7 @@ from spirula.aliases import Array, Box
 from spirula.dense.scan import Workers
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
-from spirula.maps.channels import Channels, blur
+from spirula.maps.channels import Channels, blur, shrink_planes
 from spirula.maps.pieces import UNKNOWN, Piece
 from spirula.maps.probabilities import empty_piece, winners_of
 from spirula.maps.texture.cells import gain_response, undirected_axes
@@ -124,7 +124,9 @@ class TextureLabeller:
                 labels = winners_of(potts(adapted._scores(nodes, sigma, own_strange), _NEIGHBOURS))
                 # Borders between the components of one class are no borders.
                 inside = insides(np.r_[self.owners, UNKNOWN].astype(np.int16)[labels]) >= 0
-                summed += products(nodes[:, inside].T, labels[inside], count)
+                # Neighbouring nodes share most of their pixels, so every other one says as much.
+                inside[1::2] = inside[:, 1::2] = False
+                summed += 4 * products(nodes[:, inside].T, labels[inside], count)
             adapted = replace(self, discriminant=Discriminant.fit(self._joined(Moments.from_products(summed, count))))
         return adapted
 
@@ -153,12 +155,12 @@ class TextureLabeller:
         """Which nodes lie in a wide area that is far from every component."""
         if np.isinf(self.limits).all():
             return np.zeros(nodes.shape[1:], bool)
-        white = (
-            blur(np.tensordot(self.to_white, nodes, 1), FIRST_BLUR).reshape(len(self.to_white), -1).astype(np.float64)
-        )
+        halved = blur(np.tensordot(self.to_white, shrink_planes(nodes, 2), 1), FIRST_BLUR / 2)
+        white = halved.reshape(len(halved), -1).astype(np.float64)
         means = self.marked.means @ self.to_white.T
         distances = np.vecdot(white.T, white.T) - 2 * means @ white + np.vecdot(means, means)[:, np.newaxis]
-        strange = (distances > self.limits[:, np.newaxis]).all(axis=0).reshape(nodes.shape[1:])
+        strange = (distances > self.limits[:, np.newaxis]).all(axis=0).reshape(halved.shape[1:])
+        strange = strange.repeat(2, axis=0).repeat(2, axis=1)
         # A border between two classes looks like neither, but it is narrow.
         return cv2.morphologyEx(strange.view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)).view(bool)
 

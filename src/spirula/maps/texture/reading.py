@@ -1,8 +1,8 @@
 """How a model that classifies whole pictures reads the windows of an image."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class WindowScorer(NamedTuple):
 
     @property
     def looks_twice(self) -> bool:
-        """Whether a full description says more than a window's, and can be afforded."""
+        """Whether an image has other views than a window, and they can be afforded."""
         return self.descriptor.has_own_windows and not self.descriptor.is_slow
 
 
@@ -59,7 +59,13 @@ class WindowReader:
     def judge(self, views: Sequence[Array], areas: Array) -> tuple[Array, Array]:
         return self.scorer.judge(views, np.sqrt(areas), self.value_range.certainty, True)
 
-    def judge_as_images(self, image: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
+    def judge_again(self, image: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
+        """By some of the views that a whole image would have."""
         descriptor = self.scorer.descriptor
-        views = descriptor.finish([descriptor.compute(*each.cut_from(image, self.window)) for each in windows])
+        views = [descriptor.some_views(*each.cut_from(image, self.window), _coarser) for each in windows]
         return self.scorer.judge(views, np.sqrt([each.area for each in windows]), self.value_range.certainty, False)
+
+
+def _coarser(views: Iterable[Any]) -> list[Any]:
+    listed = list(views)
+    return listed[2::2] or listed

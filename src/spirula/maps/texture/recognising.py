@@ -26,8 +26,7 @@ from spirula.maps.texture.survey import Survey
 _WORST_SCORE, _WORST_OF_A_GROUP = 6, 2
 _PLAINLY_STRANGE = 0.15
 _LEAST_AREA = 0.4  # of a usual window: a smaller one is often a border, which looks like no class
-_SURE = -0.3  # the log probability below which a window is judged again, as a whole image would be
-_SECOND_WEIGHT = 0.6
+_SURE = -0.2  # the log probability below which a window is judged again
 
 
 class Verdicts(NamedTuple):
@@ -85,12 +84,13 @@ class Recogniser:
         def unknown() -> Array:
             return np.asarray((strangeness[groups] > _PLAINLY_STRANGE).all(axis=0) & is_large[groups[1]])
 
-        # A window's views are made for speed, so a doubtful verdict is worth a full description.
+        # A window is seen at one scale for the sake of speed, so a doubtful one is worth a look at coarser ones.
         doubtful = np.union1d(groups[0][likelihoods[groups[0]].max(axis=1) < _SURE], groups[1][unknown()])
         if reader.scorer.looks_twice and len(doubtful := doubtful[is_large[doubtful]]):
             unions = [Window.union(list(itertools.compress(windows, row))) for row in members[doubtful]]
-            second, strangeness[doubtful] = reader.judge_as_images(image, unions)
-            likelihoods[doubtful] += _SECOND_WEIGHT * (second - likelihoods[doubtful])
+            second, second_strangeness = reader.judge_again(image, unions)
+            likelihoods[doubtful] = (likelihoods[doubtful] + second) / 2
+            strangeness[doubtful] = np.minimum(strangeness[doubtful], second_strangeness)
         likelihoods -= likelihoods.max(axis=1, keepdims=True)
         scores = likelihoods[groups[0]].clip(-_WORST_SCORE) + likelihoods[groups[1:]].clip(-_WORST_OF_A_GROUP).sum(
             axis=0

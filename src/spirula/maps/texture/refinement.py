@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.kernels.labelling import blend_scores
 from spirula.maps.channels import blur
 from spirula.maps.probabilities import softmax, winners_of
 from spirula.maps.texture.cells import NODE
@@ -26,7 +27,6 @@ _AGREEMENT = 8  # the score that a cell gains by agreeing with all its neighbour
 _NEIGHBOURS = 2.5  # cells
 _POTTS_STEPS = 2
 _REACH = 5  # nodes from a region's inside, to which it may grow in a round
-_POOLING = (1, 1, 1, 1)
 
 
 def refine(cells: Array, nodes: Array, labels: Array, prior: Array) -> Array:
@@ -35,11 +35,13 @@ def refine(cells: Array, nodes: Array, labels: Array, prior: Array) -> Array:
     `cells` and `nodes` are planes of whitened features. `labels` gives the first regions at the nodes, and `prior` has
     the log probabilities that the model gives the cells. The sides must be multiples of `BLOCK`.
     """
-    cell_blocks, node_blocks = _in_blocks(cells, BLOCK), _in_blocks(nodes, BLOCK // NODE).mT
+    node_blocks, blended = _in_blocks(nodes, BLOCK // NODE).mT, np.empty(prior.shape, np.float32)
     for sigma in _SCORE_BLURS:
         inside = insides(labels)
-        summed = products(node_blocks, _in_blocks(inside[np.newaxis], BLOCK // NODE)[:, :, 0], len(prior))
-        scores = blur(_blended_scores(_fit_at_corners(summed, len(prior)), cell_blocks), sigma)
+        summed = products(node_blocks, _in_blocks(inside[np.newaxis], BLOCK // NODE)[:, :, 0], len(prior), np.float32)
+        weights, biases = _fit_at_corners(summed, len(prior))
+        blend_scores(weights, biases, cells, blended)
+        scores = blur(blended, sigma)
         for number, plane in enumerate(scores):
             near = cv2.dilate((inside == number).view(np.uint8), np.ones((2 * _REACH + 1,) * 2, np.uint8))
             plane[near.repeat(NODE, axis=0).repeat(NODE, axis=1) == 0] = -1e30
@@ -74,7 +76,7 @@ def _fit_at_corners(summed: Array, classes: int) -> Discriminant:
     # Where one class is alone there is nothing to decide, and that is most of a large region.
     counts = _around_corners(np.diagonal(summed, 0, -2, -1)[..., -classes:])
     contested = np.count_nonzero(counts, axis=-1) > 1
-    moments = Moments.from_products(_around_corners(summed)[contested], classes)
+    moments = Moments.from_products(_around_corners(summed)[contested].astype(np.float64), classes)
     weights = np.zeros((*counts.shape, summed.shape[-1] - classes), np.float32)
     biases = np.zeros(counts.shape, np.float32)
     weights[contested], biases[contested] = Discriminant.fit(moments.shrunk(_SHRINKAGE, _LEAST_VARIANCE))
@@ -82,31 +84,14 @@ def _fit_at_corners(summed: Array, classes: int) -> Discriminant:
 
 
 def _around_corners(blocks: Array) -> Array:
-    """For each corner, a weighted sum of the blocks round it."""
+    """For each corner, the sum of the 4 × 4 blocks round it."""
 
     def pooling(count: int) -> Array:
-        return np.asarray(sum(weight * np.eye(count + 1, count, shift) for shift, weight in enumerate(_POOLING, -2)))
+        return np.asarray(sum(np.eye(count + 1, count, shift, blocks.dtype) for shift in range(-2, 2)))
 
     rows, columns = blocks.shape[:2]
     down = (pooling(rows) @ blocks.reshape(rows, -1)).reshape(rows + 1, columns, -1)
     return np.asarray(pooling(columns) @ down).reshape(rows + 1, columns + 1, *blocks.shape[2:])
-
-
-def _blended_scores(corners: Discriminant, blocks: Array) -> Array:
-    rows, columns = blocks.shape[:2]
-    rising = (np.arange(BLOCK, dtype=np.float32) + 0.5) / BLOCK
-    scores = np.zeros((rows, columns, corners.biases.shape[-1], BLOCK**2), np.float32)
-    for down, across in np.ndindex(2, 2):
-        place = np.s_[down : rows + down, across : columns + across]
-        own = corners.weights[place] @ blocks
-        own += corners.biases[place][..., np.newaxis]
-        own *= np.outer(rising if down else 1 - rising, rising if across else 1 - rising).ravel()
-        scores += own
-    return (
-        scores.reshape(rows, columns, -1, BLOCK, BLOCK)
-        .transpose(2, 0, 3, 1, 4)
-        .reshape(-1, rows * BLOCK, columns * BLOCK)
-    )
 
 
 def _in_blocks(planes: Array, side: int) -> Array:

@@ -15,6 +15,7 @@ from spirula.maps.texture.cells import NODE, cell_features, nodes_of
 from spirula.maps.texture.discriminant import variance_floor
 
 _SIDE, _SQUARES = 256, 12
+
 _AXES = 20
 _SHRINKAGE = 0.05
 _APART = 2  # nodes, between two that hardly share pixels
