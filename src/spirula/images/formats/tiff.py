@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 _SIDE_PICTURES = {"label", "label image", "macro", "macro image", "map", "overview", "preview", "thumbnail"}
 _REDUCED, _PAGE = 1, 2  # bits of a directory's subfile type; the others mark masks, depth maps and the like
 _FOR_PILLOW = (2, 3, 4, 6)  # fax and the old JPEG
+_SCANNERS = {"svs", "ndpi", "scn", "bif", "philips", "qpi"}
 _JPEG = (6, 7, 33007, 34892)
 _YCBCR, _MASK = 6, 4
 _MOST_COMPARED_PAGES = 2000
@@ -175,7 +176,7 @@ def _page(key: Any, tiff: Any, sizes: list[tuple[int, int]], levels: list[list[A
         nodata=tiff_tags.nodata(key),
         geotags=tiff_tags.geotags(key),
         lossy=key.compression in _JPEG,
-        is_slide=tiff.is_svs or tiff.is_ndpi or tiff.is_scn or tiff.is_bif or tiff.is_philips or tiff.is_qpi,
+        is_slide=bool(tiff.pages.first.flags & _SCANNERS),
         scientific=tiff.is_shaped or tiff.is_imagej or tiff.is_ome,
         **tiff_tags.color_facts(key, len(levels[0])),
         **tiff_tags.depth_facts(key, tiff),
