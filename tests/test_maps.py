@@ -1,7 +1,9 @@
 import cv2
 import numpy as np
 import pytest
-from samples import KINDS, patchwork, texture
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import KINDS, particles, patchwork, photograph, strokes, texture
 
 import spirula
 
@@ -52,6 +54,26 @@ def test_an_image_smaller_than_the_window_is_one_region(model):
     assert model.map(texture("stripes", 50, (50, 61))).shares["stripes"] == 1
     with pytest.raises(spirula.SpirulaError, match="at least 16"):
         model.map(texture("stripes"), window=3)
+
+
+@pytest.fixture(scope="module")
+def models(model, classes):
+    (image, regions), (grains, labels) = patchwork(KINDS[:3]), particles()
+    marked = spirula.train(image, annotations=strokes(regions)), spirula.train(grains, annotations=labels + 1)
+    return model, spirula.train(classes, descriptor="lbp:radius=3"), *marked
+
+
+@given(st.integers(16, 150), st.integers(16, 150), st.sampled_from([0, 1, 1030]), st.integers(0, 2**16))
+def test_any_size_and_any_gaps_give_a_whole_map(models, height, width, longer, seed):
+    random = np.random.default_rng(seed)
+    image = cv2.resize(photograph("cat")[..., 1], (width + longer, height)) / 255
+    valid = cv2.resize(random.random((3, 4)), image.shape[::-1]) > random.uniform(0, 0.9)
+    valid[random.choice([0, -1])] = True
+    for model in models:
+        found = model.map(np.where(valid, image, np.nan), probabilities=True)
+        assert (found.labels[~valid] == -1).all()
+        assert np.isfinite(found.probabilities[valid]).all()
+        assert sum(found.shares.values()) + found.unknown_share == pytest.approx(1)
 
 
 def test_pixels_without_data_count_for_no_class(model):

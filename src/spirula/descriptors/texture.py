@@ -47,6 +47,7 @@ from spirula.kernels import texture as bins
 
 SMALLEST_SIDE = 16
 _LEAST_SIDES = (0, 16, 16, 16, 16, 32, 160)  # that the view k = 0, 1, … must have; the last holds for all further ones
+_WINDOW_THRIFT = 3  # a map has many windows, so each is sampled as sparsely as an image of this many times its area
 _ENLARGED_AREA = 1 << 17  # a smaller image has few scales below it, so it is also enlarged once
 _WIDEST = 65_535
 _SIZES = {
@@ -153,11 +154,13 @@ class Texture(Descriptor):
         """At the finest scale alone, since a window has too few pixels for the others to be worth their time."""
         self.require_size(image, SMALLEST_SIDE, SMALLEST_SIDE)
         steps = self._steps(side) if self.keep_scale else [0]
-        tallies = [self._count(*each.cut_from(image, 2 * SMALLEST_SIDE), steps, WHOLE, each.area) for each in windows]
+        tallies = [
+            self._count(*each.cut_from(image, 2 * SMALLEST_SIDE), steps, WHOLE, _WINDOW_THRIFT * each.area)
+            for each in windows
+        ]
         stacked = Tally._make(None if each[0] is None else np.concatenate(each) for each in zip(*tallies, strict=True))
-        return self.join(
-            stacked.each(lambda cells: np.tensordot(groups.astype(np.float32), cells[:, 0].astype(np.float32), 1))
-        )
+        weights = groups.astype(np.float32)
+        return self.join(stacked.each(lambda cells: np.tensordot(weights, cells[:, 0].astype(np.float32), 1)))
 
     def region(self, image: Array, mask: Array | None) -> tuple[Array, Array | None, int]:
         """The part of an image that is coded, its mask, and the number of pixels that count."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from spirula.aliases import Array
 
+_THIN = 16  # pixels
+
 
 class Window(NamedTuple):
     top: int
@@ -35,13 +37,19 @@ class Window(NamedTuple):
         return int(np.count_nonzero(self.mask))
 
     def cut_from(self, image: Array, least_side: int) -> tuple[Array, Array | None]:
-        """Its bounding box, widened to `least_side` where there is room, and the mask there unless that fills it."""
-        shape = np.minimum(np.maximum(self.mask.shape, least_side), image.shape[:2])
+        """Its bounding box, widened to `least_side` where there is room, and the mask there unless that fills it.
+
+        A sliver may hold no whole pattern, so its surroundings stand in for it.
+        """
+        is_thin = min(self.mask.shape) < _THIN
+        shape = np.minimum(np.maximum(self.mask.shape, max(least_side, _THIN)), image.shape[:2])
         corner = np.array([self.top, self.left]) - (shape - self.mask.shape) // 2
         top, left = corner.clip(0, image.shape[:2] - shape)
         mask = np.zeros(shape, bool)
         mask[self._replace(top=self.top - top, left=self.left - left).box] = self.mask
-        return np.ascontiguousarray(image[top : top + shape[0], left : left + shape[1]]), None if mask.all() else mask
+        return np.ascontiguousarray(
+            image[top : top + shape[0], left : left + shape[1]]
+        ), None if is_thin or mask.all() else mask
 
     def square_from(self, image: Array, side: int) -> Array:
         """The pixels round its deepest point, for a method that takes no mask."""

@@ -21,7 +21,7 @@ from spirula.maps.probabilities import empty_piece, winners_of
 from spirula.maps.texture.cells import gain_response, undirected_axes
 from spirula.maps.texture.discriminant import Discriminant, Moments, products, variance_floor
 from spirula.maps.texture.refinement import insides, limited, potts
-from spirula.maps.texture.survey import Survey, sample_nodes
+from spirula.maps.texture.survey import take_survey
 from spirula.maps.texture.tiles import Guess, TextureTiles
 
 # These were chosen on a third of the Outex mosaics, and on mosaics made from KTH-TIPS and UIUC.
@@ -102,10 +102,10 @@ class TextureLabeller:
     def pieces(
         self, raster: Raster, boxes: list[Box], value_range: ValueRange, with_probabilities: bool, workers: Workers
     ) -> Iterator[Piece]:
-        sample = sample_nodes(raster, boxes, self.channels, value_range, self.step)
-        if not sample:
+        survey, sample = take_survey(raster, boxes, self.channels, value_range, self.step)
+        if survey is None:
             return (empty_piece(box, self.class_count, with_probabilities) for box in boxes)
-        adapted, survey = self._adapted(sample), Survey.of(sample, self.channels, value_range, self.step)
+        adapted = self._adapted(sample)
         tiles = TextureTiles(survey, self.class_count, with_probabilities)
         return tiles.pieces(raster, boxes, lambda box: adapted.guess, workers)
 

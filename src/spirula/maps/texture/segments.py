@@ -7,6 +7,7 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors.windows import Window
+from spirula.images.regions import bounds_of
 from spirula.kernels.merging import merge_alike
 
 # These were chosen on mosaics and discs made from KTH-TIPS and UIUC.
@@ -43,4 +44,6 @@ def windows_of(segments: Array, numbers: Array, side: int, valid: Array) -> Iter
         left, top, width, height = cv2.boundingRect(nodes)
         mask = cv2.resize(nodes[top : top + height, left : left + width], None, None, side, side, cv2.INTER_NEAREST)
         there = valid[top * side : (top + height) * side, left * side : (left + width) * side]
-        yield Window(top * side, left * side, mask[: there.shape[0], : there.shape[1]].view(bool) & there)
+        covered = mask[: there.shape[0], : there.shape[1]].view(bool) & there
+        rows, columns = bounds_of(covered)
+        yield Window(top * side + rows.start, left * side + columns.start, covered[rows, columns])

@@ -13,12 +13,24 @@ from spirula.maps.channels import Channels, shrink_planes
 from spirula.maps.pieces import shape_of, squares
 from spirula.maps.texture.cells import NODE, cell_features, nodes_of
 from spirula.maps.texture.discriminant import variance_floor
+from spirula.maps.texture.refinement import BLOCK
 
-_SIDE, _SQUARES = 256, 12
-
+_SIDE, _SQUARES = 256, 16
 _AXES = 20
 _SHRINKAGE = 0.05
 _APART = 2  # nodes, between two that hardly share pixels
+
+
+class Features(NamedTuple):
+    """Of a tile that is mirrored until it fills whole blocks."""
+
+    cells: Array
+    nodes: Array
+
+    @classmethod
+    def of(cls, pixels: Pixels, channels: Channels, value_range: ValueRange, step: int) -> Self:
+        cells = cell_features(channels.planes(pixels, value_range, BLOCK * CELL * step), step)
+        return cls(cells, nodes_of(cells))
 
 
 class Survey(NamedTuple):
@@ -29,17 +41,10 @@ class Survey(NamedTuple):
     step: int  # by which the image is shrunk
     axes: Array  # along which neighbouring nodes differ by about 1; the regions differ most along the last ones
     origin: Array
+    whole: Features | None  # of an image that is a single tile, so that they are taken only once
 
-    @classmethod
-    def of(cls, sample: list[Array], channels: Channels, value_range: ValueRange, step: int) -> Self:
-        return cls(channels, value_range, step, *_whitening(sample))
-
-    def cells(self, pixels: Pixels, multiple: int) -> Array:
-        """Their features, for an image that is mirrored until its sides are multiples of so many cells."""
-        return cell_features(self.channels.planes(pixels, self.value_range, multiple * CELL * self.step), self.step)
-
-    def whitened_nodes(self, pixels: Pixels) -> Array:
-        return nodes_of(self.whiten(self.cells(pixels, NODE)))
+    def features(self, pixels: Pixels) -> Features:
+        return self.whole or Features.of(pixels, self.channels, self.value_range, self.step)
 
     def whiten(self, features: Array) -> Array:
         whitened = self.axes @ features.reshape(len(features), -1)
@@ -47,28 +52,33 @@ class Survey(NamedTuple):
         return np.asarray(whitened.reshape(-1, *features.shape[1:]))
 
 
-def sample_nodes(
+def take_survey(
     raster: Raster, boxes: list[Box], channels: Channels, value_range: ValueRange, step: int
-) -> list[Array]:
-    """The nodes' features in all of a small area, or in some squares from all over a large one that have data."""
-    side = _SIDE * step
+) -> tuple[Survey | None, list[Array]]:
+    """The survey, unless there is no data, and the nodes of its sample."""
+    sample, whole = [], None
+    for box in _candidates(boxes, _SIDE * step):
+        pixels = raster.pixels(box)
+        if pixels.valid is None or pixels.valid.any():
+            features = Features.of(pixels, channels, value_range, step)
+            rows, columns = (-(-side // (_APART * NODE * CELL * step)) * _APART for side in shape_of(box))
+            sample.append(np.ascontiguousarray(features.nodes[:, :rows, :columns]))
+            whole = features if boxes == [box] == [(0, 0, raster.width, raster.height)] else None
+        if len(sample) == _SQUARES:
+            break
+    return Survey(channels, value_range, step, *_whitening(sample), whole) if sample else None, sample
+
+
+def _candidates(boxes: list[Box], side: int) -> list[Box]:
+    """All of a small area, or the squares of a large one in an order that spreads any number of first ones evenly."""
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     whole = min(lefts), min(tops), max(rights), max(bottoms)
     if np.prod(shape_of(whole)) <= _SQUARES * side**2:
-        candidates = [whole]
-    else:
-        # The golden ratio spreads any number of first choices evenly. Slivers at the edges come last.
-        candidates = [square for box in boxes for square in squares(box, side)]
-        order = np.arange(len(candidates)) * 0.6180339887 % 1 + [min(shape_of(each)) < side / 2 for each in candidates]
-        candidates = [candidates[number] for number in np.argsort(order)]
-    found, multiple = [], _APART * NODE * CELL * step
-    for box in candidates:
-        pixels = raster.pixels(box)
-        if pixels.valid is None or pixels.valid.any():
-            found.append(nodes_of(cell_features(channels.planes(pixels, value_range, multiple), step)))
-        if len(found) == _SQUARES:
-            break
-    return found
+        return [whole]
+    # The steps are the golden ratio. Slivers at the edges come last.
+    found = [square for box in boxes for square in squares(box, side)]
+    order = np.arange(len(found)) * 0.6180339887 % 1 + [min(shape_of(each)) < side / 2 for each in found]
+    return [found[number] for number in np.argsort(order)]
 
 
 def _whitening(sample: list[Array]) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from spirula.kernels.neighbourhoods import CELL
 from spirula.maps.channels import blur, enlarge
 from spirula.maps.pieces import UNKNOWN, Piece, slices
 from spirula.maps.probabilities import as_bytes, best_of, empty_piece, softmax, winners_of
-from spirula.maps.texture.cells import NODE, nodes_of
+from spirula.maps.texture.cells import NODE
 from spirula.maps.texture.refinement import BLOCK, refine
 from spirula.maps.texture.survey import Survey
 
@@ -68,8 +68,7 @@ class TextureTiles:
         valid = None if pixels.valid is None else pixels.valid[core]
         if valid is not None and not valid.any():
             return empty_piece(task.box, self.class_count, self.with_probabilities)
-        features = self.survey.cells(pixels, BLOCK)
-        nodes = nodes_of(features)
+        features, nodes = self.survey.features(pixels)
         classes, prior, labels = task.guess(nodes)
         likelihoods = softmax(prior.copy())
         present, labels = np.unique(labels, return_inverse=True)

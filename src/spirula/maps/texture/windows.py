@@ -28,7 +28,7 @@ from spirula.maps.texture.cells import NODE
 from spirula.maps.texture.reading import WindowReader, WindowScorer
 from spirula.maps.texture.recognising import Recogniser, Verdicts
 from spirula.maps.texture.scale import at_known_scale
-from spirula.maps.texture.survey import Survey, sample_nodes
+from spirula.maps.texture.survey import take_survey
 from spirula.maps.texture.tiles import Guess, TextureTiles
 
 log = logging.getLogger(__name__)
@@ -49,9 +49,9 @@ def map_windows(raster: Raster, boxes: list[Box], scorer: WindowScorer, request:
         log.warning(UNKNOWN_RANGE)
     reader = at_known_scale(reader, raster, boxes)
     step, channels = -(-reader.window // _WIDEST_SHRUNKEN) * reader.shrinking, Channels(raster.bands, raster.is_picture)
-    if not (sample := sample_nodes(raster, boxes, channels, raster.value_range, step)):
+    if (survey := take_survey(raster, boxes, channels, raster.value_range, step)[0]) is None:
         return (empty_piece(box, scorer.class_count, request.probabilities) for box in boxes)
-    survey, spacing = Survey.of(sample, channels, raster.value_range, step), NODE * CELL * step
+    spacing = NODE * CELL * step
     haloed = [with_halo(box, _HALO * step, raster, spacing) for box in boxes]
     tasks, by_square = list(zip(boxes, haloed, strict=True)).__getitem__, defaultdict(list)
     for verdicts in filter(None, scan_boxes(raster, haloed, tasks, Recogniser(reader, survey), workers, "Recognising")):
