@@ -18,7 +18,7 @@ def test_a_scan_is_the_same_whatever_the_tiles_the_threads_and_the_source(side, 
     boxes, square = list(squares((0, 0, 210, 150), side)), np.ones((9, 9))
     for raster in map(spirula.open_image, (IMAGE, *tmp_path.iterdir())):
         haloed = [with_halo(box, 4, raster, 8) for box in boxes]
-        cores = list(map(slices, boxes, haloed))
+        cores = list(map(slices, boxes, haloed, strict=True))
         results = scan_boxes(
             raster,
             haloed,

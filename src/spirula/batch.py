@@ -18,7 +18,7 @@ from spirula.fitting import fitted_for_one_call, with_bands
 from spirula.gpu import check_device
 from spirula.images.sources import Images, absolute, list_images, list_masks, named, one_each
 from spirula.memory import require_memory
-from spirula.threads import Result, allowing, in_order, limiting_libraries, thread_count
+from spirula.threads import allowing, in_order, limiting_libraries, thread_count
 
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
 
@@ -141,7 +141,7 @@ def describe_run(
     return [each._replace(views=next(finished)) if isinstance(each, Description) else each for each in outcomes]
 
 
-def raising(outcomes: Iterable[Result | SpirulaError]) -> Iterator[Result]:
+def raising[Result](outcomes: Iterable[Result | SpirulaError]) -> Iterator[Result]:
     """The results, up to the first error."""
     for outcome in outcomes:
         if isinstance(outcome, SpirulaError):

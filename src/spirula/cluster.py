@@ -11,13 +11,12 @@ from typing import Any
 
 from spirula.errors import OptionError, SpirulaError, missing_extra
 from spirula.memory import keep_freed_blocks_in_worker
-from spirula.threads import Item, Result
 
 _RUNS_A_THREAD = 4  # in flight: enough to hide the round trip, and few enough to bound the memory
 _PATIENCE = 15  # seconds, for the scheduler and for its first worker
 
 
-def on_cluster(
+def on_cluster[Item, Result](
     client: Any, work: Callable[[Any, Item], Result], shared: object, split: Callable[[int], Iterable[Item]]
 ) -> Iterator[Result]:
     """``work(shared, item)`` in order, for the items that `split` makes for so many threads."""
@@ -71,6 +70,6 @@ def _threads(client: Any) -> int:
     return max(int(sum(client.nthreads().values())), 1)
 
 
-def _call(work: Callable[[Any, Any], Result], shared: object, item: bytes) -> Result:
+def _call[Result](work: Callable[[Any, Any], Result], shared: object, item: bytes) -> Result:
     keep_freed_blocks_in_worker()
     return work(shared, pickle.loads(item))

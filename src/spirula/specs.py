@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Literal, get_args, get_origin
 
 from spirula.errors import OptionError, unknown_choice
 
@@ -38,9 +38,6 @@ class Configurable:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
 
-Chosen = TypeVar("Chosen", bound=Configurable)
-
-
 def option_types(kind: type[Configurable]) -> dict[str, Any]:
     return {field.name: field.type for field in dataclasses.fields(kind) if field.repr}
 
@@ -54,13 +51,15 @@ def spell(name: str, options: Mapping[str, object]) -> str:
     return f"{name}:{listed}" if listed else name
 
 
-def parse(spec: str, kinds: Mapping[str, type[Chosen]], noun: str, **overrides: object) -> Chosen:
+def parse[Chosen: Configurable](spec: str, kinds: Mapping[str, type[Chosen]], noun: str, **overrides: object) -> Chosen:
     """Build the one of `kinds` that `spec` names."""
     kind, options = split(spec, kinds, noun)
     return build(kind, options | overrides)
 
 
-def split(spec: str, kinds: Mapping[str, type[Chosen]], noun: str) -> tuple[type[Chosen], dict[str, object]]:
+def split[Chosen: Configurable](
+    spec: str, kinds: Mapping[str, type[Chosen]], noun: str
+) -> tuple[type[Chosen], dict[str, object]]:
     """The one of `kinds` that `spec` names, and the text of each option that it gives."""
     if not isinstance(spec, str):
         raise OptionError(f"a {noun} is named by a string, such as {next(iter(kinds))!r}, not by {spec!r}")
@@ -80,7 +79,7 @@ def split(spec: str, kinds: Mapping[str, type[Chosen]], noun: str) -> tuple[type
     return kinds[name], options
 
 
-def build(kind: type[Chosen], options: Mapping[str, object], **fields: object) -> Chosen:
+def build[Chosen: Configurable](kind: type[Chosen], options: Mapping[str, object], **fields: object) -> Chosen:
     """An instance with checked `options`, which are values or their text. `fields` are passed on as they are."""
     types = option_types(kind)
     for option in options:
@@ -105,7 +104,7 @@ def _convert(name: str, option: str, given: object, kind: Any) -> object:
         value = _TRUTH[text] if kind is bool else kind(text)
         if kind is not float or math.isfinite(value):
             return value
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         pass
     raise OptionError(f"{name}: {option} must be {_EXPECTED[kind]}, not {text!r}")
 

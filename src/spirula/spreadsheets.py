@@ -5,12 +5,11 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
 
 from spirula.aliases import FilePath
 from spirula.atomic import replacing
 
-AddRows: TypeAlias = Callable[[Iterable[Sequence[object]]], None]
+type AddRows = Callable[[Iterable[Sequence[object]]], None]
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 

@@ -10,12 +10,9 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from spirula.errors import OptionError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _LARGE_PIXELS = 1 << 21
 _allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
@@ -84,13 +81,15 @@ def _blas(with_scipy: bool) -> Any:
     return ThreadpoolController()
 
 
-def in_shares(work: Callable[[Sequence[Item]], Result], strips: Sequence[Item], pixels: int) -> Iterator[Result]:
+def in_shares[Item, Result](
+    work: Callable[[Sequence[Item]], Result], strips: Sequence[Item], pixels: int
+) -> Iterator[Result]:
     """`work` on all the strips of an image or, if it is large, on a share of them for each thread."""
     threads = min(thread_count(_allowed.get()), len(strips)) if pixels >= _LARGE_PIXELS else 1
     return in_order(work, [strips[first::threads] for first in range(threads)], threads)
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def in_order[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """`map` on threads, with only a few results ahead of the consumer."""
     if threads == 1 or (isinstance(items, Sized) and len(items) < 2):
         yield from map(work, items)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from typing import Any, TypeAlias
+from typing import Any
 
 from spirula.annotations.legend import Color
 from spirula.annotations.tags import UNNAMED, Tag, tag_of
@@ -10,7 +10,7 @@ from spirula.errors import SpirulaError
 
 log = logging.getLogger(__name__)
 
-Feature: TypeAlias = dict[str, Any]
+type Feature = dict[str, Any]
 
 # In order of preference, without the spaces, dashes and underscores that the names may have.
 _NUMBER_FIELDS = ("classid", "classvalue", "classcode", "labelid", "value", "code", "cid", "dn", "gridcode")

@@ -1,11 +1,11 @@
 """The classes of a map, and how files show them."""
 
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 from spirula.aliases import Label
 
-Color: TypeAlias = tuple[int, int, int]
+type Color = tuple[int, int, int]
 
 
 @dataclass(frozen=True)

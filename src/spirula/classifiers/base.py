@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from spirula.aliases import Array, Metric
 from spirula.classifiers.examples import Examples
 from spirula.specs import Configurable
 
-State: TypeAlias = Mapping[str, Array]
+type State = Mapping[str, Array]
 
 
 class Scores(NamedTuple):
@@ -39,11 +39,11 @@ class Classifier(Configurable, ABC):
         return False
 
     @property
-    def for_trials(self) -> "Classifier":
+    def for_trials(self) -> Classifier:
         """The rule that `try_on` fits: itself, or a quicker one whose scores are nearly the same."""
         return self
 
-    def tune(self, examples: Examples) -> tuple["Classifier", dict[str, float]]:
+    def tune(self, examples: Examples) -> tuple[Classifier, dict[str, float]]:
         """The classifier with its open options settled, and a weight for each of the descriptor's parts."""
         return self, dict.fromkeys(examples.parts, 1.0) | examples.fixed_weights
 

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from spirula.memory import require_memory
 
 log = logging.getLogger(__name__)
 
-Kept = TypeVar("Kept")
 
 _NAMED_FAULTS = 20
 
@@ -52,7 +51,7 @@ def describe_labelled(
     return describe_usable(labelled, descriptor, skip_unreadable, lambda number, found: found.views, **running)
 
 
-def describe_usable(
+def describe_usable[Kept](
     labelled: Labelled,
     descriptor: Descriptor,
     skip_unreadable: bool,

@@ -24,7 +24,7 @@ class Evidence(NamedTuple):
     def plain(cls, scores: Scores) -> Self:
         return cls(*scores, np.full(len(scores.costs), np.nan), np.zeros(len(scores.costs)))
 
-    def take(self, chosen: Array) -> "Evidence":
+    def take(self, chosen: Array) -> Evidence:
         return Evidence(*(each[chosen] for each in self))
 
 

@@ -59,7 +59,7 @@ class Judge:
             self.allow_for_range(evidence, some, np.array([described[n].certainty for n in images]), calibration, rate)
             rankings = np.argsort(evidence.costs, axis=1, kind="stable")
             reasons = self._reasons(evidence, some, side, calibration, rate)
-            found = map(Verdict, rankings, calibration.probabilities(evidence, rate), reasons)
+            found = map(Verdict, rankings, calibration.probabilities(evidence, rate), reasons, strict=True)
             yield from zip(images.tolist(), found, strict=True)
 
     def allow_for_range(

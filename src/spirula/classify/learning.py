@@ -136,7 +136,7 @@ def _calibrate(
 
     def by_side(chosen: Array) -> dict[int, Calibration]:
         found, counts = np.unique(sides[chosen], return_counts=True)
-        enough = found[counts >= min(_LEAST_CROPS, counts.max(initial=0))].tolist()
+        enough = found[counts >= min(_LEAST_CROPS, int(counts.max(initial=0)))].tolist()
         return {side: learn_from(chosen & (sides == side), thresholds.prior_for_parts(whole)) for side in enough}
 
     crops = by_side((kinds == Kind.CROP) & (sides < usual_side))

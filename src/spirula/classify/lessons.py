@@ -3,15 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import TypeVar
 
 import numpy as np
 
 from spirula.aliases import Array
 from spirula.classifiers.examples import Examples, Origin, rank_within
 from spirula.descriptors.base import Descriptor
-
-View = TypeVar("View")
 
 _HALVED = 4  # views, from which a copy has only half of them
 _WHOLE_SHARE = 1 / 3  # of a thinned class's rows
@@ -85,7 +82,7 @@ def views_to_keep(classes: Array, ranks: Array, views_an_image: float, rows_a_cl
     return np.where((ranks < whole) | (spare >= views_an_image), np.inf, np.maximum(spare, _FEWEST_VIEWS))
 
 
-def views_of_copy(source: int, kind: Kind, views: Iterable[View]) -> list[View]:
+def views_of_copy[View](source: int, kind: Kind, views: Iterable[View]) -> list[View]:
     """Neighbouring views are much alike, so a copy has every other one, and other copies have the rest."""
     views = list(views)
     return views[(source + kind) % 2 :: 2] if len(views) >= _HALVED else views

@@ -122,7 +122,7 @@ class Model(Mapper):
         false_alarms: float | None = None,
         skip_unreadable: bool = False,
         **running: Unpack[Running],
-    ) -> "Model":
+    ) -> Model:
         """A new model that has also learnt these images, which are given as for `train`, and may be of new classes.
 
         An image that the model has learnt before is replaced, so a new label for it is a correction.

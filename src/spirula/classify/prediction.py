@@ -3,11 +3,11 @@
 import itertools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from spirula.aliases import Label
 
-Reason: TypeAlias = Literal["pattern", "colour", "brightness", "size", "mixture"]
+type Reason = Literal["pattern", "colour", "brightness", "size", "mixture"]
 
 SURE = 0.9  # the confidence below which a prediction is doubtful
 RUNNERS_UP = 2

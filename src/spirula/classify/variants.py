@@ -53,7 +53,7 @@ def plan_copies(new: Sequence[Lesson], old: Sequence[Lesson], descriptor: Descri
     """For the `new` originals. Each class gets every kind, on as many of its images as may be."""
     classes = np.array([each.label for each in new])
     totals = np.bincount([*classes, *(each.label for each in old if each.kind == Kind.ORIGINAL)])
-    sizes, most = np.bincount(classes, minlength=len(totals)), max(_LEAST_COPIES, totals.sum() // 3) // len(totals)
+    sizes, most = np.bincount(classes, minlength=len(totals)), max(_LEAST_COPIES, int(totals.sum()) // 3) // len(totals)
 
     def plan(kinds: Sequence[Kind], counts: Array | int) -> list[Wish]:
         shares = counts * sizes / totals.clip(1)  # new images of an old class get their part of its copies

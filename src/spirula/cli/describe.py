@@ -64,7 +64,7 @@ def describe(
     raise Exit(0 if complete and len(rows) == len(listed) else 1)
 
 
-def _write(path: Path, rows: list[tuple[str, Array]], descriptor: "spirula.Descriptor") -> None:
+def _write(path: Path, rows: list[tuple[str, Array]], descriptor: spirula.Descriptor) -> None:
     import numpy as np
 
     if path.suffix.lower() == ".csv":

@@ -169,9 +169,7 @@ def retrieve(
     _show(results, as_json, tables.precisions_by_class, tables.precisions)
 
 
-def _show(
-    results: list[Any], as_json: bool, details: Callable[[Any], "Table"], summary: Callable[[Any], "Table"]
-) -> None:
+def _show(results: list[Any], as_json: bool, details: Callable[[Any], Table], summary: Callable[[Any], Table]) -> None:
     from spirula.evaluate.tables import title
 
     if as_json:

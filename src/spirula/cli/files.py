@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from spirula.atomic import replacing
 from spirula.cli import console
@@ -12,9 +12,6 @@ from spirula.spreadsheets import writing_csv
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
@@ -36,7 +33,9 @@ def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
     return found, not faults
 
 
-def successes(paths: Sequence[Item], outcomes: Iterable[Result | SpirulaError]) -> list[tuple[Item, Result]]:
+def successes[Item, Result](
+    paths: Sequence[Item], outcomes: Iterable[Result | SpirulaError]
+) -> list[tuple[Item, Result]]:
     """Each result with its path. Faults are printed."""
     kept = []
     for path, outcome in zip(paths, outcomes, strict=True):
@@ -53,7 +52,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         add(rows)
 
 
-def write_picture(path: Path, picture: "Image") -> None:
+def write_picture(path: Path, picture: Image) -> None:
     kind = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}[path.suffix.lower()]
     with replacing(path) as file:
         picture.save(file, kind, **({"quality": 92} if kind == "JPEG" else {"compress_level": 3}))

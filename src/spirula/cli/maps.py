@@ -116,7 +116,7 @@ def _parse_box(text: str) -> Box:
     raise OptionError(f"{text!r} is no box: give its left, top, right and bottom in pixels, as in 0,0,800,600")
 
 
-def _summary(found: "spirula.TextureMap", paths: list[Path]) -> dict[str, Any]:
+def _summary(found: spirula.TextureMap, paths: list[Path]) -> dict[str, Any]:
     return {
         "path": found.path,
         **({} if found.page is None else {"page": found.page}),
@@ -131,7 +131,7 @@ def _summary(found: "spirula.TextureMap", paths: list[Path]) -> dict[str, Any]:
     }
 
 
-def _print_table(found: "spirula.TextureMap", with_path: bool, is_limited: bool, gap: bool) -> None:
+def _print_table(found: spirula.TextureMap, with_path: bool, is_limited: bool, gap: bool) -> None:
     from spirula.maps.scale import PIXELS
 
     if title := [str(found.path)] * with_path + [f"page {found.page}"] * (found.page is not None):

@@ -63,5 +63,5 @@ Device = Annotated[str, Option(metavar="cpu|cuda", help="Where to compute.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Describe the images on this Dask cluster.")]
 
 
-def running(jobs: int | None, device: str, scheduler: str | None) -> "Running":
+def running(jobs: int | None, device: str, scheduler: str | None) -> Running:
     return {"jobs": jobs, "device": device, "client": scheduler, "progress": console.progress}

@@ -70,7 +70,7 @@ def predict(
     raise Exit(0 if complete and len(found) == len(pages.images) else 1)
 
 
-def _record(path: object, found: "spirula.Prediction", with_page: bool) -> dict[str, Any]:
+def _record(path: object, found: spirula.Prediction, with_page: bool) -> dict[str, Any]:
     return {
         "path": path,
         "label": found.label,
@@ -94,7 +94,7 @@ def _write_table(path: Path, records: list[dict[str, Any]]) -> None:
     files.write_csv(path, header, rows)
 
 
-def _verdict(found: "spirula.Prediction") -> tuple[str, str, str]:
+def _verdict(found: spirula.Prediction) -> tuple[str, str, str]:
     if found.explanation:
         return f"unknown (nearest: {found.label})", "", found.explanation
     return str(found.label), f"{found.confidence:.1%}", ""

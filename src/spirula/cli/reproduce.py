@@ -82,7 +82,7 @@ def _targets(output: Path, force: bool) -> tuple[outputs.Output, outputs.Output]
     return page, outputs.Output(output.with_suffix(".json"), "file of figures", (), force)
 
 
-def _write(findings: "Findings", page: outputs.Output, figures: outputs.Output, as_json: bool) -> None:
+def _write(findings: Findings, page: outputs.Output, figures: outputs.Output, as_json: bool) -> None:
     with figures.writing() as path, replacing(path) as file:
         file.write(json.dumps(findings.as_dict(), indent=2).encode())
     with page.writing() as path:

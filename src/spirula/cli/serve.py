@@ -77,7 +77,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _demo(stack: ExitStack) -> tuple["spirula.Index", "spirula.Model"]:
+def _demo(stack: ExitStack) -> tuple[spirula.Index, spirula.Model]:
     from spirula.demo import write_samples
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed then too

@@ -39,7 +39,7 @@ class Sorter:
         """Whether a file is one of the copies, as when the folder lies within one that is being labelled."""
         return Path(path).resolve().is_relative_to(self._real)
 
-    def sort(self, predictions: Sequence["Prediction"], classes: list[Label]) -> str:
+    def sort(self, predictions: Sequence[Prediction], classes: list[Label]) -> str:
         """Copy each file, and say what was done.
 
         A file that has a copy anywhere in the folder is left out, since someone may have moved that to its right class.
@@ -65,7 +65,7 @@ class Sorter:
         return f"Sorted {console.counted(len(by_file), 'file')} into {self._folder}: {listed}."
 
 
-def _place(pages: list["Prediction"], names: dict[Label, str]) -> tuple[str, ...]:
+def _place(pages: list[Prediction], names: dict[Label, str]) -> tuple[str, ...]:
     """A stack is doubtful unless its pages agree."""
     labels = Counter(each.label for each in pages if not each.unknown)
     if not labels:

@@ -98,7 +98,7 @@ def train(
     return print_report(model.report)
 
 
-def _save_marks(model: "spirula.PixelModel", target: outputs.Output, as_json: bool) -> None:
+def _save_marks(model: spirula.PixelModel, target: outputs.Output, as_json: bool) -> None:
     with target.writing() as path:
         model.save(path)
     if as_json:
@@ -107,6 +107,6 @@ def _save_marks(model: "spirula.PixelModel", target: outputs.Output, as_json: bo
     return print_marks_report(model)
 
 
-def _announce(model: "spirula.Model | spirula.PixelModel", path: Path) -> None:
+def _announce(model: spirula.Model | spirula.PixelModel, path: Path) -> None:
     classes, images = console.counted(len(model.classes), "class"), console.counted(model.report.images, "image")
     console.line(f"Learnt {classes} from {images}, and saved the model as {path}.")

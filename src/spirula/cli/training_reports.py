@@ -13,7 +13,7 @@ _SHOWN = 10
 _ALL_CLASSES = 40  # up to this many are all listed
 
 
-def changes(before: "Report", after: "Report") -> str:
+def changes(before: Report, after: Report) -> str:
     """So that the user can see whether a correction has taken."""
     gains = Counter({each.label: each.images for each in after.by_class})
     gains.subtract({each.label: each.images for each in before.by_class})
@@ -22,7 +22,7 @@ def changes(before: "Report", after: "Report") -> str:
     return f"Images gained and lost: {', '.join(changed[:_ALL_CLASSES] + more) or 'none in any class'}."
 
 
-def print_report(report: "Report") -> None:
+def print_report(report: Report) -> None:
     if report.accuracy is not None:
         subject = " of a new specimen" * any(each.specimens for each in report.by_class)
         console.line(f"Expected accuracy{subject}: {report.accuracy:.1%}, from {report.checked:,} held-out images.")
@@ -39,7 +39,7 @@ def print_report(report: "Report") -> None:
             console.line(f"… and {len(rows) - 2 * _SHOWN} more, which --json lists")
 
 
-def _print_classes(report: "Report") -> None:
+def _print_classes(report: Report) -> None:
     shown, columns = report.by_class, 3 + any(each.specimens for each in report.by_class)
     if len(shown) > _ALL_CLASSES:
         shown = sorted(shown, key=lambda each: each.accuracy or 0)[: 2 * _SHOWN]
@@ -53,7 +53,7 @@ def _print_classes(report: "Report") -> None:
         console.line(f"Those are the worst {len(shown)} classes. --json lists all {len(report.by_class):,}.")
 
 
-def print_marks_report(model: "PixelModel") -> None:
+def print_marks_report(model: PixelModel) -> None:
     report = model.report
     console.line(f"It maps by {model.method}.")
     if report.accuracy is not None:

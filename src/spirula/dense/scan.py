@@ -12,7 +12,7 @@ from spirula.aliases import Box, Progress
 from spirula.images.conversion import Pixels
 from spirula.images.raster import Raster
 from spirula.memory import keep_freed_blocks
-from spirula.threads import Item, Result, in_order, limiting_libraries, thread_count
+from spirula.threads import in_order, limiting_libraries, thread_count
 
 
 class Workers(NamedTuple):
@@ -23,7 +23,7 @@ class Workers(NamedTuple):
     progress: Progress | None = None
 
 
-def scan_boxes(
+def scan_boxes[Item, Result](
     raster: Raster,
     boxes: Sequence[Box],
     describe: Callable[[int], Item],
@@ -62,6 +62,8 @@ def with_halo(box: Box, halo: int, raster: Raster, step: int = 1) -> Box:
     return left, top, min(right, raster.width), min(bottom, raster.height)
 
 
-def _read_and_work(work: Callable[[Pixels, Item], Result], task: tuple[Raster | Pixels, Box, Item]) -> Result:
+def _read_and_work[Item, Result](
+    work: Callable[[Pixels, Item], Result], task: tuple[Raster | Pixels, Box, Item]
+) -> Result:
     source, box, item = task
     return work(source.pixels(box) if isinstance(source, Raster) else source, item)

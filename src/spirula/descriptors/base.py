@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from spirula.specs import Configurable, spell
 
 MAX_SIZE = 1 << 22  # 16 MB an image
 
-Choice: TypeAlias = Callable[[Iterable[Any]], Iterable[Any]]  # picks some of its items, by their places alone
+type Choice = Callable[[Iterable[Any]], Iterable[Any]]  # picks some of its items, by their places alone
 
 
 class Description(NamedTuple):

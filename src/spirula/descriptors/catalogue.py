@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any
 
 from spirula import specs
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.function import Function
 from spirula.errors import OptionError
 
-DescriptorLike: TypeAlias = str | Descriptor | Callable[..., Any]
+type DescriptorLike = str | Descriptor | Callable[..., Any]
 
 # A module is imported when its descriptor is first named.
 _HOMES = {

@@ -214,7 +214,7 @@ def lbp_descriptor(offsets: ArrayLike, mapping: MappingName = "none", grid: int 
 def _as_topology(offsets: ArrayLike) -> Array:
     try:
         points = np.array(offsets, np.float64, ndmin=3)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         points = np.empty((0, 0, 0))
     arms, count, *rest = points.shape
     if rest != [2] or not (1 <= arms <= _MAX_ARMS and 1 <= count <= MAX_POINTS and np.isfinite(points).all()):

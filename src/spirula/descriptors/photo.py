@@ -93,7 +93,7 @@ class _Level:
         self.grey, self.mask, self.strength = grey, mask, _strength(grey)
         self.covered = np.ones_like(grey) if mask is None else mask.view(np.uint8)
 
-    def halved(self) -> "_Level":
+    def halved(self) -> _Level:
         return _Level(cv2.pyrDown(self.grey), None if self.mask is None else _halve(self.covered * np.uint8(4)) > 0)
 
     def patterns(self) -> tuple[Array, Array]:

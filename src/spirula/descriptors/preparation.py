@@ -32,7 +32,7 @@ class Prepared(NamedTuple):
     certainty: Certainty  # of its brightness
 
 
-def prepare(descriptor: "Descriptor", image: ImageSource, mask: ImageSource | None = None) -> Prepared:
+def prepare(descriptor: Descriptor, image: ImageSource, mask: ImageSource | None = None) -> Prepared:
     keep_freed_blocks()
     raster, pixels = None, _plain_pixels(descriptor, image)
     if pixels is None:
@@ -59,7 +59,7 @@ def prepare(descriptor: "Descriptor", image: ImageSource, mask: ImageSource | No
     )
 
 
-def open_for(descriptor: "Descriptor", image: ImageSource) -> Raster:
+def open_for(descriptor: Descriptor, image: ImageSource) -> Raster:
     """One page, with the bands that the descriptor is to see."""
     raster = as_raster(image)
     if raster.is_stack:
@@ -67,13 +67,11 @@ def open_for(descriptor: "Descriptor", image: ImageSource) -> Raster:
     return descriptor.intake.select(raster)
 
 
-def range_for(
-    descriptor: "Descriptor", own: ValueRange, kind: np.dtype[np.generic], raster: Raster | None
-) -> ValueRange:
+def range_for(descriptor: Descriptor, own: ValueRange, kind: np.dtype[np.generic], raster: Raster | None) -> ValueRange:
     return descriptor.intake.rescale(own, kind, raster) if descriptor.levels == "scaled" else own
 
 
-def convert(descriptor: "Descriptor", values: Array, value_range: ValueRange, rgb: tuple[int, ...] | None) -> Array:
+def convert(descriptor: Descriptor, values: Array, value_range: ValueRange, rgb: tuple[int, ...] | None) -> Array:
     """Pixels without gaps, in the descriptor's bands and on its scale."""
     if not descriptor.takes_bands:
         values = three_bands(values, rgb)
@@ -91,7 +89,7 @@ def no_data(masked: bool = False) -> ImageError:
     return ImageError(f"it has no pixel with data{place}: all are transparent, NaN or declared missing")
 
 
-def _plain_pixels(descriptor: "Descriptor", image: ImageSource) -> Pixels | None:
+def _plain_pixels(descriptor: Descriptor, image: ImageSource) -> Pixels | None:
     """A grey or RGB array without gaps needs no raster, which costs more than a small image's description."""
     if type(image) is not np.ndarray or not (image.ndim == 2 or (image.ndim == 3 and image.shape[2] == 3)):
         return None
@@ -106,7 +104,7 @@ def _plain_pixels(descriptor: "Descriptor", image: ImageSource) -> Pixels | None
     return None
 
 
-def _read(descriptor: "Descriptor", raster: Raster, mask: Array | None) -> tuple[Pixels, Array | None]:
+def _read(descriptor: Descriptor, raster: Raster, mask: Array | None) -> tuple[Pixels, Array | None]:
     """The pixels and their mask: all of them or, of a raster that is too large, those that will stand for it."""
     (height, width), thrifty = raster.level_shapes[0], descriptor.levels != "exact"
     if not raster.stored.by_region or height * width <= _SMALL_PIXELS:
@@ -136,7 +134,7 @@ def _bounds(mask: Array) -> Box:
 
 
 def _without_gaps(
-    descriptor: "Descriptor", values: Array, valid: Array, mask: Array | None
+    descriptor: Descriptor, values: Array, valid: Array, mask: Array | None
 ) -> tuple[Array, Array | None]:
     """The pixels with their gaps filled, and the mask without the gaps."""
     from spirula.images import gaps

@@ -70,10 +70,10 @@ class Tally(NamedTuple):
     chroma: Array | None = None
     colors: Array | None = None
 
-    def each(self, change: Callable[[Array], Array]) -> "Tally":
+    def each(self, change: Callable[[Array], Array]) -> Tally:
         return Tally._make(None if array is None else change(array) for array in self)
 
-    def finest(self) -> "Tally":
+    def finest(self) -> Tally:
         axis = self.sums.ndim - 2
         return Tally._make([*Tally(*self[:4]).each(lambda array: array.take([0], axis))[:4], *self[4:]])
 

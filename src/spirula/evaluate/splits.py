@@ -33,7 +33,7 @@ def make_splits(labelled: Labelled, groups: Array, train: int | None, count: int
             :count
         ]
     sizes = np.bincount(classes)
-    train = min(_USUAL_TRAIN, sizes.min() // 2) if train is None else train
+    train = min(_USUAL_TRAIN, int(sizes.min()) // 2) if train is None else train
     if train >= sizes.min():
         raise OptionError(
             f"class {names[sizes.argmin()]} has {sizes.min()} images, so {train} for training leave none to test: "

@@ -1,7 +1,7 @@
 """The results of evaluations as tables of text, for the terminal and for reports."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from spirula.classifiers.catalogue import CLASSIFIERS
 from spirula.descriptors.catalogue import descriptor
@@ -9,7 +9,7 @@ from spirula.errors import OptionError
 from spirula.evaluate.classification import ClassificationResult
 from spirula.evaluate.retrieval import RetrievalResult
 
-Table: TypeAlias = tuple[list[object], list[list[object]]]  # the header and the rows
+type Table = tuple[list[object], list[list[object]]]  # the header and the rows
 
 LARGEST_MATRIX = 30  # classes; of more, only each one's commonest confusion is given
 

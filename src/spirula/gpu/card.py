@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import config, cuda
@@ -21,8 +21,7 @@ from spirula.images.ranges import sample_values
 from spirula.kernels.pixels import mix_colours
 from spirula.threads import in_order
 
-CardArray: TypeAlias = Any
-Tables = TypeVar("Tables")
+type CardArray = Any
 
 # Numba's simulator runs every thread as one of Python's.
 THREADS, BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 8192)
@@ -75,7 +74,7 @@ class Card:
         upload(pinned, there, self.stream)
         return there
 
-    def remember(self, build: Callable[..., Tables], *arguments: object) -> Tables:
+    def remember[Tables](self, build: Callable[..., Tables], *arguments: object) -> Tables:
         """The tables that ``build(card, *arguments)`` has `put`, which serve every stack of one shape."""
         tables: Tables = self._remembered(build, *arguments)
         return tables

@@ -9,7 +9,7 @@ import numpy as np
 from numba import config, cuda, typeof
 
 from spirula.kernels import arithmetic
-from spirula.kernels.compiler import Function, Kernel
+from spirula.kernels.compiler import Kernel
 
 
 def _add(left: Any, right: Any) -> Any:
@@ -93,7 +93,7 @@ def _device_function(function: Callable[..., Any]) -> Any:
     return cuda.jit(device=True)(_translated(function))
 
 
-def _translated(function: Function) -> Function:
+def _translated[Function: Callable[..., Any]](function: Function) -> Function:
     """A copy whose calls go to functions for the card."""
     scope = {**function.__globals__, "cuda": cuda}
     for name in function.__code__.co_names:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from spirula.images.splits import Folders, Split, find_splits
 
 log = logging.getLogger(__name__)
 
-Purpose: TypeAlias = Literal["train", "test", "all"]
+type Purpose = Literal["train", "test", "all"]
 
 
 @dataclass(frozen=True)

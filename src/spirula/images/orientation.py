@@ -1,10 +1,6 @@
 """The eight orientations of EXIF and TIFF. Any other number means upright."""
 
-from typing import TypeVar
-
 from spirula.aliases import Array, Box
-
-Number = TypeVar("Number", int, float)
 
 # Whether the stored rows are reversed, whether the columns are, and whether the two are then exchanged.
 _STEPS = {
@@ -27,7 +23,7 @@ def upright(pixels: Array, orientation: int) -> Array:
     return mirrored.swapaxes(0, 1) if exchanged else mirrored
 
 
-def upright_size(size: tuple[Number, Number], orientation: int) -> tuple[Number, Number]:
+def upright_size[Number: (int, float)](size: tuple[Number, Number], orientation: int) -> tuple[Number, Number]:
     return (size[1], size[0]) if 5 <= orientation <= 8 else size
 
 

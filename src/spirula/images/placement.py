@@ -90,7 +90,7 @@ def _from_world_file(raster: Raster) -> Array | None:
 def _six_numbers(words: list[bytes], path: Path) -> list[float]:
     try:
         return [float(words[place]) for place in range(6)]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise ImageError(f"{path}: it lacks the six numbers that place an image; export it again") from None
 
 

@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import TypeAlias
 
 import imagecodecs
 import numpy as np
@@ -13,7 +12,7 @@ from PIL import Image
 from spirula.aliases import Array
 from spirula.kernels.pixels import change_primaries
 
-Transform: TypeAlias = Callable[[Array], Array]  # of C-ordered (H, W, samples)
+type Transform = Callable[[Array], Array]  # of C-ordered (H, W, samples)
 
 _PILLOW_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 _SPACES = {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias, TypeGuard, cast
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from spirula.images.raster import PageOf, Raster
 
 log = logging.getLogger(__name__)
 
-Images: TypeAlias = ImageSource | Iterable[ImageSource]
+type Images = ImageSource | Iterable[ImageSource]
 
 
 class Pages(NamedTuple):

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypeAlias, cast
+from typing import Literal, cast
 
-Split: TypeAlias = Literal["train", "val", "test"]
-Folders: TypeAlias = tuple[str, ...]  # those between a data set's own and an image
+type Split = Literal["train", "val", "test"]
+type Folders = tuple[str, ...]  # those between a data set's own and an image
 
 _NAME = re.compile(
     r"(?P<prefix>[^\W_]+[ _-])?"

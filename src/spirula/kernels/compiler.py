@@ -12,13 +12,11 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 _compiling = threading.Lock()
@@ -53,7 +51,7 @@ class Kernel:
         return self._variants[key]
 
     def _signature(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(map(_numba_type, self.function.__code__.co_varnames, arguments))
+        return tuple(map(_numba_type, self.function.__code__.co_varnames, arguments, strict=False))
 
     def _jit(self, *signature: Any, cache: bool = False) -> Any:
         return numba.njit(*signature, cache=cache, **self._options)
@@ -83,22 +81,22 @@ class Kernel:
         return dispatcher
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Decorate a loop whose arithmetic runs exactly as written."""
     return cast(Function, Kernel(function))
 
 
-def fused_kernel(function: Function) -> Function:
+def fused_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Decorate a loop that may fuse a multiplication with an addition."""
     return cast(Function, Kernel(function, fastmath=("contract",)))
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Decorate a loop whose floating-point sums may be reordered, which lets them vectorise."""
     return cast(Function, Kernel(function, fastmath=("contract", "reassoc", "nsz")))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Decorate a function that kernels call."""
     return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
 

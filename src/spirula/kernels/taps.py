@@ -74,7 +74,7 @@ def sample_at(offset: Offset) -> Sample:
     shares = tuple(round(share, 13) for share in groups)
     small = _small_weights(shares, tuple(map(len, groups.values())))
     whole = small or [2 * round(_PRECISION * share) for share in shares]
-    return Sample(tuple(map(Tap, whole, groups.values())), rounded=not small)
+    return Sample(tuple(map(Tap, whole, groups.values(), strict=True)), rounded=not small)
 
 
 @lru_cache(maxsize=1024)

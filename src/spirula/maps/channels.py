@@ -22,7 +22,7 @@ class Planes(NamedTuple):
     values: Array
     detailed: Array  # those whose patterns are measured too
 
-    def halved(self) -> "Planes":
+    def halved(self) -> Planes:
         values = halve(self.values)
         return Planes(values, values if self.detailed is self.values else halve(self.detailed))
 

@@ -64,7 +64,7 @@ class Outlines:
 
     def _points(self, first_ring: int, after_ring: int) -> Array:
         chains = slice(self._first_chains[first_ring], self._first_chains[after_ring])
-        parts = map(self._spool.read, self._starts[chains].tolist(), self._sizes[chains].tolist())
+        parts = map(self._spool.read, self._starts[chains].tolist(), self._sizes[chains].tolist(), strict=True)
         return np.frombuffer(b"".join(parts), np.int32).reshape(-1, 2)
 
     def _link(self, components: Components) -> Array:

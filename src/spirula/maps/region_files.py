@@ -27,10 +27,10 @@ _to_json = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
 @contextmanager
-def region_table(path: FilePath, with_image: bool, with_page: bool) -> Iterator[Callable[["TextureMap"], None]]:
+def region_table(path: FilePath, with_image: bool, with_page: bool) -> Iterator[Callable[[TextureMap], None]]:
     """A function that adds a row for each region of a map. The columns for its image and its page are optional."""
 
-    def add(found: "TextureMap") -> None:
+    def add(found: TextureMap) -> None:
         source = [str(found.path)] * with_image + [found.page] * with_page
         add_rows(
             (*source, each.label, _plain(each.area), found.area_unit, each.pixels, *each.box, round(each.confidence, 4))
@@ -41,7 +41,7 @@ def region_table(path: FilePath, with_image: bool, with_page: bool) -> Iterator[
         yield add
 
 
-def write_geojson(path: FilePath, found: "TextureMap") -> None:
+def write_geojson(path: FilePath, found: TextureMap) -> None:
     """A polygon for each region: on the ground if the raster has a place there, and otherwise in pixels."""
     transform = place_of(found.raster)
     heading = {"type": "FeatureCollection", **({} if transform is None else _reference_system(found.raster))}
@@ -55,7 +55,7 @@ def write_geojson(path: FilePath, found: "TextureMap") -> None:
         file.write(b"]]}}" * any(found.shares.values()) + b"\n]}\n")
 
 
-def _feature_starts(found: "TextureMap") -> Iterator[bytes]:
+def _feature_starts(found: TextureMap) -> Iterator[bytes]:
     """The text before each region's first point, with the end of the region before it."""
     # A GIS makes columns of the first four properties, and QuPath reads the others.
     texts = {

@@ -24,7 +24,7 @@ class Region:
     box: Box
     pixels: int
     confidence: float  # the mean of its pixels', from 0 to 1
-    _regions: "Regions" = field(repr=False, compare=False)
+    _regions: Regions = field(repr=False, compare=False)
     _number: int = field(repr=False, compare=False)
 
     @property

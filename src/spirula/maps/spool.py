@@ -21,7 +21,7 @@ class Spool:
     def __reduce__(self) -> tuple[Any, ...]:
         return Spool, (self.read(0, -1),)
 
-    def append(self, data: bytes | bytearray) -> int:
+    def append(self, data: bytes | bytearray | memoryview) -> int:
         """Add `data` at the end, and return where it starts."""
         try:
             with self._lock:

@@ -1,6 +1,6 @@
 """Keep the pieces of a map compressed."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -16,7 +16,7 @@ NO_DATA = -2
 SKIPPED = -3  # outside the mask or the box, or on empty glass
 OTHER_CODES = 3  # with UNKNOWN
 
-Layer: TypeAlias = Literal["codes", "confidence", "probabilities"]
+type Layer = Literal["codes", "confidence", "probabilities"]
 
 
 class _Entry(NamedTuple):

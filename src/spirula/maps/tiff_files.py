@@ -30,27 +30,27 @@ class Content(NamedTuple):
     tags: list[Tag]
 
 
-def labels_of(found: "TextureMap") -> Content:
+def labels_of(found: TextureMap) -> Content:
     if (palette := found.palette) is None:
         return Content(found.label_values, {"photometric": "minisblack"}, [])
     return Content(found.label_values, {"photometric": "palette", "colormap": palette.T.astype(np.uint16) * 257}, [])
 
 
-def probabilities_of(found: "TextureMap") -> Content:
+def probabilities_of(found: TextureMap) -> Content:
     options = {"photometric": "minisblack", "planarconfig": "contig" if len(found.classes) > 1 else None}
     return Content(found.read_probabilities, options, [band_names(found.classes)])
 
 
 @contextmanager
 def map_tiff(
-    path: FilePath, content_of: Callable[["TextureMap"], Content], pages: int = 1
-) -> Iterator[Callable[["TextureMap"], None]]:
+    path: FilePath, content_of: Callable[[TextureMap], Content], pages: int = 1
+) -> Iterator[Callable[[TextureMap], None]]:
     """A function that adds a map to the file. The number of `pages` to come tells whether it must be a BigTIFF."""
     import tifffile
 
     writer: tifffile.TiffWriter | None = None
 
-    def add(found: "TextureMap") -> None:
+    def add(found: TextureMap) -> None:
         nonlocal writer
         content, raster = content_of(found), found.raster
         if writer is None:
@@ -67,7 +67,7 @@ def map_tiff(
         yield add
 
 
-def _write_page(writer: Any, found: "TextureMap", read: Callable[[Box], Array], **options: Any) -> None:
+def _write_page(writer: Any, found: TextureMap, read: Callable[[Box], Array], **options: Any) -> None:
     whole, pixel = found.raster.check_box(None), read((0, 0, 1, 1))
     shape = (*found.raster.level_shapes[0], *pixel.shape[2:])
     # With more workers, tifffile would gather hundreds of megabytes of tiles before it compressed them.

@@ -1,7 +1,7 @@
 """The TIFF tags that give a map its image's place on the ground and its image's pixel size."""
 
 from html import escape
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from spirula.images.formats.tiff_tags import COARSEST_MICRONS
 from spirula.images.raster import Raster
 from spirula.maps.scale import place_of
 
-Tag: TypeAlias = tuple[int, int, int, Any]  # its code, type, count and value
+type Tag = tuple[int, int, int, Any]  # its code, type, count and value
 
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _KEY_DIRECTORY, _GDAL_METADATA = 33550, 33922, 34264, 34735, 42112
 _TEXT, _DOUBLE = 2, 12  # types

@@ -96,7 +96,7 @@ def _checked(rows: list[Any]) -> Block | None:
     ids, checksums, blobs = zip(*rows, strict=True)
     try:
         matrix = np.frombuffer(b"".join(blobs), _STORED).reshape(len(rows), -1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return Block(np.array(ids), matrix) if _checksums(matrix).tolist() == list(checksums) else None
 

@@ -6,7 +6,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Literal, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,9 @@ MAX_VALUES = 4 * MAX_PIXELS
 MAX_SIDE = 1_000_000
 MAX_BANDS = 1024
 
-ColorModel: TypeAlias = Literal["grey", "inverted", "palette", "rgb", "cmyk", "lab", "bands"]
+type ColorModel = Literal["grey", "inverted", "palette", "rgb", "cmyk", "lab", "bands"]
 # How the file tags a sample that may be transparency. Whether it is, only its values can tell.
-AlphaTag: TypeAlias = Literal["straight", "premultiplied", "doubtful", "unspecified"]
+type AlphaTag = Literal["straight", "premultiplied", "doubtful", "unspecified"]
 
 
 @dataclass

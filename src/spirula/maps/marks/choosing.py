@@ -5,7 +5,6 @@ The method that looks least far draws the sharpest borders, so it is chosen unle
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from spirula.maps.marks.features import STEPS
 from spirula.maps.marks.methods import Method, Structure, Textures
 from spirula.maps.marks.samples import Marked, Samples
 from spirula.maps.structure.pyramid import LEVELS
-
-Tried = TypeVar("Tried", bound=Method)
 
 # These were chosen on the Outex mosaics, NASA's micrographs, and mosaics made from KTH-TIPS and UIUC.
 _FOR_STROKES: tuple[Method, ...] = Structure(0), Structure(2), Textures(1), Structure(5), Textures(2), Textures(4)
@@ -55,7 +52,7 @@ def choose_method(marked: Marked, channels: Channels, classes: int, open_set: bo
     return _first_good(kinds, error)._replace(open_set=open_set)
 
 
-def _first_good(methods: Sequence[Tried], error: Callable[[Method], float]) -> Tried:
+def _first_good[Tried: Method](methods: Sequence[Tried], error: Callable[[Method], float]) -> Tried:
     errors: list[float] = []
     for method in methods:
         errors.append(error(method))

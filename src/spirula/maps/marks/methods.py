@@ -1,6 +1,6 @@
 """The ways in which marks can be learnt. They differ in how far round a pixel they look."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from spirula.maps.structure import pyramid
 from spirula.maps.structure.labeller import StructureLabeller
 from spirula.maps.texture.labeller import TextureLabeller
 
-Labeller: TypeAlias = StructureLabeller | TextureLabeller
+type Labeller = StructureLabeller | TextureLabeller
 
 # These were chosen on NASA's micrographs.
 _SMOOTHING, _MOST_SMOOTHING = 0.4, 6  # as a share of the thinnest class's depth, and in pixels
@@ -78,4 +78,4 @@ class Textures(NamedTuple):
         return node_columns(samples.features, self.step, pooled=True)
 
 
-Method: TypeAlias = Structure | Textures
+type Method = Structure | Textures

@@ -66,7 +66,7 @@ class PixelModel(Mapper):
 
     def add(
         self, images: Any, annotations: Any, *, names: Any = None, bands: Bands = None, **running: Unpack[Running]
-    ) -> "PixelModel":
+    ) -> PixelModel:
         """A new model that has also learnt these marks, which are given as for `train`, and may be of new classes.
 
         A pixel that was marked before takes its new class, so a stroke over an old one is a correction.

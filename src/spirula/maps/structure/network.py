@@ -62,7 +62,7 @@ class Network(NamedTuple):
         arrays = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
         return cls(arrays[: len(sizes) - 1], arrays[len(sizes) - 1 :])
 
-    def _find_gradients(self, examples: Array, labels: Array, out: "Network") -> None:
+    def _find_gradients(self, examples: Array, labels: Array, out: Network) -> None:
         """Of the mean cross-entropy, by back-propagation."""
         *inputs, scores = [examples, *self.layers_from(self.weights[0] @ examples + self.biases[0])]
         errors = softmax(scores)

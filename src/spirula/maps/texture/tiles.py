@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -33,7 +33,7 @@ class Guess(NamedTuple):
     labels: Array  # the plane that each node starts in
 
 
-Guesser: TypeAlias = Callable[[Array], Guess]  # from the nodes' features
+type Guesser = Callable[[Array], Guess]  # from the nodes' features
 
 
 class _Task(NamedTuple):
