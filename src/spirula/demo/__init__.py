@@ -14,10 +14,11 @@ TEXTURES = ("brick", "grass", "gravel")
 SCENES = ("cat", "coffee", "photographer")
 _PHOTOS = Path(__file__).parent / "photos"
 _SIDE = 128
+_PAINTS = (230, 159, 0), (0, 158, 115), (0, 114, 178)
 
 
 def write_samples(folder: Path) -> None:
-    """Fill `folder` with ``samples/CLASS/``, ``new/``, ``photos/`` and ``mosaic.png``.
+    """Fill `folder` with ``samples/CLASS/``, ``new/``, ``photos/``, ``mosaic.png`` and its ``strokes/``.
 
     The samples come from the upper half of each texture. The new images and the mosaic come from the lower half.
     """
@@ -32,6 +33,9 @@ def write_samples(folder: Path) -> None:
         _save(folder / "new" / f"{name}-turned-and-dim.png", cv2.convertScaleAbs(turned[48:208, 176:336], alpha=0.7))
     _save(folder / "new" / "coffee-cup.png", photos["coffee"][20:300, 150:430])
     _save(folder / "mosaic.png", _mosaic(photos))
+    _save(folder / "strokes" / "mosaic.png", _strokes())
+    rows = [f"{name},#{bytes(color).hex()}\n" for name, color in zip(TEXTURES, _PAINTS, strict=True)]
+    (folder / "strokes" / "legend.csv").write_text("".join(["name,colour\n", *rows]), "utf-8")
     for name, photo in photos.items():
         for number, crop in enumerate(_crops(photo), 1):
             _save(folder / "photos" / f"{name}-{number}.jpg", crop)
@@ -55,6 +59,15 @@ def _crops(photo: Array) -> Iterator[Array]:
 
 def _mosaic(photos: dict[str, Array]) -> Array:
     return np.hstack([photos[name][256:, 128:384] for name in TEXTURES])
+
+
+def _strokes() -> Array:
+    """Two in each square of the mosaic, on a clear layer."""
+    layer = np.zeros((256, 256 * len(TEXTURES), 4), np.uint8)
+    for number, color in enumerate(_PAINTS):
+        for top in (40, 150):
+            cv2.line(layer, (256 * number + 50, top), (256 * number + 200, top + 60), (*color, 255), 5)
+    return layer
 
 
 def _save(path: Path, pixels: Array) -> None:
