@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from samples import geotiff, photograph, save, stack, texture
+from samples import geotiff, patchwork, photograph, save, stack, strokes, texture
 
 import spirula
 from spirula.threads import thread_count
@@ -153,6 +153,19 @@ def page(browser, client):
     opened.close()
     assert not faults
     assert all(url.removeprefix("blob:").startswith(("http://127.0.0.1:", "data:")) for url in requests)
+
+
+def test_a_model_of_marks_shows_its_map_alone(browser, folder, tmp_path):
+    image, regions = patchwork(("dots", "stripes"))
+    spirula.train(image, annotations=strokes(regions), names={1: "dots", 2: "stripes"}).save(tmp_path / "marks.model")
+    with serving(tmp_path, "--model", "marks.model") as client, browser.new_page() as page:
+        assert (
+            "labels pixels" in client.post("api/classify", content=(folder / "dots.png").read_bytes()).json()["error"]
+        )
+        page.goto(str(client.base_url))
+        page.set_input_files("#file", save(tmp_path / "a.png", image))
+        expect(page.locator(".map li")).to_have_count(2, timeout=60_000)
+        expect(page.locator(".verdict")).to_have_count(0)
 
 
 def test_a_click_searches_and_the_back_button_returns(page):
