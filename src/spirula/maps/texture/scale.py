@@ -10,24 +10,33 @@ from spirula.images.raster import Raster
 from spirula.maps.texture.reading import WindowReader
 
 _SHRINKINGS = (2, 3, 4, 6, 8)
-_PROBES, _FIRST_PROBES = 11, 3  # windows
+_PROBES, _FIRST_PROBES = 11, 4  # windows
 _SPREADING = np.array([0.618034, 0.754878, 0.569840])  # steps that spread points evenly: over the boxes, and within one
-_PLAIN = -0.15  # the strangeness of a window that is plainly known
+# These were chosen on enlarged mosaics made from KTH-TIPS and UIUC.
+_PLAIN, _BEYOND_DOUBT = -0.15, -0.4  # the strangeness of windows that are known
+_FIRST_GAIN, _GAIN = 0.08, 0.02  # in strangeness, that shrinking at all and shrinking further must bring
 
 
 def at_known_scale(reader: WindowReader, raster: Raster, boxes: list[Box]) -> WindowReader:
-    """A few windows are tried. If most are strange, but plainly known in a shrunken image, that is the one to map."""
-    if not reader.scorer.finds_scale or any(_probe(reader, raster, boxes, n) < 0 for n in (_FIRST_PROBES, _PROBES)):
-        return reader
+    """The image is shrunk step by step, for as long as that makes a few trial windows look less strange."""
     room = min(raster.level_shapes[0])
     others = [replace(reader, window=min(reader.window, room // step), shrinking=step) for step in _SHRINKINGS]
-    tried = [(_probe(each, raster, boxes, _PROBES), each) for each in others if 2 * each.window > reader.window]
-    least, best = min(tried, key=lambda each: each[0], default=(0, reader))
+    others = [each for each in others if 2 * each.window > reader.window]
+    if not reader.scorer.finds_scale or not others:
+        return reader
+    first = _probe(reader, raster, boxes, _FIRST_PROBES)
+    if first < _BEYOND_DOUBT or first < _probe(others[0], raster, boxes, _FIRST_PROBES):
+        return reader
+    best, least = reader, _probe(reader, raster, boxes, _PROBES) - _FIRST_GAIN + _GAIN
+    for other in others:
+        if (strangeness := _probe(other, raster, boxes, _PROBES)) > least - _GAIN:
+            break
+        best, least = other, strangeness
     return best if least < _PLAIN else reader
 
 
 def _probe(reader: WindowReader, raster: Raster, boxes: list[Box], count: int) -> float:
-    """The median strangeness of some windows, whose centres lie in the boxes."""
+    """The mean strangeness of some windows, whose centres lie in the boxes."""
     side = reader.window * reader.shrinking
     found: list[Array] = []
     for which, *shares in (0.5 + np.arange(count)[:, np.newaxis] * _SPREADING) % 1:
@@ -37,4 +46,4 @@ def _probe(reader: WindowReader, raster: Raster, boxes: list[Box], count: int) -
         pixels = raster.pixels((left, top, left + side, top + side))
         if pixels.valid is None or pixels.valid.mean() > 0.9:
             found.extend(reader.views(reader.prepared(pixels)[0], [Window.square(0, 0, reader.window)], np.eye(1)))
-    return float(np.median(reader.judge(found, np.full(len(found), reader.window**2))[1])) if found else 0.0
+    return float(np.mean(reader.judge(found, np.full(len(found), reader.window**2))[1])) if found else 0.0
