@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -48,7 +49,6 @@ def test_one_stroke_a_class_maps_textures_to_their_borders(from_strokes, scene):
 
 def test_label_images_teach_structures_a_few_pixels_wide(from_labels):
     image, truth = particles(3)
-    assert "structure" in from_labels.method
     assert least_iou(from_labels.map(image).labels, truth) > 0.8
 
 
@@ -56,6 +56,29 @@ def test_a_few_dabs_teach_small_particles():
     (image, truth), marks = particles(4), np.zeros((192, 256), np.uint8)
     marks[::24] = truth[::24] + 1
     assert least_iou(spirula.train(image, annotations=marks).map(image).labels, truth) > 0.65
+
+
+def phases(seed, shares):
+    """Three of plain greys, in the given shares."""
+    random = np.random.default_rng(seed)
+    field = cv2.GaussianBlur(random.normal(size=(256, 256)), (0, 0), 12)
+    truth = np.digitize(field, np.quantile(field, np.cumsum(shares[:2]))).astype(np.uint8)
+    return (np.array([70, 120, 170])[truth] + random.normal(0, 12, truth.shape)).clip(0, 255).astype(np.uint8), truth
+
+
+def test_phases_keep_their_classes_in_other_proportions_and_under_another_exposure(caplog):
+    image, truth = phases(0, (0.33, 0.33))
+    model = spirula.train(image, annotations=truth + 1)
+    for shares in [(0.05, 0.05), (0.5, 0.49), (0, 0)]:
+        image, truth = phases(1, shares)
+        assert np.mean(model.map(image).labels == truth) > 0.97
+    assert not caplog.text
+    image, truth = phases(2, (0.2, 0.4))
+    assert np.mean(model.map((image * 0.7).astype(np.uint8)).labels == truth) > 0.97
+    assert "times as bright" in caplog.text
+    image[:, :100] = 240
+    assert np.mean((model.map(image).labels == truth)[:, 105:]) > 0.97
+    assert "unlike every class" in caplog.text
 
 
 def test_a_black_and_white_mask_has_a_background():

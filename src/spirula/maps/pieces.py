@@ -10,6 +10,8 @@ from spirula.aliases import Array, Box
 TILE = 1024
 UNKNOWN = -1
 
+_GOLDEN_RATIO = 0.6180339887
+
 
 class Piece(NamedTuple):
     """What a model makes of one box of an image. Each array has the height and width of the box."""
@@ -31,6 +33,13 @@ def squares(box: Box, side: int = TILE) -> Iterator[Box]:
     for y in range(top - top % side, bottom, side):
         for x in range(left - left % side, right, side):
             yield max(x, left), max(y, top), min(x + side, right), min(y + side, bottom)
+
+
+def spread_squares(boxes: list[Box], side: int) -> list[Box]:
+    """The squares of some boxes, in an order that spreads any number of first ones evenly. Slivers come last."""
+    found = [square for box in boxes for square in squares(box, side)]
+    order = np.arange(len(found)) * _GOLDEN_RATIO % 1 + [min(shape_of(each)) < side / 2 for each in found]
+    return [found[number] for number in np.argsort(order)]
 
 
 def square_of(box: Box) -> tuple[int, int]:

@@ -11,15 +11,16 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.maps.channels import Channels
 from spirula.maps.marks.features import STEPS
-from spirula.maps.marks.methods import Method, Structure, Textures
+from spirula.maps.marks.methods import NEAR_LEVELS, Method, Structure, Textures
 from spirula.maps.marks.samples import Marked, Samples
 from spirula.maps.structure.pyramid import LEVELS
 
 # These were chosen on the Outex mosaics, NASA's micrographs, and mosaics made from KTH-TIPS and UIUC.
-_FOR_STROKES: tuple[Method, ...] = Structure(0), Structure(2), Textures(1), Structure(5), Textures(2), Textures(4)
-_FOR_FULL_LABELS: tuple[Method, ...] = Structure(LEVELS), *map(Textures, STEPS)
+_OWN, _NEAR = Structure(1, values_only=True), Structure(NEAR_LEVELS, values_only=True)
+_FOR_STROKES: tuple[Method, ...] = _OWN, _NEAR, Textures(1), Structure(5), Textures(2), Textures(4)
+_FOR_FULL_LABELS: tuple[Method, ...] = Structure(NEAR_LEVELS), Structure(LEVELS), *map(Textures, STEPS)
 # Strokes avoid the borders, so they flatter a method that looks only at the pixel, or far beyond it.
-_NEAR_LEVELS, _NEAR_ERROR, _LEAST_LEVELS = 2, 0.03, 4
+_MOST_NEAR_ERROR, _NEAR_FAVOUR = 0.1, 0.03
 _HANDICAPS = {1: 0.0, 2: 0.02, 4: 0.1}  # for each step
 _CHANCE = 0.7  # of the error of guessing: textures that are told apart no better than that are no textures
 _SLACK, _RELATIVE_SLACK = 0.005, 0.1  # by which an error may pass the least one
@@ -37,17 +38,18 @@ def choose_method(marked: Marked, channels: Channels, classes: int, open_set: bo
 
     def handicapped(method: Method) -> float:
         if isinstance(method, Structure):
-            if method.levels <= _NEAR_LEVELS and any(
-                error(each) > _NEAR_ERROR for each in (Structure(_NEAR_LEVELS), method)
-            ):
-                return np.inf
-            return error(method)
+            if not method.values_only:
+                return error(method)
+            return (
+                np.inf if error(_NEAR) > _MOST_NEAR_ERROR else max(error(method) - _NEAR_FAVOUR * (method == _NEAR), 0)
+            )
         found = error(_first_good([method._replace(directed=False), method], error))
         return found + _HANDICAPS[method.step] if found < _CHANCE * (1 - 1 / classes) else np.inf
 
     method = _first_good(_FOR_FULL_LABELS if is_dense else _FOR_STROKES, handicapped)
     if isinstance(method, Structure):
-        return Structure(method.levels and max(method.levels, _LEAST_LEVELS))
+        # Edges and lines help to find thin things, even where the values alone tell the classes apart.
+        return method._replace(values_only=method == _OWN)
     kinds = [Textures(method.step, directed, split) for split in (False, True) for directed in (False, True)]
     return _first_good(kinds, error)._replace(open_set=open_set)
 

@@ -14,23 +14,30 @@ from spirula.maps.texture.labeller import TextureLabeller
 
 type Labeller = StructureLabeller | TextureLabeller
 
+NEAR_LEVELS = 3  # up to which a pixel is judged by its absolute values, since it sees too little to compare them with
+
 # These were chosen on NASA's micrographs.
 _SMOOTHING, _MOST_SMOOTHING = 0.4, 6  # as a share of the thinnest class's depth, and in pixels
 _CLEAR_DEPTH = 8  # pixels from a border, within which a node shows both sides
 
 
 class Structure(NamedTuple):
-    levels: int  # of the pyramid; 0 for the pixel's own values alone
+    levels: int  # of the pyramid
+    values_only: bool = False
 
     def __str__(self) -> str:
-        return f"fine structure, within about {2**self.levels} pixels" if self.levels else "each pixel's own values"
+        if self.levels == 1:
+            return "each pixel's own values"
+        return "brightness and colour, within a few pixels" if self.levels <= NEAR_LEVELS else "fine structure"
 
     def samples(self, marked: Marked) -> Samples:
         return marked.pixels
 
     def columns(self, channels: Channels) -> Array:
         sizes = pyramid.level_sizes(channels)
-        return np.arange(sum(sizes)) < (sum(sizes[: self.levels]) or channels.value_count)
+        return (np.arange(sum(sizes)) < sum(sizes[: self.levels])) & (
+            pyramid.is_value(channels) | (not self.values_only)
+        )
 
     def fit(self, samples: Samples, channels: Channels, classes: int) -> StructureLabeller:
         smoothing = 0.0
@@ -38,7 +45,14 @@ class Structure(NamedTuple):
             thinnest = min(np.median(samples.depths[samples.labels == each]) for each in np.unique(samples.labels))
             smoothing = round(min(_SMOOTHING * float(thinnest), _MOST_SMOOTHING), 2)
         return StructureLabeller.fit(
-            channels, samples.features, samples.labels, samples.importance(), self.columns(channels), classes, smoothing
+            channels,
+            samples.features,
+            samples.labels,
+            samples.importance(),
+            self.columns(channels),
+            classes,
+            smoothing,
+            self.levels > NEAR_LEVELS,
         )
 
     def inputs(self, samples: Samples) -> Array:

@@ -17,6 +17,7 @@ from spirula.maps.channels import Channels, Planes, blur
 from spirula.maps.pieces import Piece, slices
 from spirula.maps.probabilities import as_bytes, best_of, empty_piece, softmax
 from spirula.maps.structure import pyramid
+from spirula.maps.structure.exposure import LEVEL, class_histograms, find_gain
 from spirula.maps.structure.network import Network
 
 # These were chosen on NASA's micrographs, with their label images and with strokes drawn from those.
@@ -34,6 +35,7 @@ class StructureLabeller:
     channels: Channels
     network: Network  # for the features of the first so many levels
     smoothing: float  # of the probabilities, in pixels
+    histograms: Array  # of each class's brightness; empty if the network allows for exposure itself
 
     @classmethod
     def fit(
@@ -45,8 +47,14 @@ class StructureLabeller:
         used: Array,
         classes: int,
         smoothing: float,
+        is_relative: bool,
     ) -> Self:
-        """Each row of `features` is drawn with its `chances`. `used` marks the columns that may count."""
+        """Each row of `features` is drawn with its `chances`. `used` marks the columns that may count.
+
+        If it `is_relative`, it learns to judge a pixel's brightness against its surroundings, under any exposure.
+        """
+        brightness = features[:, sum(pyramid.level_sizes(channels)[:LEVEL]) :][:, : channels.value_count].mean(axis=1)
+        histograms = class_histograms(brightness, labels, chances, classes)[: 0 if is_relative else None]
         random, is_value = np.random.default_rng(0), pyramid.is_value(channels)[used]
         features = features[:, used]
         steps = int(np.clip(len(features) // _EXAMPLES_A_STEP, *_STEPS))
@@ -58,7 +66,7 @@ class StructureLabeller:
             rows = next(draws)
             examples = features[rows]
             # Half are shown under another exposure. The rest teach what brightness says under the usual one.
-            if not is_value.all():
+            if is_relative:
                 gains, offsets = random.standard_normal((2, _BATCH // 2, 1), np.float32)
                 gains, changed = np.exp(gains * _GAIN), examples[: _BATCH // 2]
                 changed[:] = np.where(is_value, changed * gains + offsets * (_OFFSET * level), changed * np.sqrt(gains))
@@ -68,19 +76,19 @@ class StructureLabeller:
         ends = np.cumsum(pyramid.level_sizes(channels))
         weights = np.zeros((len(network.weights[0]), ends[ends > np.flatnonzero(used)[-1]][0]), np.float32)
         weights[:, used[: weights.shape[1]]] = network.weights[0]
-        return cls(channels, network._replace(weights=[weights, *network.weights[1:]]), smoothing)
+        return cls(channels, network._replace(weights=[weights, *network.weights[1:]]), smoothing, histograms)
 
     @classmethod
     def from_arrays(cls, channels: Channels, arrays: dict[str, Array]) -> Self:
-        layers = range(len(arrays) // 2)
+        layers = range(sum(name.startswith("weights") for name in arrays))
         network = Network([arrays[f"weights{n}"] for n in layers], [arrays[f"biases{n}"] for n in layers])
-        return cls(channels, network, float(arrays["smoothing"]))
+        return cls(channels, network, float(arrays["smoothing"]), arrays["histograms"])
 
     def as_arrays(self) -> dict[str, Array]:
         arrays = {
             f"{name}{n}": each for name, layers in self.network._asdict().items() for n, each in enumerate(layers)
         }
-        return arrays | {"smoothing": np.array(self.smoothing)}
+        return arrays | {"smoothing": np.array(self.smoothing), "histograms": self.histograms}
 
     @property
     def class_count(self) -> int:
@@ -94,7 +102,8 @@ class StructureLabeller:
         self, raster: Raster, boxes: list[Box], value_range: ValueRange, with_probabilities: bool, workers: Workers
     ) -> Iterator[Piece]:
         haloed = [with_halo(box, pyramid.HALO + self._margin, raster, pyramid.MULTIPLE) for box in boxes]
-        work = partial(self._piece, value_range, with_probabilities)
+        gain = find_gain(self.histograms, raster, boxes, self.channels, value_range) if len(self.histograms) else 1.0
+        work = partial(self._piece, value_range, gain, with_probabilities)
         return scan_boxes(raster, haloed, list(zip(boxes, haloed, strict=True)).__getitem__, work, workers, "Mapping")
 
     @property
@@ -102,13 +111,14 @@ class StructureLabeller:
         return int(3 * self.smoothing + 0.5)
 
     def _piece(
-        self, value_range: ValueRange, with_probabilities: bool, pixels: Pixels, boxes: tuple[Box, Box]
+        self, value_range: ValueRange, gain: float, with_probabilities: bool, pixels: Pixels, boxes: tuple[Box, Box]
     ) -> Piece:
         box, core, classes = boxes[0], slices(*boxes), self.class_count
         valid = None if pixels.valid is None else pixels.valid[core]
         if valid is not None and not valid.any():
             return empty_piece(box, classes, with_probabilities)
         planes = self.channels.planes(pixels, value_range, pyramid.MULTIPLE)
+        planes = planes if gain == 1 else Planes(*(each / np.float32(gain) for each in planes))
         rows, columns = (
             _widened(span, self._margin, 4, side) for span, side in zip(core, planes.values.shape[1:], strict=True)
         )

@@ -10,7 +10,7 @@ from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.kernels.neighbourhoods import CELL
 from spirula.maps.channels import Channels, shrink_planes
-from spirula.maps.pieces import shape_of, squares
+from spirula.maps.pieces import shape_of, spread_squares
 from spirula.maps.texture.cells import NODE, cell_features, nodes_of
 from spirula.maps.texture.discriminant import variance_floor
 from spirula.maps.texture.refinement import BLOCK
@@ -70,15 +70,10 @@ def take_survey(
 
 
 def _candidates(boxes: list[Box], side: int) -> list[Box]:
-    """All of a small area, or the squares of a large one in an order that spreads any number of first ones evenly."""
+    """All of a small area, or the squares of a large one."""
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     whole = min(lefts), min(tops), max(rights), max(bottoms)
-    if np.prod(shape_of(whole)) <= _SQUARES * side**2:
-        return [whole]
-    # The steps are the golden ratio. Slivers at the edges come last.
-    found = [square for box in boxes for square in squares(box, side)]
-    order = np.arange(len(found)) * 0.6180339887 % 1 + [min(shape_of(each)) < side / 2 for each in found]
-    return [found[number] for number in np.argsort(order)]
+    return [whole] if np.prod(shape_of(whole)) <= _SQUARES * side**2 else spread_squares(boxes, side)
 
 
 def _whitening(sample: list[Array]) -> tuple[Array, Array]:
