@@ -48,8 +48,7 @@ def choose_method(marked: Marked, channels: Channels, classes: int, open_set: bo
 
     method = _first_good(_FOR_FULL_LABELS if is_dense else _FOR_STROKES, handicapped)
     if isinstance(method, Structure):
-        # Edges and lines help to find thin things, even where the values alone tell the classes apart.
-        return method._replace(values_only=method == _OWN)
+        return method
     kinds = [Textures(method.step, directed, split) for split in (False, True) for directed in (False, True)]
     return _first_good(kinds, error)._replace(open_set=open_set)
 
