@@ -81,6 +81,15 @@ def test_phases_keep_their_classes_in_other_proportions_and_under_another_exposu
     assert "unlike every class" in caplog.text
 
 
+def test_a_data_bar_outside_the_box_changes_little():
+    (image, truth), other = particles(1), particles(2)[0]
+    sizes = np.where(cv2.blur((truth == 1) * 1.0, (25, 25)) > 0.1, 2, 1)  # classes that only the surroundings tell
+    model, bar = spirula.train(image, annotations=sizes), np.zeros((60, 256), np.uint8)
+    cv2.putText(bar, "15 kV x5000", (10, 40), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
+    boxed = model.map(np.vstack([other, bar]), box=(0, 0, 256, 192)).labels[:192]
+    assert (model.method, np.mean(boxed == model.map(other).labels) > 0.995) == ("fine structure", True)
+
+
 def test_a_black_and_white_mask_has_a_background():
     (image, truth), (other, other_truth) = particles(1), particles(2)
     flawless = np.random.default_rng(0).normal(120, 14, truth.shape).astype(np.uint8)

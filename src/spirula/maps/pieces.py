@@ -54,6 +54,12 @@ def overlap(one: Box, other: Box) -> Box | None:
     return (left, top, right, bottom) if left < right and top < bottom else None
 
 
+def around(boxes: list[Box]) -> Box:
+    """The least box that holds them all."""
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
 def shape_of(box: Box) -> tuple[int, int]:
     """The height and width."""
     return box[3] - box[1], box[2] - box[0]

@@ -14,9 +14,10 @@ from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.kernels.labelling import add_enlarged
 from spirula.maps.channels import Channels, Planes, blur
-from spirula.maps.pieces import Piece, slices
+from spirula.maps.pieces import Piece, around, slices
 from spirula.maps.probabilities import as_bytes, best_of, empty_piece, softmax
 from spirula.maps.structure import pyramid
+from spirula.maps.structure.captions import without_captions
 from spirula.maps.structure.exposure import LEVEL, class_histograms, find_gain
 from spirula.maps.structure.network import Network
 
@@ -103,7 +104,7 @@ class StructureLabeller:
     ) -> Iterator[Piece]:
         haloed = [with_halo(box, pyramid.HALO + self._margin, raster, pyramid.MULTIPLE) for box in boxes]
         gain = find_gain(self.histograms, raster, boxes, self.channels, value_range) if len(self.histograms) else 1.0
-        work = partial(self._piece, value_range, gain, with_probabilities)
+        work = partial(self._piece, value_range, gain, around(boxes), with_probabilities)
         return scan_boxes(raster, haloed, list(zip(boxes, haloed, strict=True)).__getitem__, work, workers, "Mapping")
 
     @property
@@ -111,12 +112,19 @@ class StructureLabeller:
         return int(3 * self.smoothing + 0.5)
 
     def _piece(
-        self, value_range: ValueRange, gain: float, with_probabilities: bool, pixels: Pixels, boxes: tuple[Box, Box]
+        self,
+        value_range: ValueRange,
+        gain: float,
+        frame: Box,
+        with_probabilities: bool,
+        pixels: Pixels,
+        boxes: tuple[Box, Box],
     ) -> Piece:
         box, core, classes = boxes[0], slices(*boxes), self.class_count
         valid = None if pixels.valid is None else pixels.valid[core]
         if valid is not None and not valid.any():
             return empty_piece(box, classes, with_probabilities)
+        pixels = without_captions(pixels, value_range, boxes[1], frame)
         planes = self.channels.planes(pixels, value_range, pyramid.MULTIPLE)
         planes = planes if gain == 1 else Planes(*(each / np.float32(gain) for each in planes))
         rows, columns = (

@@ -10,7 +10,7 @@ from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.kernels.neighbourhoods import CELL
 from spirula.maps.channels import Channels, shrink_planes
-from spirula.maps.pieces import shape_of, spread_squares
+from spirula.maps.pieces import around, shape_of, spread_squares
 from spirula.maps.texture.cells import NODE, cell_features, nodes_of
 from spirula.maps.texture.discriminant import variance_floor
 from spirula.maps.texture.refinement import BLOCK
@@ -71,8 +71,7 @@ def take_survey(
 
 def _candidates(boxes: list[Box], side: int) -> list[Box]:
     """All of a small area, or the squares of a large one."""
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    whole = min(lefts), min(tops), max(rights), max(bottoms)
+    whole = around(boxes)
     return [whole] if np.prod(shape_of(whole)) <= _SQUARES * side**2 else spread_squares(boxes, side)
 
 
