@@ -12,15 +12,16 @@ from spirula.annotations.legend import Color
 from spirula.maps.pieces import UNKNOWN
 from spirula.maps.store import NO_DATA, SKIPPED
 
-# Okabe and Ito's colours, which most colour-blind readers can tell apart.
+# Okabe and Ito's colours, which most colour-blind readers can tell apart. Over a grey image their second blue and
+# their purple look like the others, so violet and a pale pink stand in for those.
 _FIRST_COLORS = (
     (230, 159, 0),
     (86, 180, 233),
     (0, 158, 115),
     (213, 94, 0),
-    (0, 114, 178),
+    (120, 40, 200),
+    (255, 190, 220),
     (240, 228, 66),
-    (204, 121, 167),
 )
 _UNKNOWN_COLOR = (40, 40, 40)
 _LONGEST_NAME = 40
