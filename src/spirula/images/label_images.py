@@ -15,15 +15,23 @@ from spirula.images.background import DARK, SURROUNDING, edge_of, find_backgroun
 from spirula.images.colors import to_grey_or_srgb
 from spirula.images.conversion import has_data
 from spirula.images.formats.page import Page
-from spirula.images.fringes import FEW_COLORS, NEAR, is_flat, nearest, solid_colors, without_fringes
+from spirula.images.fringes import FEW_COLORS, NEAR, Paints, has_fringes, is_flat, without_fringes
 from spirula.images.orientation import stored_box, upright
 from spirula.images.raster import Raster, as_raster
+
+OVER_IMAGE = (
+    "the marks are saved on top of a photograph, or are one: "
+    "save them without the image, on a transparent, black or white canvas"
+)
+_DITHERED = "its colours are dithered, so that one paint has become several: save the original as PNG in full colour"
+_WEB_STEP = 51  # between the levels of the palette into which converters dither
 
 
 class LabelImage(NamedTuple):
     labels: Array
     colors: dict[int, Array]  # of the labels, in a file that has colours; that of 0 is the canvas
     numbered: bool = False  # whether the labels only count this file's colours, and so differ from file to file
+    paints: Paints | None = None  # in a file that had fringes
 
 
 def read_labels(source: ImageSource, page: int | None = None) -> Array:
@@ -35,7 +43,11 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
     >>> read_labels(np.array([[[0, 0, 0], [255, 0, 0], [0, 0, 255]]], np.uint8)).tolist()
     [[0, 2, 1]]
     """
-    return read_label_image(as_raster(source).select(page)).labels
+    raster = as_raster(source).select(page)
+    found = read_label_image(raster)
+    if found.paints and found.paints.doubt:
+        raise ImageError(f"{raster.path or 'the label image'}: {found.paints.doubt}")
+    return found.labels
 
 
 def read_label_image(raster: Raster, needs_background: bool = True) -> LabelImage:
@@ -46,14 +58,14 @@ def read_label_image(raster: Raster, needs_background: bool = True) -> LabelImag
     samples = upright(raster.samples(), stored.orientation)
     shown = has_data(samples, stored.nodata)
     if stored.palette is not None:
-        return _from_palette(samples[..., 0], stored, shown)
+        return _from_palette(samples[..., 0], stored, shown, needs_background)
     if stored.alpha is not None:
         band, tag = stored.alpha
         opacity, samples = samples[..., band], np.delete(samples, band, axis=2)
         if tag != "unspecified" and not opacity.any() and (samples == samples[0, 0]).all():  # a layer left blank
             return LabelImage(np.zeros(opacity.shape, np.uint8), {})
         if tag != "unspecified" and opacity.min() < opacity.max() and (painted := _painted(opacity)) is not None:
-            return _from_layer(_as_bytes(samples), painted)
+            return _from_layer(_as_bytes(samples), opacity, painted)
     if samples.shape[2] > 1 and stored.model == "bands" and samples.shape[2] != 3:
         raise ImageError(f"the mask has {samples.shape[2]} bands: save it with one")
     if stored.model in ("cmyk", "lab"):
@@ -61,7 +73,7 @@ def read_label_image(raster: Raster, needs_background: bool = True) -> LabelImag
     samples = samples if shown is None else np.where(shown[..., np.newaxis], samples, 0)
     if samples.shape[2] == 1 or (samples[..., 1:] == samples[..., :1]).all():
         grey = samples[..., 0] ^ 1 if is_stored_inverted(stored) else samples[..., 0]
-        return LabelImage(_from_grey(grey, stored.lossy), {})
+        return _from_grey(grey, stored.lossy)
     return _from_colors(_as_bytes(samples), stored.lossy, needs_background)
 
 
@@ -111,48 +123,56 @@ def _painted(opacity: Array) -> Array | None:
     return np.asarray(opacity > faintest / 2)
 
 
-def _from_layer(colors: Array, painted: Array) -> LabelImage:
-    labels = np.zeros(painted.shape, np.int32)
+def _from_layer(colors: Array, opacity: Array, painted: Array) -> LabelImage:
+    labels, paints = np.zeros(painted.shape, np.int32), None
     found, labels[painted] = _number_colors(colors[painted])
-    if len(found) > FEW_COLORS:  # the soft edge of a stroke changes its colour a little
-        solid = solid_colors(found, labels, ignored=~painted)
-        if len(solid):
-            found, labels = solid, nearest(found, solid)[labels]
+    # The soft edge of a stroke changes its colour a little.
+    if len(found) > FEW_COLORS and has_fringes(len(found) + 1, np.where(painted, labels, len(found))):
+        strength = np.where(painted, opacity * (255 / opacity.max()), 0).astype(np.uint8)
+        paints = without_fringes(found, labels, lossy=False, opacity=strength)
+        found, labels = paints.colors, paints.numbers
     black, white = is_black(found), is_white(found)
     # Black beside white is a mask of the usual kind, of which a part was left transparent.
     unmarked = black if black.any() and white.any() and (black | white).all() else np.zeros(len(found), bool)
     numbers = _renumber(unmarked)
-    return LabelImage(np.where(painted, numbers[labels], 0), _colors_by_label(numbers, found), numbered=True)
+    return LabelImage(np.where(painted, numbers[labels], 0), _colors_by_label(numbers, found), True, paints)
 
 
-def _from_grey(values: Array, lossy: bool) -> Array:
+def _from_grey(values: Array, lossy: bool) -> LabelImage:
     if values.dtype.kind == "f":
-        if not (values % 1).any():
-            return values.astype(np.int64)
-        levels = np.unique(values)
-        if len(levels) > FEW_COLORS:  # probabilities, or a soft mask
-            return np.asarray(values > levels[-1] / 2, np.uint8)
-        return np.asarray(np.searchsorted(np.union1d(levels, [0]), values))
+        return LabelImage(_from_floats(values), {})
     if values.dtype == np.uint16 and values.max() >= DARK << 8:  # it may be a soft mask of 16 bits
         rough = (values >> 8).astype(np.uint8)
         solid = _from_grey(rough, lossy)
-        return values.copy() if np.array_equal(solid, rough) else solid
+        return LabelImage(values.copy(), {}) if np.array_equal(solid.labels, rough) else solid
     if values.dtype != np.uint8 or values.max() < DARK:
-        return values.copy()
-    levels = np.flatnonzero(np.bincount(values.ravel()))
-    table = np.zeros(256, np.uint8)
-    table[levels] = np.arange(len(levels))
-    found, numbers = without_fringes(levels[:, np.newaxis], table[values], lossy)
-    if len(found) < len(levels):
-        found = np.where(found < NEAR, 0, found)
-    return np.asarray(found[:, 0].astype(np.uint8)[numbers])
+        return LabelImage(values.copy(), {})
+    levels, numbers = _number_bytes(values)
+    if not lossy and not has_fringes(len(levels), numbers):
+        return LabelImage(values.copy(), {})
+    paints = without_fringes(levels[:, np.newaxis], numbers, lossy)
+    meant = np.where(paints.colors < NEAR, 0, paints.colors)[:, 0].astype(np.uint8)
+    return LabelImage(meant[paints.numbers], {}, paints=paints)
+
+
+def _from_floats(values: Array) -> Array:
+    if not (values % 1).any():
+        return values.astype(np.int64)
+    levels = np.unique(values)
+    if len(levels) > FEW_COLORS:  # probabilities, or a soft mask
+        return np.asarray(values > levels[-1] / 2, np.uint8)
+    return np.asarray(np.searchsorted(np.union1d(levels, [0]), values))
 
 
 def _from_colors(colors: Array, lossy: bool, needs_background: bool) -> LabelImage:
     found, numbers = _number_colors(colors)
     if found.max() < NEAR and not lossy:  # an annotation tool's small numbers, in one channel or in each
         return _numbered(found, numbers, unmarked=found.sum(axis=1) == 0)
-    found, numbers = without_fringes(found, numbers, lossy)
+    paints = None
+    if lossy or has_fringes(len(found), numbers):
+        _refuse_grey_photograph(found, numbers)
+        paints = without_fringes(found, numbers, lossy)
+        found, numbers = paints.colors, paints.numbers
     unmarked = find_background(found, edge_of(numbers))
     if unmarked is None:
         brightest = found.max(axis=1)
@@ -161,7 +181,15 @@ def _from_colors(colors: Array, lossy: bool, needs_background: bool) -> LabelIma
             raise ImageError(
                 "the mask has no black, white or transparent part, so its background is not known: paint that black"
             )
-    return _numbered(found, numbers, unmarked)
+    return _numbered(found, numbers, unmarked)._replace(paints=paints)
+
+
+def _refuse_grey_photograph(colors: Array, numbers: Array) -> None:
+    """A canvas has one grey, and a photograph has many."""
+    is_grey = (np.ptp(colors, axis=1) < NEAR) & ~is_black(colors) & ~is_white(colors)
+    greys = np.bincount(numbers.ravel())[is_grey]
+    if greys.sum() > max(numbers.size // 2, 4 * int(greys.max(initial=0))):
+        raise ImageError(OVER_IMAGE)
 
 
 def _numbered(colors: Array, places: Array, unmarked: Array) -> LabelImage:
@@ -173,18 +201,22 @@ def _colors_by_label(labels: Array, colors: Array) -> dict[int, Array]:
     return dict(zip(labels.tolist(), colors, strict=True))
 
 
-def _from_palette(indexes: Array, stored: Page, shown: Array | None) -> LabelImage:
+def _from_palette(indexes: Array, stored: Page, shown: Array | None, needs_background: bool) -> LabelImage:
     assert stored.palette is not None
     used = np.flatnonzero(np.bincount(indexes.ravel()))
     palette, entries = palette_colors(stored, np.arange(len(stored.palette))), palette_colors(stored, used)
     colors, unmarked = entries[:, :3], used == 0
+    if not stored.scientific and ((dithered := _is_dithered(indexes, entries)) or _is_soft(indexes, used, entries)):
+        picture = palette.astype(np.uint8).take(indexes, axis=0, mode="clip")
+        found = _from_soft_palette(picture, shown, needs_background)
+        return found._replace(paints=found.paints._replace(doubt=_DITHERED)) if dithered and found.paints else found
     if entries.shape[1] == 4 and (clear := entries[:, 3] <= entries[:, 3].max() / 2).any():
         is_paint = np.count_nonzero(~clear) == 1  # otherwise a black first entry is the background, as it usually is
         unmarked = clear if is_paint else clear | (unmarked & is_black(colors))
     elif stored.scientific or np.array_equal(palette[:, :3], np.arange(255, -1, -1).repeat(3).reshape(-1, 3)):
         pass  # ImageJ shows values through any table, often an inverted one
     elif len(used) > FEW_COLORS and (colors == colors[:, :1]).all() and np.ptp(colors) >= DARK:
-        return LabelImage(_from_grey(palette[:, 0].astype(np.uint8).take(indexes, mode="clip"), lossy=False), {})
+        return _from_grey(palette[:, 0].astype(np.uint8).take(indexes, mode="clip"), lossy=False)
     elif not _first_is_background(colors, used, edge := np.searchsorted(used, edge_of(indexes))):
         seen = find_background(colors, edge)  # a converter puts the colours in any order
         unmarked = unmarked if seen is None else seen
@@ -195,6 +227,31 @@ def _from_palette(indexes: Array, stored: Page, shown: Array | None) -> LabelIma
     labels = table[indexes] if shown is None else np.where(shown, table[indexes], 0)
     opaque = entries[:, 3:].all(axis=1)  # The colour of a transparent entry means nothing.
     return LabelImage(labels, _colors_by_label(table[used][opaque], colors[opaque]), numbered)
+
+
+def _is_soft(indexes: Array, used: Array, entries: Array) -> bool:
+    """Whether a converter made the palette for a picture with soft edges. Its indexes then mean nothing."""
+    is_grey = (entries[:, :3] == entries[:, :1]).all() and (entries[:, 3:] == 255).all()
+    return len(used) > FEW_COLORS and not is_grey and has_fringes(len(used), np.searchsorted(used, indexes))
+
+
+def _is_dithered(indexes: Array, entries: Array) -> bool:
+    """Whether some paint was imitated with a mixture of web colours, in which most pixels of an entry stand alone."""
+    if len(entries) < 3 or (entries % _WEB_STEP).any() or not (entries % 255).any():
+        return False
+    centre = indexes[1:-1, 1:-1]
+    across = (centre != indexes[1:-1, :-2]) & (centre != indexes[1:-1, 2:])
+    alone = np.bincount(centre[across & (centre != indexes[:-2, 1:-1]) & (centre != indexes[2:, 1:-1])])
+    return bool((alone > np.maximum(np.bincount(centre.ravel())[: len(alone)] / 3, 16)).any())
+
+
+def _from_soft_palette(colors: Array, shown: Array | None, needs_background: bool) -> LabelImage:
+    colors = colors if shown is None else colors * shown[..., np.newaxis]
+    if colors.shape[2] == 4 and (painted := _painted(colors[..., 3])) is not None:
+        return _from_layer(colors[..., :3], colors[..., 3], painted)
+    if (colors[..., 1:3] == colors[..., :1]).all():
+        return _from_grey(colors[..., 0], lossy=True)
+    return _from_colors(colors[..., :3], lossy=True, needs_background=needs_background)
 
 
 def _first_is_background(colors: Array, used: Array, edge: Array) -> bool:
@@ -219,6 +276,14 @@ def _number_colors(colors: Array) -> tuple[Array, Array]:
     codes = _color_codes(colors)
     found = np.unique(codes)
     return colors_of_codes(found), np.searchsorted(found, codes)
+
+
+def _number_bytes(values: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and each pixel's place among them."""
+    levels = np.flatnonzero(np.bincount(values.ravel()))
+    table = np.zeros(256, np.uint8)
+    table[levels] = np.arange(len(levels))
+    return levels, table.take(values)
 
 
 def _color_codes(colors: Array) -> Array:

@@ -7,7 +7,7 @@ from spirula.errors import ImageError, UnmarkedPageError
 from spirula.images.background import SURROUNDING, edge_of
 from spirula.images.conversion import has_data
 from spirula.images.formats.page import fits_whole
-from spirula.images.label_images import is_stored_inverted, read_labels
+from spirula.images.label_images import is_stored_inverted, read_label_image
 from spirula.images.orientation import upright, upright_size
 from spirula.images.raster import Raster, as_raster
 from spirula.memory import require_bytes
@@ -25,7 +25,7 @@ def read_mask(source: ImageSource, page: int | None = None) -> Array:
     raster = as_raster(source).select(page)
     if raster.stored.by_region and not fits_whole(raster.height, raster.width, raster.stored.samples):
         return _read_huge(raster)
-    labels = read_labels(raster)
+    labels = read_label_image(raster).labels
     if labels.dtype == np.uint8 and 0 < labels.min() < 255 and np.mean(edge_of(labels) == 255) > SURROUNDING:
         return np.asarray(labels != 255)  # grey paint on a white canvas
     return np.asarray(labels != 0)
