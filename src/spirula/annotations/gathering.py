@@ -1,5 +1,6 @@
 """From images and their annotations, as users give them, to marks."""
 
+import logging
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -14,12 +15,16 @@ from spirula.annotations.drawings import Drawing
 from spirula.annotations.layers import read_layers
 from spirula.annotations.legend import Legend
 from spirula.annotations.legend_table import legends_in, read_names
-from spirula.annotations.marks import Annotated, Layer, Marks
+from spirula.annotations.marks import UNMARKED, Annotated, Layer, Marks, Places
+from spirula.annotations.paintings import Painting
 from spirula.annotations.pairing import pair_coco, pair_folder
+from spirula.annotations.tags import Tag
 from spirula.errors import MissingFileError, OptionError, SpirulaError
 from spirula.images.arrays import is_path
 from spirula.images.raster import PageOf, Raster, as_raster
 from spirula.images.sources import all_pages, image_name, is_single, list_images, path_and_page
+
+log = logging.getLogger(__name__)
 
 
 def gather_annotated(
@@ -61,6 +66,8 @@ def gather_annotated(
     marks = (Marks(image, shape, layer, places, rest) for image, shape, layer in found)
     if not (pages := [page for page in marks if page.marked_places]):
         raise SpirulaError("the annotations mark nothing; draw some shapes, or paint with values other than 0")
+    if rest == UNMARKED:
+        _warn_of_lost_class([layer for _, _, layer in found], rows, places)
     return Annotated(legend, pages)
 
 
@@ -74,6 +81,23 @@ def region_of(source: Any, raster: Raster) -> Marks:
     shape = raster.level_shapes[0]
     layer = read_layers(source, raster, "the mask", as_region=True).get(raster.page or 0) or Drawing([], shape)
     return Marks(raster, shape, layer, {tag: 0 for tag in layer.tags if not tag.canvas and not tag.is_ignored})
+
+
+def _warn_of_lost_class(layers: list[Layer], names: list[Tag], places: Places) -> None:
+    """A legend that has a row for the unmarked value has settled what it means."""
+    for layer in layers:
+        if isinstance(layer, Painting) and layer.has_bare_territory:
+            canvas = next((tag for tag in layer.tags if tag.canvas), None)
+            color = canvas.color if canvas and canvas.color else (0, 0, 0)
+            if canvas in places or any(row.value == 0 or row.color == color for row in names):
+                continue
+            key = f"#{bytes(color).hex()}" if canvas else 0
+            log.warning(
+                "%s: its pixels of %s are left unmarked, though they look like a class; if they are one, name it with "
+                "names={%r: 'its name'} or in the file of --names, and if not, name it 'unlabelled'",
+                *(layer.origin, key, key),
+            )
+            return
 
 
 def _has_only_strokes(layer: Layer) -> bool:

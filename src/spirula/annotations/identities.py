@@ -6,10 +6,12 @@ Each step takes the tags of the whole set, and returns those that it changes.
 import itertools
 from collections.abc import Collection, Iterator
 
+import numpy as np
+
 from spirula.annotations.legend import Color
 from spirula.annotations.tags import UNNAMED, Tag
 from spirula.errors import SpirulaError
-from spirula.images.fringes import NEAR
+from spirula.images.fringes import NEAR, dulled_gap
 
 WHITES = (1, 255, 65535)  # in a mask of 1, 8 and 16 bits
 
@@ -51,11 +53,12 @@ def _without_compression(tags: list[Tag], given: list[Tag]) -> dict[Tag, Tag]:
     """JPEG shifts a colour differently in each file, so it is moved to one nearby that is known already."""
     anchors = [(255, 255, 255), *(look for tag in (*given, *tags) if not tag.lossy and (look := _look(tag)))]
     changes = {}
-    for tag in tags:
+    # The most vivid form of a colour is the truest, so it comes first.
+    for tag in sorted(tags, key=lambda tag: -np.ptp(tag.color or 0) if tag.dulled else -256):
         if tag.lossy and (look := _look(tag)):
-            gaps = {
-                anchor: max(abs(own - other) for own, other in zip(look, anchor, strict=True)) for anchor in anchors
-            }
+            gaps = {anchor: float(np.abs(np.subtract(look, anchor)).max()) for anchor in anchors}
+            if min(gaps.values()) >= NEAR and tag.color and tag.dulled:
+                gaps = {anchor: dulled_gap(np.array(look), np.array(anchor)) for anchor in anchors}
             nearest = min(gaps, key=gaps.__getitem__)
             anchors.append(look := nearest if gaps[nearest] < NEAR else look)
             changes[tag] = Tag(color=look, canvas=tag.canvas) if tag.color else Tag(value=look[0])

@@ -33,7 +33,7 @@ def read_layers(source: Any, raster: Raster, origin: str, as_region: bool = Fals
         if is_path(source) and origin.lower().endswith(_GIS_SUFFIXES):
             raise SpirulaError("Spirula cannot read this format; export its shapes as GeoJSON")
         if not is_document(source) and not isinstance(source, dict | list | CocoImage):
-            return _paintings(source, raster)
+            return _paintings(source, raster, origin, as_region)
         if is_geojson(document):
             drawings = read_geojson(document, raster, origin, with_classes=not as_region)
             return {raster.page or 0: drawings[0]} if as_region and list(drawings) == [0] else drawings
@@ -52,14 +52,14 @@ def _for_one_page(layer: Layer, raster: Raster) -> dict[int, Layer]:
     return {raster.page or 0: layer}
 
 
-def _paintings(source: Any, raster: Raster) -> dict[int, Layer]:
+def _paintings(source: Any, raster: Raster, origin: str, as_region: bool) -> dict[int, Layer]:
     if isinstance(source, np.ndarray) and raster.pages > 1 and source.shape[1:3] == raster.level_shapes[0]:
         pages = [as_raster(page) for page in source]
     elif (labels := as_raster(source)).is_stack:
         pages = [labels.select(page) for page in range(labels.pages)]
     else:
-        return _for_one_page(Painting(labels, raster), raster)
+        return _for_one_page(Painting(labels, raster, origin, as_region), raster)
     if len(pages) != raster.pages:
         raise SpirulaError(f"it has {len(pages)} pages, and the image has {raster.pages}; give a stack of as many")
     wanted = range(raster.pages) if raster.is_stack else [raster.page or 0]
-    return {page: Painting(pages[page], raster.select(page)) for page in wanted}
+    return {page: Painting(pages[page], raster.select(page), origin, as_region) for page in wanted}

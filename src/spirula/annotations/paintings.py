@@ -1,6 +1,7 @@
 """The marks in a label image."""
 
 import copy
+import logging
 import uuid
 
 import cv2
@@ -10,11 +11,13 @@ from spirula.aliases import Array, Box
 from spirula.annotations.drawings import check_drawn_size
 from spirula.annotations.legend import Color
 from spirula.annotations.marks import UNMARKED, Places, grid, square_at
+from spirula.annotations.mistakes import has_blended_values, is_territory, shows_image
 from spirula.annotations.tags import IGNORED, Tag
 from spirula.errors import SpirulaError
 from spirula.images.formats.page import recent_pieces
-from spirula.images.fringes import NEAR
+from spirula.images.fringes import NEAR, Paints
 from spirula.images.label_images import (
+    OVER_IMAGE,
     LabelImage,
     colors_of_codes,
     palette_colors,
@@ -24,6 +27,8 @@ from spirula.images.label_images import (
 from spirula.images.orientation import upright, upright_size
 from spirula.images.raster import Raster
 
+log = logging.getLogger(__name__)
+
 _BLOCK = 1024  # the side of the squares in which a huge file is searched for marks
 _MOST_TILED_PIXELS, _MOST_STRIPED_PIXELS = 1 << 24, 1 << 26  # of a TIFF that is decoded whole
 
@@ -31,7 +36,8 @@ _MOST_TILED_PIXELS, _MOST_STRIPED_PIXELS = 1 << 24, 1 << 26  # of a TIFF that is
 class Painting:
     """A `Layer` that reads its file again when it is needed, so that hundreds of them take little memory."""
 
-    def __init__(self, labels: Raster, image: Raster) -> None:
+    def __init__(self, labels: Raster, image: Raster, origin: str, as_region: bool = False) -> None:
+        """`origin` names it in warnings. If it is read `as_region`, its classes do not matter."""
         self._raster, self._size, self._key = labels, image.level_shapes[0], uuid.uuid4()
         stored, own_size = labels.stored, labels.level_shapes[0]
         most = _MOST_TILED_PIXELS if stored.tiled else _MOST_STRIPED_PIXELS
@@ -39,8 +45,10 @@ class Painting:
         # Some paint programs ignore a photograph's orientation, and then the labels must be turned as it is.
         self._turn = 1 if own_size == self._size or self._by_region else image.stored.orientation
         check_drawn_size(*upright_size(own_size, self._turn), self._size)
+        self.origin = origin
+        self.has_bare_territory = False  # whether its unmarked part looks like one more class
         self._blocks: list[Box] = []  # outside which nothing is marked
-        tags = self._search_blocks() if self._by_region else self._search_whole()
+        tags = self._search_blocks() if self._by_region else self._search_whole(image, as_region)
         self._labels, self._tags = np.array(list(tags)), list(tags.values())
         self.tags = [tag for tag in dict.fromkeys(self._tags) if tag is not None]
 
@@ -78,10 +86,23 @@ class Painting:
         recent_pieces.put(self._key, labels)
         return found._replace(labels=labels)
 
-    def _search_whole(self) -> dict[int, Tag | None]:
+    def _search_whole(self, image: Raster, as_region: bool) -> dict[int, Tag | None]:
         found = self._decode()
+        labels = _distinct(found.labels)
+        if (found.paints or len(labels) > NEAR) and self._turn == 1 and shows_image(self._raster, image):
+            raise SpirulaError(OVER_IMAGE)
+        if found.paints and found.paints.doubt and not as_region:
+            raise SpirulaError(found.paints.doubt)
         self._blocks.append((0, 0, self._size[1], self._size[0]))
-        return self._tags_of(_distinct(found.labels), found.colors, found.numbered)
+        if len(labels) > 2 and not as_region:
+            self.has_bare_territory = is_territory(found.labels)
+            if not found.colors and not found.paints and has_blended_values(found.labels):
+                log.warning(
+                    "%s: the edges of some marks have the values of other classes; if a soft brush or resizing blended "
+                    "them, paint with a hard brush, and resize by the nearest neighbour",
+                    self.origin,
+                )
+        return self._tags_of(labels, found.colors, found.numbered, found.paints)
 
     def _search_blocks(self) -> dict[int, Tag | None]:
         labels, stored = np.array([0]), self._raster.stored
@@ -96,10 +117,13 @@ class Painting:
             colors = dict(zip(marked.tolist(), colors_of_codes(marked), strict=True)) if is_painted else {}
         return self._tags_of(labels, colors, numbered=is_painted)
 
-    def _tags_of(self, labels: Array, found: dict[int, Array], numbered: bool) -> dict[int, Tag | None]:
+    def _tags_of(
+        self, labels: Array, found: dict[int, Array], numbered: bool, paints: Paints | None = None
+    ) -> dict[int, Tag | None]:
         """The tag of each label, or None for the one that is unmarked."""
         colors: dict[int, Color] = {label: tuple(color.tolist()) for label, color in found.items()}
-        lossy = self._raster.stored.lossy
+        dulled = paints is not None and paints.dulled
+        lossy = self._raster.stored.lossy or dulled or (paints is not None and self._raster.stored.palette is not None)
         if not numbered and len(set(colors.values())) < len(colors):
             colors = {}  # A palette that shows two indexes alike tells nothing of the classes.
         if lossy and len(labels) > NEAR:
@@ -110,7 +134,7 @@ class Painting:
             if label < 0:
                 tags[label] = IGNORED
             elif label > 0:
-                tags[label] = Tag(value=None if numbered else label, color=color, lossy=lossy)
+                tags[label] = Tag(value=None if numbered else label, color=color, lossy=lossy, dulled=dulled)
             elif numbered and color is not None and max(color) >= NEAR:
                 tags[label] = Tag(color=color, lossy=lossy, canvas=True)
             else:

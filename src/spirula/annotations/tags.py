@@ -14,6 +14,7 @@ class Tag(NamedTuple):
     value: int | None = None
     color: Color | None = None
     lossy: bool = False  # whether compression may have shifted the value or colour a little
+    dulled: bool = False  # whether it may have shifted the colour much towards grey, as it does in narrow strokes
     canvas: bool = False  # whether the colour looks like that of the unmarked part, to judge from its file alone
 
     @property
