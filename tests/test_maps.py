@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from samples import KINDS, particles, patchwork, photograph, strokes, texture
 
 import spirula
+from spirula.maps.texture import scale
 
 
 def mosaic(kinds, seed=50, side=192):
@@ -98,3 +99,10 @@ def test_small_windows_of_any_descriptor_are_known(classes, descriptor):
 def test_an_image_of_four_times_the_resolution_is_mapped(model):
     found = model.map(cv2.resize(mosaic(KINDS[:3]), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC))
     assert np.mean(found.labels == truth(model, KINDS[:3], 4 * 192)) > 0.85
+
+
+def test_a_little_fine_detail_shows_that_an_image_is_at_its_own_scale():
+    image = cv2.resize(texture("grain", 1, (128, 128)), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
+    assert not scale._has_fine_detail(spirula.open_image(image), [(0, 0, 512, 512)])
+    image[100:230, 300:430] = np.random.default_rng(0).integers(60, 200, (130, 130))
+    assert scale._has_fine_detail(spirula.open_image(image), [(0, 0, 512, 512)])

@@ -7,14 +7,18 @@ import numpy as np
 from spirula.aliases import Array, Box
 from spirula.descriptors.windows import Window
 from spirula.images.raster import Raster
+from spirula.maps.channels import Channels, blur, shrink_planes
+from spirula.maps.pieces import spread_squares
 from spirula.maps.texture.reading import WindowReader
 
 _SHRINKINGS = (2, 3, 4, 6, 8)
 _PROBES, _FIRST_PROBES = 11, 4  # windows
+_SIDE, _SQUARES, _BLOCK = 256, 12, 32  # of the sample in which detail is measured
 _SPREADING = np.array([0.618034, 0.754878, 0.569840])  # steps that spread points evenly: over the boxes, and within one
 # These were chosen on enlarged mosaics made from KTH-TIPS and UIUC.
 _PLAIN, _BEYOND_DOUBT = -0.15, -0.4  # the strangeness of windows that are known
-_FIRST_GAIN, _GAIN = 0.08, 0.02  # in strangeness, that shrinking at all and shrinking further must bring
+_GAIN = 0.02  # in strangeness, that each step must bring
+_FINE = 0.85  # the energy of the finest octave over that of the next
 
 
 def at_known_scale(reader: WindowReader, raster: Raster, boxes: list[Box]) -> WindowReader:
@@ -24,15 +28,30 @@ def at_known_scale(reader: WindowReader, raster: Raster, boxes: list[Box]) -> Wi
     others = [each for each in others if 2 * each.window > reader.window]
     if not reader.scorer.finds_scale or not others:
         return reader
-    first = _probe(reader, raster, boxes, _FIRST_PROBES)
-    if first < _BEYOND_DOUBT or first < _probe(others[0], raster, boxes, _FIRST_PROBES):
+    if (first := _probe(reader, raster, boxes, _FIRST_PROBES)) < _BEYOND_DOUBT:
         return reader
-    best, least = reader, _probe(reader, raster, boxes, _PROBES) - _FIRST_GAIN + _GAIN
+    # Shrinking loses small regions, so an image with fine detail stays as it is, unless it is strange.
+    has_detail = _has_fine_detail(raster, boxes)
+    if (has_detail and first < 0) or ((own := _probe(reader, raster, boxes, _PROBES)) < 0 and has_detail):
+        return reader
+    best, least = reader, own
     for other in others:
         if (strangeness := _probe(other, raster, boxes, _PROBES)) > least - _GAIN:
             break
         best, least = other, strangeness
     return best if least < _PLAIN else reader
+
+
+def _has_fine_detail(raster: Raster, boxes: list[Box]) -> bool:
+    """Judged by the blocks that have most of it, since it may lie in a few small regions."""
+    energies = []
+    for box in spread_squares(boxes, _SIDE)[:_SQUARES]:
+        if (pixels := raster.pixels(box)).valid is None or pixels.valid.any():
+            planes = Channels(raster.bands, raster.is_picture).planes(pixels, raster.value_range, _BLOCK).detailed[:1]
+            octaves = np.abs(np.diff(np.concatenate([planes, blur(planes, 1), blur(planes, 2)]), axis=0))
+            energies.append(shrink_planes(octaves, _BLOCK).reshape(2, -1))
+    finest, coarser = np.quantile(np.hstack(energies), 0.97, axis=1) if energies else (1, 0)
+    return bool(finest > _FINE * coarser)
 
 
 def _probe(reader: WindowReader, raster: Raster, boxes: list[Box], count: int) -> float:
