@@ -33,6 +33,11 @@ def textures():
     return np.choose(truth, photos), np.uint8(truth + 1)
 
 
+def folders():
+    """The same image, for a model of the demo's folders."""
+    return textures()[0], None
+
+
 def particles():
     """A noisy micrograph with about a thousand particles a megapixel, and its labels."""
     random, truth = np.random.default_rng(0), np.ones((PERIOD, PERIOD), np.uint8)
@@ -45,7 +50,11 @@ def particles():
 def prepare(scene, side, folder):
     """Write a model of the scene, and a tiled TIFF without overviews that repeats it."""
     image, truth = scene()
-    spirula.train(image[:1024, :1024], annotations=truth[:1024, :1024], jobs=1).save(folder / "model")
+    if truth is None:
+        spirula.demo.write_samples(folder)
+        spirula.train(folder / "samples").save(folder / "model")
+    else:
+        spirula.train(image[:1024, :1024], annotations=truth[:1024, :1024], jobs=1).save(folder / "model")
     starts, count = range(0, PERIOD, TILE), -(-side // TILE)
     packed = [[imagecodecs.zlib_encode(image[y : y + TILE, x : x + TILE].copy()) for x in starts] for y in starts]
     tiles = (packed[y % len(starts)][x % len(starts)] for y in range(count) for x in range(count))
@@ -89,7 +98,7 @@ def shares():
 
 def memory():
     """`spirula map -j 1` with the labels, GeoJSON and the overlay, on 2 gigapixels, as a whole process."""
-    for scene in (textures, particles):
+    for scene in (textures, particles, folders):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             inputs, regions = prepare(scene, 44_800, folder), folder / "regions.geojson"
