@@ -47,9 +47,8 @@ class Window(NamedTuple):
         top, left = corner.clip(0, image.shape[:2] - shape)
         mask = np.zeros(shape, bool)
         mask[self._replace(top=self.top - top, left=self.left - left).box] = self.mask
-        return np.ascontiguousarray(
-            image[top : top + shape[0], left : left + shape[1]]
-        ), None if is_thin or mask.all() else mask
+        pixels = np.ascontiguousarray(image[top : top + shape[0], left : left + shape[1]])
+        return pixels, None if is_thin or mask.all() else mask
 
     def square_from(self, image: Array, side: int) -> Array:
         """The pixels round its deepest point, for a method that takes no mask."""

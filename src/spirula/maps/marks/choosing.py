@@ -40,9 +40,9 @@ def choose_method(marked: Marked, channels: Channels, classes: int, open_set: bo
         if isinstance(method, Structure):
             if not method.values_only:
                 return error(method)
-            return (
-                np.inf if error(_NEAR) > _MOST_NEAR_ERROR else max(error(method) - _NEAR_FAVOUR * (method == _NEAR), 0)
-            )
+            if error(_NEAR) > _MOST_NEAR_ERROR:
+                return np.inf
+            return max(error(method) - _NEAR_FAVOUR, 0) if method == _NEAR else error(method)
         found = error(_first_good([method._replace(directed=False), method], error))
         return found + _HANDICAPS[method.step] if found < _CHANCE * (1 - 1 / classes) else np.inf
 
