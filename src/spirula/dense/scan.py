@@ -4,7 +4,7 @@ Only a few tiles are in memory at once. The caller fixes the tiles, so the resul
 or on a cluster; and it is the same for any size of tile if the work reads no farther than the halo.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -53,6 +53,13 @@ def scan_boxes[Item, Result](
             if workers.progress:
                 workers.progress(activity, done, len(boxes))
             yield result
+
+
+def with_data(raster: Raster, boxes: Iterable[Box]) -> Iterator[tuple[Box, Pixels]]:
+    """For a first pass: those of the boxes that hold some data, read one at a time."""
+    for box in boxes:
+        if (pixels := raster.pixels(box)).valid is None or pixels.valid.any():
+            yield box, pixels
 
 
 def with_halo(box: Box, halo: int, raster: Raster, step: int = 1) -> Box:

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.scan import with_data
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.maps.channels import Channels, halve
@@ -45,15 +46,13 @@ def find_gain(
 ) -> float:
     """What the image's values must be divided by. It is 1 for most images."""
     counts = np.zeros(_BINS)
-    for box in spread_squares(boxes, _SIDE)[:_SQUARES]:
-        pixels = raster.pixels(box)
-        if pixels.valid is None or pixels.valid.any():
-            brightness = halve(halve(channels.planes(pixels, value_range, 4).values)).mean(axis=0)
-            # Pure black and white are clipped, or are no part of the picture.
-            is_usable = (
-                (brightness > 0) & (brightness < 0.999) & (True if pixels.valid is None else pixels.valid[::4, ::4])
-            )
-            counts += np.bincount(_bins(brightness[is_usable]), minlength=_BINS)
+    for _, pixels in with_data(raster, spread_squares(boxes, _SIDE)[:_SQUARES]):
+        brightness = halve(halve(channels.planes(pixels, value_range, 4).values)).mean(axis=0)
+        # Pure black and white are clipped, or are no part of the picture.
+        is_usable = (brightness > 0) & (brightness < 0.999)
+        if pixels.valid is not None:
+            is_usable &= pixels.valid[::4, ::4]
+        counts += np.bincount(_bins(brightness[is_usable]), minlength=_BINS)
     if not counts.any():
         return 1.0
     shifts = np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.scan import with_data
 from spirula.descriptors.windows import Window
 from spirula.images.raster import Raster
 from spirula.maps.channels import Channels, blur, shrink_planes
@@ -32,9 +33,11 @@ def at_known_scale(reader: WindowReader, raster: Raster, boxes: list[Box]) -> Wi
         return reader
     # Shrinking loses small regions, so an image with fine detail stays as it is, unless it is strange.
     has_detail = _has_fine_detail(raster, boxes)
-    if (has_detail and first < 0) or ((own := _probe(reader, raster, boxes, _PROBES)) < 0 and has_detail):
+    if has_detail and first < 0:
         return reader
-    best, least = reader, own
+    best, least = reader, _probe(reader, raster, boxes, _PROBES)
+    if has_detail and least < 0:
+        return reader
     for other in others:
         if (strangeness := _probe(other, raster, boxes, _PROBES)) > least - _GAIN:
             break
@@ -45,11 +48,10 @@ def at_known_scale(reader: WindowReader, raster: Raster, boxes: list[Box]) -> Wi
 def _has_fine_detail(raster: Raster, boxes: list[Box]) -> bool:
     """Judged by the blocks that have most of it, since it may lie in a few small regions."""
     energies = []
-    for box in spread_squares(boxes, _SIDE)[:_SQUARES]:
-        if (pixels := raster.pixels(box)).valid is None or pixels.valid.any():
-            planes = Channels(raster.bands, raster.is_picture).planes(pixels, raster.value_range, _BLOCK).detailed[:1]
-            octaves = np.abs(np.diff(np.concatenate([planes, blur(planes, 1), blur(planes, 2)]), axis=0))
-            energies.append(shrink_planes(octaves, _BLOCK).reshape(2, -1))
+    for _, pixels in with_data(raster, spread_squares(boxes, _SIDE)[:_SQUARES]):
+        planes = Channels(raster.bands, raster.is_picture).planes(pixels, raster.value_range, _BLOCK).detailed[:1]
+        octaves = np.abs(np.diff(np.concatenate([planes, blur(planes, 1), blur(planes, 2)]), axis=0))
+        energies.append(shrink_planes(octaves, _BLOCK).reshape(2, -1))
     finest, coarser = np.quantile(np.hstack(energies), 0.97, axis=1) if energies else (1, 0)
     return bool(finest > _FINE * coarser)
 

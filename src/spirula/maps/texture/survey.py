@@ -1,10 +1,12 @@
 """The first pass over an image. It takes a sample, so that every tile is then treated alike."""
 
+import itertools
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.scan import with_data
 from spirula.images.conversion import Pixels
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
@@ -57,15 +59,11 @@ def take_survey(
 ) -> tuple[Survey | None, list[Array]]:
     """The survey, unless there is no data, and the nodes of its sample."""
     sample, whole = [], None
-    for box in _candidates(boxes, _SIDE * step):
-        pixels = raster.pixels(box)
-        if pixels.valid is None or pixels.valid.any():
-            features = Features.of(pixels, channels, value_range, step)
-            rows, columns = (-(-side // (_APART * NODE * CELL * step)) * _APART for side in shape_of(box))
-            sample.append(np.ascontiguousarray(features.nodes[:, :rows, :columns]))
-            whole = features if boxes == [box] == [(0, 0, raster.width, raster.height)] else None
-        if len(sample) == _SQUARES:
-            break
+    for box, pixels in itertools.islice(with_data(raster, _candidates(boxes, _SIDE * step)), _SQUARES):
+        features = Features.of(pixels, channels, value_range, step)
+        rows, columns = (-(-side // (_APART * NODE * CELL * step)) * _APART for side in shape_of(box))
+        sample.append(np.ascontiguousarray(features.nodes[:, :rows, :columns]))
+        whole = features if boxes == [box] == [(0, 0, raster.width, raster.height)] else None
     return Survey(channels, value_range, step, *_whitening(sample), whole) if sample else None, sample
 
 
