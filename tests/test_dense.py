@@ -5,8 +5,8 @@ import tifffile
 from samples import texture
 
 import spirula
+from spirula.dense.boxes import slices, squares
 from spirula.dense.scan import Workers, scan_boxes, with_halo
-from spirula.maps.pieces import slices, squares
 
 IMAGE = texture("grain", shape=(150, 210)).astype(np.float32)
 

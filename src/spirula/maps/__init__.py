@@ -1,8 +1,9 @@
 """Label every pixel of an image. Other packages use only what is named here."""
 
+from spirula.dense.boxes import TILE
 from spirula.maps.mapper import Mapper, MapRequest
 from spirula.maps.marks.model import PixelModel, learn_marks
-from spirula.maps.pieces import TILE, UNKNOWN, Piece
+from spirula.maps.pieces import UNKNOWN, Piece
 from spirula.maps.regions import Region
 from spirula.maps.texture.reading import WindowScorer
 from spirula.maps.texture.windows import SMALLEST_WINDOW, map_windows

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import TILE, shape_of, squares
 from spirula.maps.graphs import connect
-from spirula.maps.pieces import TILE, shape_of, squares
 from spirula.maps.runs import Runs, find_runs
 from spirula.maps.scale import Scale
 from spirula.maps.store import PieceStore

@@ -10,11 +10,11 @@ from spirula.aliases import Array, Box
 from spirula.annotations import Marks, region_of
 from spirula.annotations.coco import CocoImage
 from spirula.annotations.documents import is_document
+from spirula.dense.boxes import TILE, centres, slices, square_of, squares
 from spirula.errors import ImageError, UnmarkedPageError
 from spirula.images.masks import mask_for
 from spirula.images.raster import Raster, as_raster
 from spirula.maps.glass import find_tissue
-from spirula.maps.pieces import TILE, centres, slices, square_of, squares
 
 _MOST_MASK_PIXELS = 1 << 26
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spirula.aliases import Array, Box
-from spirula.maps.pieces import centres
+from spirula.dense.boxes import centres
 
 
 class Preview:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import shape_of
 from spirula.kernels.labelling import keep_best, softmax_in_place
-from spirula.maps.pieces import UNKNOWN, Piece, shape_of
+from spirula.maps.pieces import UNKNOWN, Piece
 
 
 def softmax(scores: Array) -> Array:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from spirula.aliases import Array, Box, Label
+from spirula.dense.boxes import TILE
 from spirula.maps.components import Components
 from spirula.maps.outlines import Outlines
-from spirula.maps.pieces import TILE
 from spirula.maps.scale import Scale
 from spirula.maps.store import PieceStore
 

@@ -6,7 +6,8 @@ import imagecodecs
 import numpy as np
 
 from spirula.aliases import Array, Box
-from spirula.maps.pieces import UNKNOWN, Piece, overlap, shape_of, slices, square_of, squares
+from spirula.dense.boxes import overlap, shape_of, slices, square_of, squares
+from spirula.maps.pieces import UNKNOWN, Piece
 from spirula.maps.previews import Preview
 from spirula.maps.runs import find_runs
 from spirula.maps.spool import Spool

@@ -11,12 +11,13 @@ from PIL import Image
 from spirula.aliases import Array, Box, FilePath, Label
 from spirula.annotations.legend import Legend
 from spirula.atomic import replacing
+from spirula.dense.boxes import shape_of, slices, squares
 from spirula.errors import OptionError
 from spirula.images.display import for_display
 from spirula.images.raster import Raster
 from spirula.maps import drawing
 from spirula.maps.label_values import check_fits_png, palette_of, value_table
-from spirula.maps.pieces import UNKNOWN, shape_of, slices, squares
+from spirula.maps.pieces import UNKNOWN
 from spirula.maps.region_files import GEOJSON_SUFFIXES, TABLE_SUFFIX, region_table, write_geojson
 from spirula.maps.regions import Region, Regions
 from spirula.maps.runs import find_runs

@@ -9,7 +9,7 @@ import numpy as np
 
 from spirula.aliases import Array, Box, FilePath
 from spirula.atomic import replacing
-from spirula.maps.pieces import squares
+from spirula.dense.boxes import squares
 from spirula.maps.tiff_tags import Tag, band_names, ground_tags, size_options
 
 if TYPE_CHECKING:

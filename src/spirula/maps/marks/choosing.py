@@ -9,7 +9,7 @@ from functools import cache, partial
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.maps.channels import Channels
+from spirula.dense.channels import Channels
 from spirula.maps.marks.features import STEPS
 from spirula.maps.marks.methods import NEAR_LEVELS, Method, Structure, Textures
 from spirula.maps.marks.samples import Marked, Samples

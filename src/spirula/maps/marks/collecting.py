@@ -9,11 +9,11 @@ import numpy as np
 
 from spirula.aliases import Array, Box
 from spirula.annotations import Annotated, Marks
+from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.errors import SpirulaError
 from spirula.images.sources import naming
 from spirula.maps.marks.features import SPOT, TileMarks, TileSampler, TileSamples
-from spirula.maps.marks.pages import PageReader
 from spirula.maps.marks.samples import Marked, Samples
 from spirula.maps.structure import pyramid
 from spirula.threads import in_order, thread_count

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import slices
+from spirula.dense.channels import Channels, Planes, blur, values_at
 from spirula.images.conversion import Pixels
 from spirula.images.ranges import ValueRange
 from spirula.kernels.neighbourhoods import CELL
-from spirula.maps.channels import Channels, Planes, blur, values_at
 from spirula.maps.marks.samples import FARTHEST, Marked, Samples
-from spirula.maps.pieces import slices
 from spirula.maps.structure import pyramid
 from spirula.maps.texture.cells import NODE, cell_features, nodes_of
 from spirula.maps.texture.labeller import FIRST_BLUR

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.maps.channels import Channels
+from spirula.dense.channels import Channels
 from spirula.maps.marks.features import node_columns
 from spirula.maps.marks.samples import FARTHEST, Marked, Samples
 from spirula.maps.structure import pyramid

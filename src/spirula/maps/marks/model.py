@@ -10,6 +10,7 @@ import numpy as np
 from spirula.aliases import Array, Bands, Box, FilePath, ImageSource
 from spirula.annotations import Legend, gather_annotated
 from spirula.batch import Running
+from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers
 from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.images.raster import Raster
@@ -17,7 +18,6 @@ from spirula.maps.mapper import Mapper, MapRequest
 from spirula.maps.marks import storage
 from spirula.maps.marks.choosing import choose_method
 from spirula.maps.marks.collecting import collect
-from spirula.maps.marks.pages import PageReader
 from spirula.maps.marks.report import MarksReport
 from spirula.maps.marks.samples import Marked
 from spirula.maps.marks.storage import Learnt

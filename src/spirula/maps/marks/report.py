@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from spirula.aliases import Array, Label
-from spirula.maps.channels import Channels
+from spirula.dense.channels import Channels
 from spirula.maps.marks.methods import Method
 from spirula.maps.marks.samples import Marked, Samples
 

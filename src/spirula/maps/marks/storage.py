@@ -7,12 +7,12 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.annotations import Legend
+from spirula.dense.channels import Channels
+from spirula.dense.pages import PageReader
 from spirula.descriptors.intake import Intake
 from spirula.descriptors.record import section
-from spirula.maps.channels import Channels
 from spirula.maps.marks.features import STEPS
 from spirula.maps.marks.methods import Labeller, Method, Structure, Textures
-from spirula.maps.marks.pages import PageReader
 from spirula.maps.marks.samples import Marked, Samples
 from spirula.maps.structure import pyramid
 from spirula.maps.structure.labeller import StructureLabeller

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Box
+from spirula.dense.boxes import overlap, slices
 from spirula.images.arrays import white_level
 from spirula.images.conversion import Pixels
 from spirula.images.ranges import ValueRange, to_type_range
-from spirula.maps.pieces import overlap, slices
 
 
 def without_captions(pixels: Pixels, value_range: ValueRange, tile: Box, frame: Box) -> Pixels:

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import spread_squares
+from spirula.dense.channels import Channels, halve
 from spirula.dense.scan import with_data
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
-from spirula.maps.channels import Channels, halve
-from spirula.maps.pieces import spread_squares
 
 log = logging.getLogger(__name__)
 

@@ -8,13 +8,14 @@ from typing import Self
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import around, slices
+from spirula.dense.channels import Channels, Planes, blur
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.images.conversion import Pixels
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.kernels.labelling import add_enlarged
-from spirula.maps.channels import Channels, Planes, blur
-from spirula.maps.pieces import Piece, around, slices
+from spirula.maps.pieces import Piece
 from spirula.maps.probabilities import as_bytes, best_of, empty_piece, softmax
 from spirula.maps.structure import pyramid
 from spirula.maps.structure.captions import without_captions

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.dense.channels import Channels, Planes, halve, values_at
 from spirula.kernels.neighbourhoods import SHAPE_FEATURES, ring_shapes
-from spirula.maps.channels import Channels, Planes, halve, values_at
 
 LEVELS = 6
 MULTIPLE = 2 ** (LEVELS - 1)  # of a tile's sides

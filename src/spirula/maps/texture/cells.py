@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.dense.channels import Channels, Planes, blur, shrink_planes
 from spirula.kernels.neighbourhoods import CELL, CODES, DIRECTED, pool_ring
-from spirula.maps.channels import Channels, Planes, blur, shrink_planes
 
 NODE = 2  # cells a side
 

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.channels import Channels, blur, shrink_planes
 from spirula.dense.scan import Workers
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
-from spirula.maps.channels import Channels, blur, shrink_planes
 from spirula.maps.pieces import UNKNOWN, Piece
 from spirula.maps.probabilities import empty_piece, winners_of
 from spirula.maps.texture.cells import gain_response, undirected_axes

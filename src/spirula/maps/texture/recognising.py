@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import slices
+from spirula.dense.channels import shrink_planes
 from spirula.images.conversion import Pixels
 from spirula.kernels.neighbourhoods import CELL
-from spirula.maps.channels import shrink_planes
-from spirula.maps.pieces import slices
 from spirula.maps.texture.cells import NODE
 from spirula.maps.texture.reading import WindowReader
 from spirula.maps.texture.segments import nested_segments, windows_of

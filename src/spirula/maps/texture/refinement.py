@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.dense.channels import blur
 from spirula.kernels.labelling import blend_scores
-from spirula.maps.channels import blur
 from spirula.maps.probabilities import softmax, winners_of
 from spirula.maps.texture.cells import NODE
 from spirula.maps.texture.discriminant import Discriminant, Moments, products

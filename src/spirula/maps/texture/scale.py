@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import spread_squares
+from spirula.dense.channels import Channels, blur, shrink_planes
 from spirula.dense.scan import with_data
 from spirula.descriptors.windows import Window
 from spirula.images.raster import Raster
-from spirula.maps.channels import Channels, blur, shrink_planes
-from spirula.maps.pieces import spread_squares
 from spirula.maps.texture.reading import WindowReader
 
 _SHRINKINGS = (2, 3, 4, 6, 8)

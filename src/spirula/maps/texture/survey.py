@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import around, shape_of, spread_squares
+from spirula.dense.channels import Channels, shrink_planes
 from spirula.dense.scan import with_data
 from spirula.images.conversion import Pixels
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.kernels.neighbourhoods import CELL
-from spirula.maps.channels import Channels, shrink_planes
-from spirula.maps.pieces import around, shape_of, spread_squares
 from spirula.maps.texture.cells import NODE, cell_features, nodes_of
 from spirula.maps.texture.discriminant import variance_floor
 from spirula.maps.texture.refinement import BLOCK

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import slices
+from spirula.dense.channels import blur, enlarge
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.images.conversion import Pixels
 from spirula.images.raster import Raster
 from spirula.kernels.neighbourhoods import CELL
-from spirula.maps.channels import blur, enlarge
-from spirula.maps.pieces import UNKNOWN, Piece, slices
+from spirula.maps.pieces import UNKNOWN, Piece
 from spirula.maps.probabilities import as_bytes, best_of, empty_piece, softmax, winners_of
 from spirula.maps.texture.cells import NODE
 from spirula.maps.texture.refinement import BLOCK, refine

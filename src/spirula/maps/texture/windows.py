@@ -14,15 +14,16 @@ from numbers import Integral
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import overlap, slices, square_of, squares
+from spirula.dense.channels import Channels, blur
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.descriptors.preparation import range_for
 from spirula.errors import OptionError, TooSmallError
 from spirula.images.ranges import BYTES, UNKNOWN_RANGE, Certainty
 from spirula.images.raster import Raster
 from spirula.kernels.neighbourhoods import CELL
-from spirula.maps.channels import Channels, blur
 from spirula.maps.mapper import MapRequest
-from spirula.maps.pieces import UNKNOWN, Piece, overlap, slices, square_of, squares
+from spirula.maps.pieces import UNKNOWN, Piece
 from spirula.maps.probabilities import empty_piece, winners_of
 from spirula.maps.texture.cells import NODE
 from spirula.maps.texture.reading import WindowReader, WindowScorer

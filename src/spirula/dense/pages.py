@@ -1,4 +1,4 @@
-"""How a model that learns from marks reads a page, and knows one that it has seen."""
+"""How a model that looks at every pixel reads a page, and knows one that it has seen."""
 
 import hashlib
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from spirula.aliases import Array, Bands, ImageSource
+from spirula.dense.channels import Channels
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.intake import Intake
 from spirula.descriptors.preparation import open_for
@@ -19,7 +20,6 @@ from spirula.images.gaps import zero_gaps
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.images.sources import naming
-from spirula.maps.channels import Channels
 
 _GLIMPSES, _GLIMPSE_SIDE = 3, 256  # along each side of a huge page
 _WHOLE_PIXELS = 1 << 24
