@@ -1,6 +1,7 @@
 """Describe many images, in input order: on threads, a GPU or a cluster."""
 
 import itertools
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypedDict
@@ -20,6 +21,9 @@ from spirula.images.sources import Images, absolute, list_images, list_masks, na
 from spirula.memory import require_memory
 from spirula.threads import allowing, in_order, limiting_libraries, thread_count
 
+log = logging.getLogger(__name__)
+
+_NAMED_FAULTS = 20
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
 
 
@@ -139,6 +143,16 @@ def describe_run(
             outcomes.append(named(problem, image, number))
     finished = iter(descriptor.finish([each.views for each in outcomes if isinstance(each, Description)]))
     return [each._replace(views=next(finished)) if isinstance(each, Description) else each for each in outcomes]
+
+
+def settle_faults(faults: list[str], skip_unreadable: bool, has_others: bool) -> None:
+    """For training: refuse the images that could not be read, all at once, or else say that they are skipped."""
+    if faults and not (skip_unreadable and has_others):
+        more = [f"… and {len(faults) - _NAMED_FAULTS} more"] * (len(faults) > _NAMED_FAULTS)
+        hint = ", or pass --skip-unreadable (in Python, skip_unreadable=True)" if has_others else ""
+        raise ImageError("\n".join(faults[:_NAMED_FAULTS] + more) + hint)
+    for fault in faults:
+        log.warning("skipped %s", fault)
 
 
 def raising[Result](outcomes: Iterable[Result | SpirulaError]) -> Iterator[Result]:

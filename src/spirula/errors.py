@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 
 
 class SpirulaError(ValueError):
@@ -48,3 +49,9 @@ def unknown_choice(kind: str, given: object, valid: Iterable[str]) -> OptionErro
     nearest = get_close_matches(str(given).lower(), choices, n=1, cutoff=0.5)
     guess = f"did you mean {nearest[0]!r}? The" if nearest else "the"
     return OptionError(f"unknown {kind} {given!r}: {guess} choices are {', '.join(choices)}")
+
+
+def check_rate(false_alarms: object) -> float:
+    if not isinstance(false_alarms, Real) or not 0 <= float(false_alarms) < 1:
+        raise OptionError(f"the rate of false alarms is a share from 0 to below 1, such as 0.05, not {false_alarms!r}")
+    return float(false_alarms)

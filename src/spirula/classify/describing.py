@@ -8,19 +8,16 @@ from typing import Unpack
 import numpy as np
 
 from spirula.aliases import Array, Label
-from spirula.batch import Running, describe_each
+from spirula.batch import Running, describe_each, settle_faults
 from spirula.descriptors.base import Description, Descriptor
 from spirula.descriptors.function import Function
 from spirula.descriptors.intake import Intake
-from spirula.errors import ImageError, SpirulaError, UnmarkedPageError
+from spirula.errors import SpirulaError, UnmarkedPageError
 from spirula.images.arrays import is_path
 from spirula.images.labels import Labelled
 from spirula.memory import require_memory
 
 log = logging.getLogger(__name__)
-
-
-_NAMED_FAULTS = 20
 
 
 def number_classes(labelled: Labelled) -> Array:
@@ -76,13 +73,7 @@ def describe_usable[Kept](
             require_memory(len(labelled) * len(outcome.views), outcome.views.shape[1])
         found.append(keep(number, outcome))
         kept.append(number)
-    faults = faults or ([] if kept else unmarked)
-    if faults and not (skip_unreadable and kept):
-        more = [f"… and {len(faults) - _NAMED_FAULTS} more"] * (len(faults) > _NAMED_FAULTS)
-        hint = ", or pass --skip-unreadable (in Python, skip_unreadable=True)" if kept else ""
-        raise ImageError("\n".join(faults[:_NAMED_FAULTS] + more) + hint)
-    for fault in faults:
-        log.warning("skipped %s", fault)
+    settle_faults(faults or ([] if kept else unmarked), skip_unreadable, bool(kept))
     usable = labelled.take(kept)
     left = set(usable.labels)
     lost: list[Label] = [label for label in labelled.classes if label not in left]

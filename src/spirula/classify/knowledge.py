@@ -1,7 +1,6 @@
 """All that a model holds, and how it grows from labelled images."""
 
 import logging
-from numbers import Real
 from typing import NamedTuple, Unpack
 
 from spirula.aliases import Array, Label
@@ -12,7 +11,6 @@ from spirula.classify.judge import Judge
 from spirula.classify.learning import learn, plan_course
 from spirula.classify.report import Report
 from spirula.descriptors.base import Descriptor
-from spirula.errors import OptionError
 from spirula.images.labels import Labelled
 
 log = logging.getLogger(__name__)
@@ -44,9 +42,3 @@ def acquire(
     for note in report.notes:
         log.warning("%s", note)
     return Knowledge(descriptor, rule.spec, classes, judges, report, memory.pack())
-
-
-def check_rate(false_alarms: object) -> float:
-    if not isinstance(false_alarms, Real) or not 0 <= float(false_alarms) < 1:
-        raise OptionError(f"the rate of false alarms is a share from 0 to below 1, such as 0.05, not {false_alarms!r}")
-    return float(false_alarms)

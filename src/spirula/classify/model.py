@@ -20,12 +20,12 @@ from spirula.classify import storage
 from spirula.classify.collecting import Collection
 from spirula.classify.heads import BRIGHTNESS, route
 from spirula.classify.judge import heads_of, judge_windows
-from spirula.classify.knowledge import Knowledge, acquire, check_rate
+from spirula.classify.knowledge import Knowledge, acquire
 from spirula.classify.memory import Memory
 from spirula.classify.prediction import Prediction
 from spirula.descriptors.base import Description
 from spirula.descriptors.preparation import open_for
-from spirula.errors import OptionError, SpirulaError, StoreError
+from spirula.errors import OptionError, SpirulaError, StoreError, check_rate
 from spirula.fitting import with_bands, with_white
 from spirula.images.labels import gather, respelt
 from spirula.images.ranges import UNKNOWN_RANGE, Certainty

@@ -8,12 +8,12 @@ from spirula.aliases import Bands, Label
 from spirula.batch import Running
 from spirula.classifiers.catalogue import find_classifier
 from spirula.classify.collecting import Collection
-from spirula.classify.knowledge import acquire, check_rate
+from spirula.classify.knowledge import acquire
 from spirula.classify.memory import Memory
 from spirula.classify.model import Model
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
-from spirula.errors import OptionError
+from spirula.errors import OptionError, check_rate
 from spirula.fitting import adapted, fitted
 from spirula.images.labels import gather
 from spirula.maps import PixelModel, learn_marks

@@ -69,19 +69,24 @@ def gather(
     pages = all_pages(found.images)
     labels = [labels] if is_single(images) and np.isscalar(labels) else labels
     labels = _for_each_page(found.labels if labels is None else labels, "labels", pages)
-    groups = _for_each_page(found.groups if groups is None else groups, "groups", pages)
+    groups = groups_of_pages(found.groups if groups is None else groups, pages)
     for number, label in enumerate(labels):
         if not isinstance(label, str | int | float) or label != label:
             raise OptionError(f"label {number} is {label!r}: a label is text or a number")
-    labels, groups = unify(labels), unify(groups)
+    labels = unify(labels)
     _warn_of_twins(labels)
-    groups = [
-        _stack_of(image) if group is None or group != group else group
-        for image, group in zip(pages.images, groups, strict=True)
-    ]
     return Labelled(
         pages.images, labels, groups, list_masks(masks, images, pages) or pages.spread(found.masks, "masks")
     )
+
+
+def groups_of_pages(groups: Any, pages: Pages) -> list[Hashable]:
+    """Each page's group: the one that is given, or else its stack, or else None."""
+    given = [None] * len(pages.images) if groups is None else unify(_for_each_page(groups, "groups", pages))
+    return [
+        _stack_of(image) if group is None or group != group else group
+        for image, group in zip(pages.images, given, strict=True)
+    ]
 
 
 def respelt(labelled: Labelled, classes: Sequence[Label]) -> Labelled:
