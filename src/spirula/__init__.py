@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from spirula.images.raster import Raster as Raster
     from spirula.images.raster import open_image as open_image
     from spirula.images.raster import read_image as read_image
+    from spirula.inspection import Defect as Defect
+    from spirula.inspection import Inspection as Inspection
+    from spirula.inspection import Inspector as Inspector
+    from spirula.inspection import train_inspector as train_inspector
     from spirula.loading import load_model as load_model
     from spirula.maps import PixelModel as PixelModel
     from spirula.maps import Region as Region
@@ -34,9 +38,12 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `import spirula` and `spirula --help` do not wait for Numba.
 _HOMES = {
+    "Defect": "inspection",
     "Descriptor": "descriptors.base",
     "Hit": "search.index",
     "Index": "search.index",
+    "Inspection": "inspection",
+    "Inspector": "inspection",
     "Model": "classify.model",
     "PixelModel": "maps",
     "Prediction": "classify.prediction",
@@ -61,6 +68,7 @@ _HOMES = {
     "read_labels": "images.label_images",
     "read_mask": "images.masks",
     "train": "classify.training",
+    "train_inspector": "inspection",
 }
 __all__ = list(_HOMES)
 __version__ = "0.1.0"

@@ -32,10 +32,12 @@ class PageReader:
     channels: Channels
 
     @classmethod
-    def for_images(cls, images: Sequence[ImageSource], bands: Bands) -> Self:
+    def for_images(cls, images: Sequence[ImageSource], bands: Bands, always_color: bool = False) -> Self:
         intake = adapted(Texture(), images, bands).intake
         if intake.band_counts != PICTURES or intake.bands:
             return cls(intake, Channels(len(intake.bands or ()) or intake.band_counts[0], is_picture=False))
+        if always_color:
+            return cls(intake, Channels(3, is_picture=True))
         # Grey pictures are often saved as RGB, and must give the same model.
         reader = cls(intake, Channels(1, is_picture=True))
         some = images[:: -(-len(images) // _FIRST_LOOK)]

@@ -1,0 +1,56 @@
+"""Filters for spots and for short lines, each as blind as can be to the good surface's own pattern.
+
+Such a filter is the flaw's shape, multiplied by the inverse covariance of the surface's patches.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spirula.aliases import Array
+from spirula.inspection.tiles import Tile
+from spirula.kernels.flaws import REACH, TAPS
+
+ANGLES = np.arange(8) * np.pi / 8  # of the lines, clockwise from a row
+NOISE = 0.003  # that even a flawless surface is taken to have, as a share of its brightness
+
+_SIDE = 2 * REACH + 1
+_SPOT, _LINE = 1.0, (3.0, 0.6)  # the deviations of the shapes, in pixels
+_RIDGE = 0.01
+_PATCHES = 500  # of each tile
+
+
+def some_patches(padded: Array, tile: Tile, random: np.random.Generator) -> Array:
+    """Rows of pixels, less their mean, from one level of a tile's pyramid. That is padded by `REACH`."""
+    windows = sliding_window_view(padded, (_SIDE, _SIDE))
+    patches = windows[tile.some_places(len(windows), _PATCHES, random)].reshape(-1, _SIDE**2)
+    return np.asarray(patches - patches.mean(axis=1, keepdims=True))
+
+
+def fit_filters(patches: Sequence[Array]) -> Array:
+    """The spot's and then the lines', as `filter_peaks` takes them. On the good surface each deviates by about 1."""
+    rows = np.concatenate(patches, dtype=np.float64)
+    if _LIMIT and len(rows):
+        # A few strong edges must not decide what the surface is like.
+        norms = np.linalg.norm(rows, axis=1)
+        rows *= np.minimum(_LIMIT * np.median(norms) / (norms + 1e-12), 1)[:, np.newaxis]
+    covariance = rows.T @ rows / max(len(rows), 1)
+    covariance = (covariance + covariance[::-1, ::-1]) / 2 + NOISE**2 * np.eye(_SIDE**2)
+    shapes = _shapes()
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    filters = np.linalg.solve(covariance + _RIDGE * covariance.diagonal().mean() * np.eye(_SIDE**2), shapes.T).T
+    filters -= filters.mean(axis=1, keepdims=True)
+    filters /= np.sqrt(np.vecdot(filters @ covariance, filters))[:, np.newaxis]
+    filters[:, TAPS - 1] /= 2  # the centre is its own opposite
+    return np.ascontiguousarray(filters[:, :TAPS], np.float32)
+
+
+_LIMIT = 2
+
+
+def _shapes() -> Array:
+    y, x = np.indices((_SIDE, _SIDE)).reshape(2, -1) - REACH
+    cosines, sines = np.cos(ANGLES)[:, np.newaxis], np.sin(ANGLES)[:, np.newaxis]
+    along, across = (x * cosines + y * sines) / _LINE[0], (y * cosines - x * sines) / _LINE[1]
+    return np.asarray(np.exp(-np.vstack([(x**2 + y**2) / _SPOT**2, along**2 + across**2]) / 2))

@@ -1,0 +1,127 @@
+"""Look over the good images once, and choose the tiles to learn from."""
+
+import hashlib
+import itertools
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spirula.aliases import Box, ImageSource
+from spirula.batch import settle_faults
+from spirula.dense.boxes import shape_of, slices
+from spirula.dense.pages import PageReader
+from spirula.dense.scan import Workers
+from spirula.descriptors.histograms import cell_edges
+from spirula.descriptors.preparation import no_data
+from spirula.errors import OptionError, SpirulaError
+from spirula.images.sources import named
+from spirula.inspection.scanning import SMALLEST_SIDE, Page
+from spirula.inspection.tiles import Sample
+from spirula.threads import in_order, thread_count
+
+FEWEST_GROUPS = 3  # that can check each other; with fewer, the tiles of an image must do that
+
+_MOST_VALUES, _MOST_SAMPLES = 12_000_000, 96
+
+
+class Source(NamedTuple):
+    """A page that could be read."""
+
+    image: ImageSource
+    mask: Any
+    fingerprint: int
+    group: int
+    shape: tuple[int, int]
+    bands: int
+
+
+def look_over(
+    reader: PageReader, pages: Sequence[tuple[ImageSource, Any, Hashable]], skip_unreadable: bool, workers: Workers
+) -> list[Source]:
+    """Each of the `pages` comes with its mask and its group. A copy of an earlier one is left out."""
+
+    def look(number: int) -> Source | SpirulaError:
+        image, mask, group = pages[number]
+        try:
+            page = Page.open(reader, image, mask)
+            fingerprint, shape = reader.fingerprint(page.raster), page.raster.level_shapes[0]
+        except OptionError:
+            raise
+        except SpirulaError as problem:
+            return named(problem, image, number)
+        return Source(
+            image, mask, fingerprint, fingerprint if group is None else _digest(group), shape, page.raster.bands
+        )
+
+    found: dict[Hashable, Source] = {}
+    faults = []
+    for done, outcome in enumerate(in_order(look, range(len(pages)), thread_count(workers.jobs)), 1):
+        if isinstance(outcome, SpirulaError):
+            faults.append(str(outcome))
+        else:  # One image may be given once for each of several masks.
+            found.setdefault((outcome.fingerprint, None if outcome.mask is None else done), outcome)
+        if workers.progress:
+            workers.progress("Reading", done, len(pages))
+    settle_faults(faults, skip_unreadable, bool(found))
+    return list(found.values())
+
+
+def choose_samples(reader: PageReader, sources: Sequence[Source], old: Sequence[Sample], side: int) -> list[Sample]:
+    """Every image gives a tile before any gives a second, until there are as many as a model may keep."""
+    random, again = np.random.default_rng(0), {each.fingerprint for each in sources}
+    old = [each for each in old if each.image not in again]
+    is_few = len({each.group for each in sources} | {each.group for each in old}) < FEWEST_GROUPS
+    turns: list[tuple[int, float, Sample | tuple[int, Box]]] = []
+    seen: Counter[int] = Counter()
+    for sample in old:
+        turns.append((seen[sample.image], random.random(), sample))
+        seen[sample.image] += 1
+    # A few images that are added to many must not be left to chance.
+    head_start = len(sources) <= len(seen) // 2
+    for number, source in enumerate(sources):
+        boxes = list(_boxes(source.shape, side, 2 if is_few else 1))
+        if source.mask is not None and len(boxes) > 1:
+            page = Page.open(reader, source.image, source.mask)
+            boxes = [box for box in boxes if page.mask is None or page.mask[slices(box)].any()]
+        turns += [
+            (turn, random.random() - head_start, (number, boxes[n]))
+            for turn, n in enumerate(random.permutation(len(boxes)))
+        ]
+    chosen: list[Sample | tuple[int, Box]] = []
+    values = 0
+    for _, _, choice in sorted(turns, key=lambda each: each[:2])[:_MOST_SAMPLES]:
+        if values > _MOST_VALUES and len(chosen) >= 2 * FEWEST_GROUPS:
+            break
+        chosen.append(choice)
+        box, bands = (
+            (choice.tile.box, len(choice.tile.values))
+            if isinstance(choice, Sample)
+            else (choice[1], sources[choice[0]].bands)
+        )
+        values += bands * int(np.prod(shape_of(box)))
+    samples = [each for each in chosen if isinstance(each, Sample)]
+    for number, wanted in itertools.groupby(
+        sorted(each for each in chosen if not isinstance(each, Sample)), lambda each: each[0]
+    ):
+        source = sources[number]
+        page = Page.open(reader, source.image, source.mask)
+        tiles = (page.tile(box) for _, box in wanted)
+        samples += [Sample(tile.as_kept(), source.fingerprint, source.group) for tile in tiles if tile is not None]
+    if not samples:
+        raise no_data()
+    return samples
+
+
+def _boxes(shape: tuple[int, int], side: int, least: int) -> Iterator[Box]:
+    """Equal ones, of which there are at `least` so many each way if there is room."""
+    counts = (max(-(-length // side), min(least, length // SMALLEST_SIDE)) for length in shape)
+    rows, columns = (cell_edges(length, count).tolist() for length, count in zip(shape, counts, strict=True))
+    for (top, bottom), (left, right) in itertools.product(itertools.pairwise(rows), itertools.pairwise(columns)):
+        yield left, top, right, bottom
+
+
+def _digest(group: Hashable) -> int:
+    """A model keeps no name of a group."""
+    return int.from_bytes(hashlib.sha256(str(group).encode(errors="replace")).digest()[:8])

@@ -1,0 +1,175 @@
+"""Inspectors."""
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from samples import save, texture, tinted
+
+import spirula
+from spirula.errors import StoreError
+from spirula.inspection.surface import SurfaceDetectors
+from spirula.inspection.tail import Peak, Tail
+
+SHAPE = 96, 96
+SPOT = np.s_[40:64, 30:54]
+
+
+def good(seeds, shape=SHAPE):
+    return [texture("grain", seed, shape) // 2 + 50 for seed in seeds]
+
+
+def scratched(image, level=255):
+    return cv2.line(image.copy(), (30, 40), (54, 64), level)
+
+
+def patched(image, change):
+    image = image.copy()
+    image[SPOT] = change(image)[SPOT]
+    return image
+
+
+def is_at_the_spot(result):
+    left, top, right, bottom = result.defects[0].box
+    return result.defective and 14 <= left < right <= 70 and 24 <= top < bottom <= 80
+
+
+@pytest.fixture(scope="module")
+def inspector():
+    return spirula.train_inspector(good(range(12)))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        scratched,
+        lambda image: cv2.circle(image.copy(), (42, 52), 4, 0, -1),
+        lambda image: patched(image, lambda whole: cv2.blur(whole, (9, 9))),
+        lambda image: patched(image, lambda whole: texture("stripes") // 2 + 50),
+    ],
+    ids=["scratch", "hole", "smear", "weave"],
+)
+def test_a_flaw_is_found_where_it_is(inspector, spoil):
+    [result] = inspector.inspect(spoil(*good([50])))
+    assert is_at_the_spot(result)
+    assert (result.heat.shape, result.heat.max(), result.defects[0].score) == (SHAPE, result.score, result.score)
+    assert result.heat_preview((7, 5)).max() == result.score
+    assert np.array_equal(result.read_heat((5, 9, 50, 70)), result.heat[9:70, 5:50])
+
+
+def test_good_images_pass_at_about_the_chosen_rate_whatever_their_size(inspector):
+    images = good(range(100, 160))
+    assert sum(each.defective for each in inspector.inspect(images)) <= 7
+    assert 8 < sum(each.defective for each in inspector.inspect(images, false_alarms=0.5)) < 45
+    assert sum(each.defective for each in inspector.inspect(good(range(8), (400, 500)))) <= 1
+    assert "parts" in inspector.report.notes[0]
+
+
+def test_exposure_depth_and_a_grey_picture_in_colour_change_nothing(inspector):
+    image = scratched(*good([50]), level=200)
+    copies = [image, image * np.uint16(257), image / 255 * 0.5, tinted(image, (1, 1, 1))]
+    scores = [each.score for each in inspector.inspect(copies)]
+    assert scores == pytest.approx([scores[0]] * 4, rel=0.01)
+
+
+def test_another_weave_throughout_is_flawed(inspector):
+    assert inspector.inspect(texture("stripes") // 2 + 50)[0].defective
+
+
+@pytest.mark.parametrize("tint", [(1, 1, 1), (1, 0.8, 0.6), (1, 0.9, 0.8, 0.7, 0.6)])
+def test_a_stain_of_the_same_brightness_is_found_in_any_bands(tint):
+    *images, clean = [tinted(each, tint) for each in good(range(7))]
+    shift = np.r_[1.15, 1 - 0.15 / tint[1], [1] * (len(tint) - 2)]
+    found = spirula.train_inspector(images).inspect([patched(clean, lambda whole: whole * shift), clean // 2])
+    assert (is_at_the_spot(found[0]), found[1].score < found[0].score / 4) == (True, True)
+
+
+def test_a_flawed_image_among_the_good_ones_is_named_and_left_out():
+    images = good(range(10))
+    inspector = spirula.train_inspector([*images, scratched(*good([10]))])
+    assert inspector.report.suspects == ["image 10"]
+    assert is_at_the_spot(*inspector.inspect(scratched(*good([50]))))
+
+
+def test_the_edges_of_a_part_raise_no_alarm_and_hide_no_flaw():
+    def part(seed):
+        corners = cv2.boxPoints(((80 + seed % 5 * 2, 76 + seed % 3 * 3), (130, 126), seed % 7 * 2.0 - 6))
+        return np.where(cv2.fillPoly(np.zeros((160, 160)), [np.int32(corners)], 1), *good([seed], (160, 160)), 15)
+
+    inspector, image = spirula.train_inspector([part(seed) for seed in range(10)]), part(11)
+    clean, flawed = inspector.inspect([image, cv2.line(image.copy(), (70, 70), (95, 90), 230)])
+    assert (clean.defective, flawed.defective) == (False, True)
+
+
+def test_masks_and_gaps_hide_what_they_cover(inspector):
+    image, mask = scratched(*good([50])), np.ones(SHAPE, bool)
+    mask[36:68, 26:58] = False
+    for result in inspector.inspect([image, image], mask) + inspector.inspect(np.where(mask, image / 255, np.nan)):
+        assert (result.defective, result.heat[SPOT].max()) == (False, result.heat.min())
+
+
+def test_a_strip_is_inspected_alike_in_any_tiles_and_on_any_threads(inspector, tmp_path, monkeypatch):
+    [image] = good([50], (1400, 70))
+    cv2.circle(image, (30, 1024), 5, 0, -1)
+    tifffile.imwrite(tmp_path / "a.tif", image, rowsperstrip=64)
+    [one], [two] = inspector.inspect(image, jobs=1), inspector.inspect(tmp_path / "a.tif", jobs=2)
+    assert np.array_equal(one.heat, two.heat)
+    assert (len(one.defects), one.defects[0].box[1] < 1024 < one.defects[0].box[3]) == (1, True)
+    monkeypatch.setattr(SurfaceDetectors, "tile_side", 2048)
+    np.testing.assert_allclose(inspector.inspect(image)[0].heat, one.heat, atol=0.3)
+
+
+def test_one_large_image_or_a_flat_one_is_enough():
+    for images in (good([1], (200, 200)), [np.full(SHAPE, level, np.uint8) for level in (100, 110, 120)]):
+        inspector = spirula.train_inspector(images)
+        clean, flawed = inspector.inspect([images[0][:96, :96], scratched(images[0][:96, :96])])
+        assert (clean.defective, flawed.defective) == (False, True)
+
+
+def test_a_saved_inspector_inspects_and_grows_as_before(inspector, tmp_path):
+    inspector.save(tmp_path / "model")
+    loaded, stripes = spirula.load_model(tmp_path / "model"), [texture("stripes", seed) for seed in range(9)]
+    assert (loaded.summary(), loaded.inspect(stripes[8])) == (inspector.summary(), inspector.inspect(stripes[8]))
+    grown = loaded.add(stripes[:8])
+    assert (grown.report.images, grown.has_seen(stripes[0]), loaded.has_seen(stripes[0])) == (20, True, False)
+    assert [each.defective for each in grown.inspect([stripes[8], *good([50]), scratched(*good([50]))])] == [0, 0, 1]
+    with np.load(tmp_path / "model") as archive, (tmp_path / "damaged").open("wb") as file:
+        np.savez(file, **{name: array[1:] if "gains" in name else array for name, array in archive.items()})
+    with pytest.raises(StoreError, match="damaged"):
+        spirula.load_model(tmp_path / "damaged")
+
+
+def test_the_rate_and_bad_images_move_the_threshold(inspector):
+    strict, faint = inspector.add(false_alarms=1e-12), scratched(*good([50]), level=180)
+    guided = strict.add(bad=[faint])
+    assert [each.inspect(faint)[0].defective for each in (inspector, strict, guided)] == [True, False, True]
+    assert "catches 1 of the 1" in guided.report.notes[-1]
+
+
+def test_with_many_images_the_threshold_is_read_off_their_scores(random):
+    heat = random.gumbel(size=400) + 6 * (random.random(400) < 0.1)
+    tail = Tail.fit([Peak(each, each - 1, 500) for each in heat])
+    assert np.mean(tail.scores > tail.threshold(0.05)) == pytest.approx(0.05, abs=0.003)
+    assert tail.rate_at(tail.threshold(0.001)) == pytest.approx(0.001, rel=0.05)
+
+
+def test_a_texture_model_names_the_kinds(inspector, model):
+    [image] = good([50], (160, 160))
+    image[48:112, 48:112] = texture("stripes", 50, (64, 64))
+    assert inspector.inspect(image, kinds=model)[0].defects[0].kind == "stripes"
+
+
+def test_a_bad_image_fails_alone_and_mistakes_are_named(inspector, tmp_path):
+    (tmp_path / "b.png").write_text("nothing")
+    save(tmp_path / "a.png", *good([50])), save(tmp_path / "c.png", np.zeros((9, 99), np.uint8))
+    first, *faults = inspector.inspect_each(tmp_path)
+    assert (first.path.name, "b.png" in str(faults[0]), "too small" in str(faults[1])) == ("a.png", True, True)
+    for mistake, message in [
+        (lambda: spirula.train_inspector(tmp_path), "skip_unreadable"),
+        (lambda: spirula.train_inspector([]), "no images"),
+        (lambda: spirula.train_inspector(good([1]), descriptor="lbp"), "dinov2"),
+        (lambda: inspector.inspect(good([1]), false_alarms=5), "share from 0"),
+        (lambda: inspector.inspect(good([1]), kinds=inspector), "folders of classes"),
+    ]:
+        with pytest.raises(spirula.SpirulaError, match=message):
+            mistake()
