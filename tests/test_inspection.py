@@ -101,6 +101,16 @@ def test_the_edges_of_a_part_raise_no_alarm_and_hide_no_flaw():
     assert (clean.defective, flawed.defective) == (False, True)
 
 
+def test_a_twill_passes_at_any_size_and_under_any_mask():
+    y, x = np.indices((128, 128))
+    twills = [
+        np.uint8(each // 2 + 60 + 40 * np.sin((x + y + n) / 1.3)) for n, each in enumerate(good(range(11), y.shape))
+    ]
+    inspector, disc = spirula.train_inspector(twills[:10]), np.hypot(y - 64, x - 64) < 55
+    found = inspector.inspect([twills[10][:101, :70], twills[10][:35], twills[10]], [None, None, disc])
+    assert not any(each.defective for each in found)
+
+
 def test_masks_and_gaps_hide_what_they_cover(inspector):
     image, mask = scratched(*good([50])), np.ones(SHAPE, bool)
     mask[36:68, 26:58] = False
@@ -128,11 +138,12 @@ def test_one_large_image_or_a_flat_one_is_enough():
 
 def test_a_saved_inspector_inspects_and_grows_as_before(inspector, tmp_path):
     inspector.save(tmp_path / "model")
-    loaded, stripes = spirula.load_model(tmp_path / "model"), [texture("stripes", seed) for seed in range(9)]
-    assert (loaded.summary(), loaded.inspect(stripes[8])) == (inspector.summary(), inspector.inspect(stripes[8]))
-    grown = loaded.add(stripes[:8])
-    assert (grown.report.images, grown.has_seen(stripes[0]), loaded.has_seen(stripes[0])) == (20, True, False)
-    assert [each.defective for each in grown.inspect([stripes[8], *good([50]), scratched(*good([50]))])] == [0, 0, 1]
+    loaded, smoother = spirula.load_model(tmp_path / "model"), [cv2.blur(each, (5, 5)) for each in good(range(20, 29))]
+    assert (loaded.summary(), loaded.inspect(smoother[8])) == (inspector.summary(), inspector.inspect(smoother[8]))
+    assert loaded.inspect(smoother[8])[0].defective
+    grown = loaded.add(smoother[:8])
+    assert (grown.report.images, grown.has_seen(smoother[0]), loaded.has_seen(smoother[0])) == (20, True, False)
+    assert [each.defective for each in grown.inspect([smoother[8], *good([50]), scratched(*good([50]))])] == [0, 0, 1]
     with np.load(tmp_path / "model") as archive, (tmp_path / "damaged").open("wb") as file:
         np.savez(file, **{name: array[1:] if "gains" in name else array for name, array in archive.items()})
     with pytest.raises(StoreError, match="damaged"):
@@ -140,7 +151,7 @@ def test_a_saved_inspector_inspects_and_grows_as_before(inspector, tmp_path):
 
 
 def test_the_rate_and_bad_images_move_the_threshold(inspector):
-    strict, faint = inspector.add(false_alarms=1e-12), scratched(*good([50]), level=180)
+    strict, faint = inspector.add(false_alarms=1e-12), scratched(*good([50]), level=145)
     guided = strict.add(bad=[faint])
     assert [each.inspect(faint)[0].defective for each in (inspector, strict, guided)] == [True, False, True]
     assert "catches 1 of the 1" in guided.report.notes[-1]

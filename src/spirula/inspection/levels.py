@@ -16,7 +16,7 @@ from spirula.kernels.flaws import blend_highest, zone_peaks
 _ZONE_QUANTILE, _ZONE_POWER = 0.95, 1.3
 _EDGES_MATTER = 1.5  # times the peak away from edges, that most detectors must reach on them
 _LEAST_CORE = 0.08  # of the cells, that the deepest zone must hold
-_OWN_SPREAD, _LEAST_SPREAD = 0.8, 0.02  # a spread is of the logarithm of the peaks
+_OWN_SPREAD, _LEAST_SPREAD = 0.8, 0.04  # a spread is of the logarithm of the peaks
 
 
 class Peaks(NamedTuple):
@@ -52,7 +52,7 @@ class Levels(NamedTuple):
             np.log(np.maximum((peaks.heights / factors).max(axis=1), floors)), [0.3, 0.5, 0.9], axis=0
         )
         spreads = _OWN_SPREAD * (high - low) / 1.8 + (1 - _OWN_SPREAD) * np.median(high - low) / 1.8 + _LEAST_SPREAD
-        levels = np.exp(middle + _A * (high - low) / 1.8)
+        levels = np.exp(middle + (high - low) / 1.8)
         return cls(np.asarray(1 / (factors * levels * spreads), np.float32), np.asarray(1 / spreads, np.float32))
 
     @property
@@ -65,9 +65,6 @@ class Levels(NamedTuple):
         heat = np.full(measures.shape[1:], -np.inf, np.float32)
         blend_highest(measures.reshape(len(measures), -1), *zones, self.gains, self.offsets, heat.reshape(-1))
         return heat
-
-
-_A = 1
 
 
 def peaks_by_zone(measures: Array, zones: Zones) -> Array:

@@ -18,6 +18,7 @@ NOISE = 0.003  # that even a flawless surface is taken to have, as a share of it
 _SIDE = 2 * REACH + 1
 _SPOT, _LINE = 1.0, (3.0, 0.6)  # the deviations of the shapes, in pixels
 _RIDGE = 0.01
+_LIMIT = 2  # times the usual patch's contrast
 _PATCHES = 500  # of each tile
 
 
@@ -31,7 +32,7 @@ def some_patches(padded: Array, tile: Tile, random: np.random.Generator) -> Arra
 def fit_filters(patches: Sequence[Array]) -> Array:
     """The spot's and then the lines', as `filter_peaks` takes them. On the good surface each deviates by about 1."""
     rows = np.concatenate(patches, dtype=np.float64)
-    if _LIMIT and len(rows):
+    if len(rows):
         # A few strong edges must not decide what the surface is like.
         norms = np.linalg.norm(rows, axis=1)
         rows *= np.minimum(_LIMIT * np.median(norms) / (norms + 1e-12), 1)[:, np.newaxis]
@@ -44,9 +45,6 @@ def fit_filters(patches: Sequence[Array]) -> Array:
     filters /= np.sqrt(np.vecdot(filters @ covariance, filters))[:, np.newaxis]
     filters[:, TAPS - 1] /= 2  # the centre is its own opposite
     return np.ascontiguousarray(filters[:, :TAPS], np.float32)
-
-
-_LIMIT = 2
 
 
 def _shapes() -> Array:

@@ -37,7 +37,7 @@ class Prototypes(NamedTuple):
         usual = max(float(np.median(least)), 1.0)
         reaches = (np.bincount(nearest, least, len(chosen)) + 2 * usual) / (np.bincount(nearest, None, len(chosen)) + 2)
         return found._replace(
-            terms=found.terms / (np.maximum(reaches / usual, 1) ** _POWER)[:, np.newaxis].astype(np.float32)
+            terms=found.terms / (np.maximum(reaches / usual, 1) ** 0.5)[:, np.newaxis].astype(np.float32)
         )
 
     @classmethod
@@ -55,9 +55,6 @@ class Prototypes(NamedTuple):
         for first in range(0, len(least), _RUN):
             (terms @ points[:, first : first + _RUN]).min(axis=0, out=least[first : first + _RUN])
         return np.asarray(np.sqrt(np.maximum(least, 0)).reshape(features.shape[1:]))
-
-
-_POWER = 0.5
 
 
 def _expanded(whitening: Array, features: Array) -> Array:

@@ -17,8 +17,8 @@ SEEN = 3  # images must be expected above a threshold, if it is to be read off t
 # These were chosen on the same surfaces as the detectors.
 _PARTS_COUNT_AS = 6  # images
 _LEAST_WIDTH = 0.4
-_DOUBT = 2.0  # by this over the number of images, the distribution is widened
-_FEWEST_TO_DOUBT, _MOST_FLAWED, _OUTLYING = 5, 0.12, 10
+_DOUBT = 3.0  # by this over the number of images, the distribution is widened
+_FEWEST_TO_DOUBT, _MOST_FLAWED, _OUTLYING = 5, 0.12, 7
 _SHRINKING = 0.5  # of the allowance for area, that an image which is smaller than usual loses
 
 

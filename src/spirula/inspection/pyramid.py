@@ -1,0 +1,135 @@
+"""The planes in which the default detectors look for flaws.
+
+They come from the logarithm of the brightness, relative to its surroundings, so exposure plays no part.
+"""
+
+from typing import Literal, NamedTuple, Self
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spirula.aliases import Array
+from spirula.dense.boxes import shape_of
+from spirula.dense.channels import blur, enlarge, halve, shrink_planes
+from spirula.inspection.matched_filters import NOISE
+from spirula.inspection.tiles import CELL, Tile
+from spirula.kernels.flaws import REACH, mean_bends
+
+LEVELS, ROUGH_LEVELS = 5, 3
+BLOCK = 4  # cells a side, on which surroundings are averaged
+
+# These were chosen on AITEX, DAGM, magnetic tiles, and flaws drawn on KTH-TIPS, UIUC and made-up surfaces.
+_PEDESTAL = 0.15  # of the surroundings' brightness, which keeps the noise in dark places from being blown up
+_SURROUNDINGS = 2.5  # the deviation of their blur, in blocks
+_POOLING = 1.2  # of roughness, in its planes' own steps
+_PATCH, _PATCH_LEVELS = 5, (1, 2, 3)
+_ROUGH_REACH = 2  # cells
+
+
+class Pyramid(NamedTuple):
+    levels: list[Array]  # each padded by `REACH`
+    brightness: Array  # of each block's surroundings
+    shape: tuple[int, int]  # of the tile, before it was mirrored
+    to_gap: Array | None  # each cell's distance, in cells, from one that is not usable; None if all are
+
+    @classmethod
+    def of(cls, tile: Tile) -> Self:
+        grey = tile.values if len(tile.values) == 1 else tile.values.mean(axis=0, keepdims=True)
+        brightness = np.maximum(surroundings(shrink_planes(grey, BLOCK * CELL)), np.float32(1e-5))
+        plane = enlarge(1 / brightness, BLOCK * CELL)
+        plane *= grey
+        shape, levels = shape_of(tile.box), []
+        plane = _logarithm(plane)
+        for level in range(LEVELS):
+            plane = _mirrored(halve(plane) if level else plane, shape, 2**level, "symmetric")
+            # Every level is mirrored at the image's true border, so that its size makes no difference there.
+            own = _mirrored(plane, shape, 2**level, "reflect")[0]
+            levels.append(cv2.copyMakeBorder(own, REACH, REACH, REACH, REACH, cv2.BORDER_REFLECT_101))
+        to_gap = None
+        if not tile.usable.all():
+            missing = [(0, side // CELL - own) for side, own in zip(grey.shape[1:], tile.usable.shape, strict=True)]
+            to_gap = cv2.distanceTransform(np.pad(tile.usable, missing, "edge").view(np.uint8), cv2.DIST_L2, 3)
+        return cls(levels, brightness, shape, to_gap)
+
+    def clear_of_gaps(self, planes: Array, reach: int) -> Array:
+        """Planes of cells, in which those within `reach` cells of a gap have their surroundings' mean instead.
+
+        A gap is filled with a mirror image, whose seam and reversed directions must not be taken for flaws. For the
+        same reason, the cells beyond the image are replaced by those within it.
+        """
+        planes = _mirrored(planes, self.shape, CELL, "symmetric")
+        if self.to_gap is None:
+            return planes
+        is_clear = (self.to_gap > reach)[np.newaxis].astype(np.float32)
+        sums, shares = (surroundings(shrink_planes(each, BLOCK)) for each in (planes * is_clear, is_clear))
+        means = (sums.sum(axis=(1, 2), keepdims=True) + 1e-3 * planes.mean()) / (shares.sum() + np.float32(1e-3))
+        return np.where(is_clear, planes, enlarge((sums + 1e-3 * means) / (shares + np.float32(1e-3)), BLOCK))
+
+
+class Views(NamedTuple):
+    features: dict[str, Array]  # planes to compare with prototypes, by their kind and a name
+    weights: Array  # for each level's cells, which go half way to making its responses relative to the roughness
+
+    @classmethod
+    def of(cls, pyramid: Pyramid, values: Array, bands: int) -> Self:
+        """Colours are looked at if the good images have several `bands`."""
+        height, width = (side // CELL for side in values.shape[1:])
+        bends = np.empty((ROUGH_LEVELS, 4, height, width), np.float32)
+        for level, out in enumerate(bends):
+            mean_bends(pyramid.levels[level], CELL >> level, out)
+        fine = pyramid.clear_of_gaps(bends.reshape(-1, height, width), _ROUGH_REACH)
+        medium = shrink_planes(fine, 2)
+        coarse = shrink_planes(medium, 2)
+        around = surroundings(coarse)
+        # A little of the surroundings' roughness is added, since the logarithm of a smooth place is all noise.
+        floor = np.float32(0.08) * around + np.float32(NOISE)
+        inverse, lift = enlarge(1 / (around + floor), 2), enlarge(floor / (around + floor), 2)
+        features = {
+            "roughness fine": np.log(blur(fine, _POOLING) * enlarge(inverse, 2) + enlarge(lift, 2)),
+            "roughness medium": np.log(blur(medium, _POOLING) * inverse + lift),
+            "roughness absolute": np.log(blur(coarse, _POOLING) + floor),
+        }
+        by_level = around.reshape(ROUGH_LEVELS, 4, *around.shape[1:]).mean(axis=1)
+        weights = enlarge(np.sqrt(np.float32(0.1) / (by_level + np.float32(0.01))), BLOCK)
+        for level in _PATCH_LEVELS:
+            features[f"patch {level}"] = patches = _patches(pyramid.levels[level])
+            if (step := height // patches.shape[1]) > 1:
+                patches *= weights[-1, step // 2 :: step, step // 2 :: step]
+        if bands > 1:
+            shares = _logarithm(shrink_planes(values, CELL) / enlarge(pyramid.brightness, BLOCK))
+            colors = np.broadcast_to(shares - shares.mean(axis=0), (bands, height, width))
+            features["color local"] = colors - enlarge(surroundings(shrink_planes(colors, BLOCK)), BLOCK)
+            features["color absolute"] = blur(shrink_planes(colors, 2), _POOLING)
+        return cls(features, weights)
+
+
+def surroundings(blocks: Array) -> Array:
+    return blur(blocks, _SURROUNDINGS)
+
+
+def _mirrored(planes: Array, shape: tuple[int, int], step: int, mode: Literal["reflect", "symmetric"]) -> Array:
+    """With a mirror image in the place of what lies beyond `shape`, for planes whose `step` is so many pixels."""
+    height, width = (max(side // step, 1) for side in shape)
+    if planes.shape[1:] == (height, width):
+        return planes
+    return np.pad(
+        planes[:, :height, :width], [(0, 0), (0, planes.shape[1] - height), (0, planes.shape[2] - width)], mode
+    )
+
+
+def _logarithm(relative: Array) -> Array:
+    """In place."""
+    np.maximum(relative, 0, out=relative)
+    relative += np.float32(_PEDESTAL)
+    return np.asarray(np.log(relative, out=relative))
+
+
+def _patches(padded: Array) -> Array:
+    """A plane for each pixel of a patch, less the patches' means. They lie two pixels apart."""
+    height, width = (side - 2 * REACH for side in padded.shape)
+    first = REACH - _PATCH // 2
+    windows = sliding_window_view(padded[first:, first:], (_PATCH, _PATCH))[:height:2, :width:2]
+    patches = windows.transpose(2, 3, 0, 1).copy().reshape(_PATCH**2, height // 2, width // 2)
+    patches -= patches.mean(axis=0)
+    return patches
