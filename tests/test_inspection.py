@@ -151,7 +151,7 @@ def test_a_saved_inspector_inspects_and_grows_as_before(inspector, tmp_path):
 
 
 def test_the_rate_and_bad_images_move_the_threshold(inspector):
-    strict, faint = inspector.add(false_alarms=1e-12), scratched(*good([50]), level=145)
+    strict, faint = inspector.add(false_alarms=1e-12), scratched(*good([50]), level=110)
     guided = strict.add(bad=[faint])
     assert [each.inspect(faint)[0].defective for each in (inspector, strict, guided)] == [True, False, True]
     assert "catches 1 of the 1" in guided.report.notes[-1]

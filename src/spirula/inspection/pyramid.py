@@ -30,7 +30,7 @@ _ROUGH_REACH = 2  # cells
 class Pyramid(NamedTuple):
     levels: list[Array]  # each padded by `REACH`
     brightness: Array  # of each block's surroundings
-    shape: tuple[int, int]  # of the tile, before it was mirrored
+    shape: tuple[int, int]  # of the tile's whole cells, in pixels
     to_gap: Array | None  # each cell's distance, in cells, from one that is not usable; None if all are
 
     @classmethod
@@ -39,7 +39,8 @@ class Pyramid(NamedTuple):
         brightness = np.maximum(surroundings(shrink_planes(grey, BLOCK * CELL)), np.float32(1e-5))
         plane = enlarge(1 / brightness, BLOCK * CELL)
         plane *= grey
-        shape, levels = shape_of(tile.box), []
+        height, width = (side - side % CELL for side in shape_of(tile.box))
+        shape, levels = (height, width), []
         plane = _logarithm(plane)
         for level in range(LEVELS):
             plane = _mirrored(halve(plane) if level else plane, shape, 2**level, "symmetric")
@@ -52,13 +53,16 @@ class Pyramid(NamedTuple):
             to_gap = cv2.distanceTransform(np.pad(tile.usable, missing, "edge").view(np.uint8), cv2.DIST_L2, 3)
         return cls(levels, brightness, shape, to_gap)
 
-    def clear_of_gaps(self, planes: Array, reach: int) -> Array:
-        """Planes of cells, in which those within `reach` cells of a gap have their surroundings' mean instead.
+    def within_image(self, planes: Array) -> Array:
+        """Planes of cells, in which those that reach beyond the image are replaced by those within it."""
+        return _mirrored(planes, self.shape, CELL, "symmetric")
 
-        A gap is filled with a mirror image, whose seam and reversed directions must not be taken for flaws. For the
-        same reason, the cells beyond the image are replaced by those within it.
+    def clear_of_gaps(self, planes: Array, reach: int) -> Array:
+        """Likewise, and the cells within `reach` cells of a gap have their surroundings' mean instead.
+
+        A gap is filled with a mirror image, whose seam and reversed directions must not be taken for flaws.
         """
-        planes = _mirrored(planes, self.shape, CELL, "symmetric")
+        planes = self.within_image(planes)
         if self.to_gap is None:
             return planes
         is_clear = (self.to_gap > reach)[np.newaxis].astype(np.float32)

@@ -111,6 +111,7 @@ class SurfaceDetectors:
                 out *= pyramid.to_gap > _REACHES[own]
         if is_exposed is not None:
             falls *= is_exposed
+        distances[:] = pyramid.within_image(distances)
         return measures
 
     def _peaks(self, pyramid: Pyramid, level: int) -> Array:
