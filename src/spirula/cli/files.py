@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spirula.atomic import replacing
 from spirula.cli import console
@@ -33,6 +33,14 @@ def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
     return found, not faults
 
 
+def with_masks(paths: Sequence[str], mask: Path | None) -> list[tuple[str, Any]]:
+    """Each file once, with the one mask or with its own from a folder. A file that has none there is left out."""
+    from spirula.annotations.pairing import pair_folder
+
+    paths = list(dict.fromkeys(paths))
+    return pair_folder(paths, mask) if paths and mask and mask.is_dir() else [(path, mask) for path in paths]
+
+
 def successes[Item, Result](
     paths: Sequence[Item], outcomes: Iterable[Result | SpirulaError]
 ) -> list[tuple[Item, Result]]:
@@ -50,6 +58,12 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     """The first column holds paths. Neither they nor other text can be taken for a spreadsheet's formula."""
     with writing_csv(path, header, starts_with_paths=True) as add:
         add(rows)
+
+
+def write_image_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """A table's paths start at its own folder, so that it can be corrected and then learnt from."""
+    is_here = path.parent.samefile(".")
+    write_csv(path, header, ((name if is_here else os.path.abspath(name), *cells) for name, *cells in rows))
 
 
 def write_picture(path: Path, picture: Image) -> None:

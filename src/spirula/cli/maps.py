@@ -58,16 +58,15 @@ def map_(
       spirula map tissue.model slide.svs --labels labels.tif --regions regions.geojson
       spirula map steel.model sections/ --regions grains.csv --box 0,0,2048,1400
     """
-    from spirula.annotations.pairing import pair_folder
     from spirula.cli import map_files
+    from spirula.cli.image_outputs import Source
     from spirula.images.sources import named, page_count
     from spirula.maps.label_values import check_fits_png
 
     corners = None if box is None else _parse_box(box)
     paths, complete = files.image_paths(images)
-    paths = list(dict.fromkeys(paths))
-    pairs = pair_folder(paths, mask) if paths and mask and mask.is_dir() else [(path, mask) for path in paths]
-    sources = [map_files.Source(path, page_count(path) if page is None else 1, own) for path, own in pairs]
+    pairs = files.with_masks(paths, mask)
+    sources = [Source(path, page_count(path) if page is None else 1, own) for path, own in pairs]
     is_batch, has_stack = len(images) > 1 or images[0].is_dir(), any(source.pages > 1 for source in sources)
     given = [(map_files.LABELS, labels), (map_files.PROBABILITIES, probabilities)]
     given += [*((map_files.REGIONS, path) for path in regions or []), (map_files.OVERLAY, output)]

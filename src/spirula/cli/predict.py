@@ -1,6 +1,5 @@
 """`spirula predict`."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -85,13 +84,10 @@ def _record(path: object, found: spirula.Prediction, with_page: bool) -> dict[st
 def _write_table(path: Path, records: list[dict[str, Any]]) -> None:
     places = range(1, len(records[0]["runners_up"]) + 1)
     header = [*list(records[0])[:-1], *(f"runner_up_{n}{tail}" for n in places for tail in ("", "_confidence"))]
-    # A table's paths start at its own folder, so that it can be corrected and then learnt from.
-    is_here = path.parent.samefile(".")
     rows = (
-        (name if is_here else os.path.abspath(name), *cells, *(cell for each in rivals for cell in each.values()))
-        for name, *cells, rivals in map(dict.values, records)
+        (*cells, *(cell for each in rivals for cell in each.values())) for *cells, rivals in map(dict.values, records)
     )
-    files.write_csv(path, header, rows)
+    files.write_image_table(path, header, rows)
 
 
 def _verdict(found: spirula.Prediction) -> tuple[str, str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from spirula.aliases import Array, Box, FilePath
 from spirula.atomic import replacing
+from spirula.images.raster import Raster
 from spirula.maps.pieces import squares
 from spirula.maps.tiff_tags import Tag, band_names, ground_tags, size_options
 
@@ -28,6 +29,7 @@ class Content(NamedTuple):
     read: Callable[[Box], Array]
     options: dict[str, Any]  # for tifffile's `write`
     tags: list[Tag]
+    valid: Callable[[Box], Array] | None = None  # which pixels count, unless all do
 
 
 def labels_of(found: TextureMap) -> Content:
@@ -45,31 +47,41 @@ def probabilities_of(found: TextureMap) -> Content:
 def map_tiff(
     path: FilePath, content_of: Callable[[TextureMap], Content], pages: int = 1
 ) -> Iterator[Callable[[TextureMap], None]]:
-    """A function that adds a map to the file. The number of `pages` to come tells whether it must be a BigTIFF."""
+    """A function that adds a map to the file."""
+    with tiff_pages(path, pages) as add:
+        yield lambda found: add(found.raster, content_of(found)._replace(valid=_valid_of(found)))
+
+
+def _valid_of(found: TextureMap) -> Callable[[Box], Array] | None:
+    return found.read_valid if found.mapped_share < 1 else None
+
+
+@contextmanager
+def tiff_pages(path: FilePath, pages: int) -> Iterator[Callable[[Raster, Content], None]]:
+    """A function that adds a page of a raster's size. The number of `pages` tells whether it must be a BigTIFF."""
     import tifffile
 
     writer: tifffile.TiffWriter | None = None
 
-    def add(found: TextureMap) -> None:
+    def add(raster: Raster, content: Content) -> None:
         nonlocal writer
-        content, raster = content_of(found), found.raster
         if writer is None:
             size = pages * raster.height * raster.width * content.read((0, 0, 1, 1)).nbytes
             writer = stack.enter_context(tifffile.TiffWriter(file, bigtiff=size > _MOST_CLASSIC_BYTES))
         placing = ground_tags(raster)
         tags = [(*tag, True) for tag in [*placing, *content.tags]]
-        _write_page(writer, found, content.read, extratags=tags, **content.options, **size_options(raster))
-        if placing and pages == 1 and found.mapped_share < 1:
+        _write_page(writer, raster, content.read, extratags=tags, **content.options, **size_options(raster))
+        if placing and pages == 1 and content.valid:
             # GDAL's internal mask, by which a GIS tells what was not mapped from unknown regions.
-            _write_page(writer, found, found.read_valid, photometric="mask", subfiletype=4)
+            _write_page(writer, raster, content.valid, photometric="mask", subfiletype=4)
 
     with replacing(path) as file, ExitStack() as stack:
         yield add
 
 
-def _write_page(writer: Any, found: TextureMap, read: Callable[[Box], Array], **options: Any) -> None:
-    whole, pixel = found.raster.check_box(None), read((0, 0, 1, 1))
-    shape = (*found.raster.level_shapes[0], *pixel.shape[2:])
+def _write_page(writer: Any, raster: Raster, read: Callable[[Box], Array], **options: Any) -> None:
+    whole, pixel = raster.check_box(None), read((0, 0, 1, 1))
+    shape = (*raster.level_shapes[0], *pixel.shape[2:])
     # With more workers, tifffile would gather hundreds of megabytes of tiles before it compressed them.
     options |= {"compression": "zlib", "compressionargs": {"level": 1}, "metadata": None, "maxworkers": 1}
     if math.prod(shape) <= _MOST_UNTILED_VALUES:

@@ -11,7 +11,7 @@ from spirula.images.display import for_display
 from spirula.maps import drawing
 from spirula.maps.store import SKIPPED
 from spirula.reports import plots
-from spirula.reports.page import Html, embedded, table, tag, write_page
+from spirula.reports.page import Html, panels, table, tag, write_page
 
 _ERROR_COLOR = (255, 0, 96)
 
@@ -54,14 +54,4 @@ def _pictures(comparison: Comparison, colors: Array) -> list[Html]:
         "Map": np.asarray(drawing.tint(shown, mapped, colors)),
         "Errors": errors,
     }
-    figures = (
-        tag("figure", embedded(_jpeg(picture), "jpeg", f"{caption} of {scores.name}"), tag("figcaption", caption))
-        for caption, picture in pictures.items()
-    )
-    return [heading, tag("div", *figures, class_="panels")]
-
-
-def _jpeg(picture: Array) -> bytes:
-    """With colour at full resolution, since an error may be one pixel wide."""
-    options = [cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-    return cv2.imencode(".jpg", picture[..., ::-1], options)[1].tobytes()
+    return [heading, panels(pictures, scores.name)]

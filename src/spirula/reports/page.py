@@ -2,10 +2,12 @@
 
 import base64
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from spirula.aliases import FilePath, ImageSource
+import cv2
+
+from spirula.aliases import Array, FilePath, ImageSource
 from spirula.atomic import replacing
 from spirula.errors import SpirulaError
 from spirula.images.display import thumbnail
@@ -50,6 +52,21 @@ def card(image: ImageSource, caption: str, class_: str = "") -> Html:
 
 def sheet(cards: Iterable[Html]) -> Html:
     return tag("div", *cards, class_="sheet")
+
+
+def panels(pictures: Mapping[str, Array], name: str) -> Html:
+    """RGB pictures of one image side by side, each with its caption."""
+    figures = (
+        tag("figure", embedded(_jpeg(picture), "jpeg", f"{caption} of {name}"), tag("figcaption", caption))
+        for caption, picture in pictures.items()
+    )
+    return tag("div", *figures, class_="panels")
+
+
+def _jpeg(picture: Array) -> bytes:
+    """With colour at full resolution, since an error may be one pixel wide."""
+    options = [cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return cv2.imencode(".jpg", picture[..., ::-1], options)[1].tobytes()
 
 
 def write_page(path: FilePath, title: str, *blocks: Html) -> None:
