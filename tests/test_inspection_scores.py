@@ -9,12 +9,12 @@ from samples import save
 from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
+from spirula.dense.boxes import slices
 from spirula.errors import SpirulaError
 from spirula.evaluate import heat_counts
 from spirula.evaluate.heat_counts import HeatCounts
 from spirula.evaluate.inspection_layout import find_categories
 from spirula.evaluate.inspection_scores import pooled, score_category
-from spirula.maps.pieces import slices
 
 SHAPE = (40, 56)
 
