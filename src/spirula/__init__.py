@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from spirula.dropin.lbp import local_binary_pattern as local_binary_pattern
     from spirula.errors import SpirulaError as SpirulaError
     from spirula.evaluate.classification import evaluate_classification as evaluate_classification
+    from spirula.evaluate.inspection import evaluate_inspection as evaluate_inspection
     from spirula.evaluate.maps import evaluate_map as evaluate_map
     from spirula.evaluate.retrieval import evaluate_retrieval as evaluate_retrieval
     from spirula.images.label_images import read_labels as read_labels
@@ -55,6 +56,7 @@ _HOMES = {
     "descriptor": "descriptors.catalogue",
     "directional_binary_codes": "descriptors.dbc",
     "evaluate_classification": "evaluate.classification",
+    "evaluate_inspection": "evaluate.inspection",
     "evaluate_map": "evaluate.maps",
     "evaluate_retrieval": "evaluate.retrieval",
     "haar": "descriptors.haar",

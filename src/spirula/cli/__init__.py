@@ -11,7 +11,21 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from spirula import __version__
-from spirula.cli import console, demo, describe, evaluate, info, maps, predict, reproduce, search, serve, show, train
+from spirula.cli import (
+    console,
+    demo,
+    describe,
+    evaluate,
+    info,
+    inspection,
+    maps,
+    predict,
+    reproduce,
+    search,
+    serve,
+    show,
+    train,
+)
 from spirula.errors import OptionError, SpirulaError
 
 _STYLE: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
@@ -28,13 +42,19 @@ def _group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
 
 
 app = _group(
-    "Classify textures and find similar images. To see both at work: spirula demo",
-    *(demo.demo, train.train, predict.predict, maps.map_),
+    "Classify textures, find flaws and find similar images. To see it all at work: spirula demo",
+    *(demo.demo, train.train, predict.predict, maps.map_, inspection.inspect_),
     *(search.index, search.search, search.duplicates, search.forget, info.info),
     *(serve.serve, show.show, describe.describe),
 )
 app.add_typer(
-    _group("Measure accuracy or precision on labelled images.", evaluate.classify, evaluate.map_, evaluate.retrieve),
+    _group(
+        "Measure accuracy or precision on labelled images.",
+        evaluate.classify,
+        evaluate.map_,
+        evaluate.inspect_,
+        evaluate.retrieve,
+    ),
     name="evaluate",
     epilog="Example: spirula evaluate classify samples/",
 )

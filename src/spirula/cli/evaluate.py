@@ -1,4 +1,4 @@
-"""`spirula evaluate classify`, `map` and `retrieve`."""
+"""`spirula evaluate classify`, `map`, `inspect` and `retrieve`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -124,6 +124,46 @@ def map_(
         console.line()
     console.table(*map_tables.totals(result))
     for remark in map_tables.remarks(result):
+        console.line(remark)
+
+
+def inspect_(
+    folder: Annotated[
+        Path, Argument(metavar="FOLDER", help="A folder with train/, test/ and ground_truth/, or a folder of those.")
+    ],
+    model: Annotated[
+        Path | None, Option("--model", "-m", metavar="FILE", help="Test this inspector, and train none.")
+    ] = None,
+    descriptor: Annotated[
+        str | None, Option("--descriptor", "-d", metavar="NAME", help="dinov2, for parts that are not textures.")
+    ] = None,
+    false_alarms: options.InspectionAlarms = None,
+    bands: options.Bands = None,
+    as_json: options.Json = False,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Measure how well flaws are found, in MVTec AD's layout.
+
+    It learns from train/good, and inspects test/good and each test/KIND, whose masks are
+    ground_truth/KIND/NAME_mask.png. A flaw is located if the hottest pixel is within 16 pixels of its mask.
+
+    Examples:
+      spirula evaluate inspect mvtec/carpet/
+      spirula evaluate inspect mvtec/ -d dinov2 --json
+      spirula evaluate inspect cloth/ --model cloth.model
+    """
+    from spirula.evaluate import inspection_tables
+
+    settings: dict[str, Any] = {"model": model, "descriptor": descriptor, "false_alarms": false_alarms, "bands": bands}
+    result = spirula.evaluate_inspection(folder, jobs=jobs, client=scheduler, progress=console.progress, **settings)
+    if as_json:
+        console.print_json(result.as_dict())
+        return
+    console.table(*inspection_tables.by_kind(result))
+    console.line()
+    console.table(*inspection_tables.totals(result))
+    for remark in inspection_tables.remarks(result):
         console.line(remark)
 
 

@@ -63,11 +63,11 @@ def _lines(name: str, value: Any) -> list[str]:
         return [f"{key} {weight:g}" for key, weight in value.items()]
     if isinstance(value, list):
         return list(map(str, value))
-    return (
-        []
-        if value is None
-        else [f"{value:.1%}" if name in ("accuracy", "mean_accuracy", "false_alarms") else str(value)]
-    )
+    if value is None:
+        return []
+    if name in ("accuracy", "mean_accuracy", "false_alarms"):
+        return [f"{value:.1%}"]
+    return [f"{value:.2f}" if name == "threshold" else str(value)]
 
 
 def _list_methods(as_json: bool) -> None:

@@ -62,6 +62,7 @@ def map_(
     from spirula.cli.image_outputs import Source
     from spirula.images.sources import named, page_count
     from spirula.maps.label_values import check_fits_png
+    from spirula.model_kinds import as_labeller
 
     corners = None if box is None else _parse_box(box)
     paths, complete = files.image_paths(images)
@@ -72,7 +73,7 @@ def map_(
     given += [*((map_files.REGIONS, path) for path in regions or []), (map_files.OVERLAY, output)]
     wanted = [(kind, path) for kind, path in given if path is not None]
     written = map_files.MapFiles(wanted, sources, is_batch, force, model)
-    loaded = spirula.load_model(model)
+    loaded = as_labeller(spirula.load_model(model), model)
     settings: dict[str, Any] = {"box": corners, "probabilities": probabilities is not None, "page": page}
     settings |= {"bands": bands, "white": white, "jobs": jobs, "client": scheduler, "progress": console.progress}
     results = []

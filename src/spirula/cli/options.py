@@ -39,9 +39,21 @@ FalseAlarms = Annotated[
     float | None,
     Option(
         metavar="SHARE",
-        help="The share of known images that may be marked unknown.",
+        help="The share of known images that may be marked unknown, or of good ones called defective.",
         show_default=f"the model's own, at first {defaults.FALSE_ALARMS}",
     ),
+]
+InspectionAlarms = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="The share of good images that may be called defective.",
+        show_default=f"the inspector's own, at first {defaults.FALSE_ALARMS}",
+    ),
+]
+InspectionMask = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="Inspect only what this image marks. A folder has one for each image."),
 ]
 Bands = Annotated[str | None, Option(metavar="N,N,…", help="Use only these bands, counted from 1, as in 4,3,2 or 1-6.")]
 White = Annotated[float | None, Option(metavar="VALUE", help="The value of full brightness, such as 1023 for 10 bits.")]

@@ -37,10 +37,11 @@ def predict(
     """
     from spirula.cli.sorting import Sorter
     from spirula.images.sources import all_pages, image_name, path_and_page
+    from spirula.model_kinds import as_labeller
 
     table = outputs.optional(output, "table of predictions", (".csv",), force, model, *paths)
     page = outputs.optional(html, "report", (".html",), force, model, *paths)
-    loaded = spirula.load_model(model)
+    loaded = as_labeller(spirula.load_model(model), model)
     given, complete = files.image_paths(paths)
     sorter = None if sort_into is None else Sorter(sort_into, paths)
     if sorter and (copies := set(filter(sorter.holds, given))):

@@ -44,6 +44,7 @@ def serve(
     try:
         import uvicorn
 
+        from spirula.model_kinds import as_labeller
         from spirula.web.app import create_app
         from spirula.web.guards import is_loopback
     except ModuleNotFoundError:
@@ -55,7 +56,7 @@ def serve(
         listener = stack.enter_context(_listen(host, port))
         address, port = listener.getsockname()[:2]
         token = token or (None if is_loopback(address) else secrets.token_urlsafe(24))
-        model = None if model_file is None else spirula.load_model(model_file)
+        model = None if model_file is None else as_labeller(spirula.load_model(model_file), model_file)
         index = None if index_file is None else stack.enter_context(spirula.Index(index_file, create=False))
         if demo := index is None and model is None:
             index, model = _demo(stack)

@@ -7,6 +7,7 @@ from spirula.cli import console
 
 if TYPE_CHECKING:
     from spirula.classify.report import Report
+    from spirula.inspection import Inspector
     from spirula.maps import PixelModel
 
 _SHOWN = 10
@@ -74,3 +75,16 @@ def print_marks_report(model: PixelModel) -> None:
     console.table(["class", "value", "pixels", "marks", "accuracy", "IoU"][:columns], (row[:columns] for row in rows))
     for note in report.notes:
         console.line(f"{note[0].upper()}{note[1:]}.")
+
+
+def print_inspector_report(inspector: Inspector) -> None:
+    report = inspector.report
+    if not report.bad_images:  # With those, a note gives the rate.
+        console.line(f"Its threshold is set to call about {100 * inspector.false_alarms:g}% of good images defective.")
+    for note in report.notes:
+        console.line(note)
+    if report.suspects:
+        console.line()
+        console.table(["looks flawed, and was not learnt"], zip(report.suspects[: 2 * _SHOWN]))
+        if len(report.suspects) > 2 * _SHOWN:
+            console.line(f"… and {len(report.suspects) - 2 * _SHOWN} more, which --json lists")

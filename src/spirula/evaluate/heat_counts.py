@@ -83,7 +83,7 @@ class _FlawWeights:
 
     def __init__(self, mask: Array) -> None:
         marked = mask[box := bounds_of(mask)]
-        flaws = cv2.connectedComponents(marked.astype(np.uint8), connectivity=8)[1][marked]
+        flaws = cv2.connectedComponents(marked.astype(np.uint8), connectivity=8)[1][marked].astype(np.intp)
         self._weights = 1 / np.bincount(flaws)[flaws]
         self._rows = box[0].start + marked.nonzero()[0]
 

@@ -21,6 +21,7 @@ from spirula.images.sources import image_name
 from spirula.loading import load_model
 from spirula.maps import Mapper
 from spirula.metrics import check_count
+from spirula.model_kinds import as_labeller
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ def evaluate_map(
     splits = find_pairs(images, annotations)
     plan: list[tuple[Annotated, list[Marks]]] = []
     if model is not None:
-        mapper = load_model(model) if is_path(model) else model
+        mapper = as_labeller(load_model(model) if is_path(model) else model, model)
         assert isinstance(mapper, Mapper)
         tested = choose(splits, "test", "val")
         truth = tested.read(names, mapper.legend)
