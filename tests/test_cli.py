@@ -148,5 +148,6 @@ def test_the_demo_is_right_and_leaves_nothing_behind(run):
     for each in results["predictions"]:
         assert each["unknown"] if "coffee" in each["path"] else each["label"] in each["path"] and not each["unknown"]
     assert all("coffee" in hit["path"] for hit in results["hits"])
+    assert [each["defective"] for each in results["inspections"]] == [False, False, True, True]
     assert "$ spirula search" in run("demo")[1]
     assert not os.listdir()

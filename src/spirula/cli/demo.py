@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 import spirula
-from spirula.cli import console, maps, options, predict, search, train
+from spirula.cli import console, inspection, maps, options, predict, search, train
 from spirula.errors import OptionError
 
 
@@ -16,7 +16,7 @@ def demo(
     keep: Annotated[Path | None, Option(metavar="FOLDER", help="Work in this new folder, and leave it there.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Classify and search some photographs that come with Spirula.
+    """Classify, inspect and search some photographs that come with Spirula.
 
     Examples:
       spirula demo
@@ -44,6 +44,12 @@ def _tour() -> None:
         predict.predict(model, [Path("new")])
     _announce("Map an image that is one third of each", f"map {model} mosaic.png -o map.png")
     maps.map_(model, [Path("mosaic.png")], Path("map.png"))
+    inspector = Path("wall.model")
+    _announce("Learn a surface from good pictures alone", f"train good --inspector -o {inspector}")
+    train.train(Path("good"), inspector, inspector=True)
+    _announce("Find the flaws in new pictures of it", f"inspect {inspector} batch --heat heat.png")
+    with suppress(Exit):
+        inspection.inspect_(inspector, [Path("batch")], heat=[Path("heat.png")])
     _announce("Index a folder of photographs", "index photos")
     search.index([Path("photos")])
     _announce("Search it with a small crop of the coffee cup", "search query.jpg -k 5")
@@ -58,10 +64,12 @@ def _announce(purpose: str, command: str) -> None:
 
 def _results() -> dict[str, Any]:
     predictions = spirula.train("samples").predict("new")
+    inspections = spirula.train_inspector("good").inspect("batch")
     with spirula.Index(search.DEFAULT_INDEX) as index:
         index.update("photos")
         hits = index.search("query.jpg", k=5)
     return {
         "predictions": [vars(each) for each in predictions],
+        "inspections": [inspection.as_record(str(each.path), each) for each in inspections],
         "hits": [{"path": Path("photos", hit.path.name), "distance": hit.distance} for hit in hits],
     }

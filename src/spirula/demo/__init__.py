@@ -13,7 +13,7 @@ from spirula.images.raster import read_image
 TEXTURES = ("brick", "grass", "gravel")
 SCENES = ("cat", "coffee", "photographer")
 _PHOTOS = Path(__file__).parent / "photos"
-_SIDE = 128
+_SIDE, _INSPECTED_SIDE = 128, 102
 _PAINTS = (230, 159, 0), (0, 158, 115), (0, 114, 178)
 
 
@@ -21,6 +21,7 @@ def write_samples(folder: Path) -> None:
     """Fill `folder` with ``samples/CLASS/``, ``new/``, ``photos/``, ``mosaic.png`` and its ``strokes/``.
 
     The samples come from the upper half of each texture. The new images and the mosaic come from the lower half.
+    For inspection there are ``good/`` and ``batch/``, whose pictures share no pixel.
     """
     photos = {name: read_image(_PHOTOS / f"{name}.jpg") for name in (*TEXTURES, *SCENES)}
     for name in TEXTURES:
@@ -41,12 +42,33 @@ def write_samples(folder: Path) -> None:
             _save(folder / "photos" / f"{name}-{number}.jpg", crop)
     _save(folder / "photos" / "cat-1-small.jpg", cv2.pyrDown(photos["cat"]))
     _save(folder / "query.jpg", cv2.pyrDown(photos["coffee"][20:-40, 50:-20]))
+    _write_surface(folder, photos["brick"])
 
 
-def _tiles(image: Array) -> Iterator[Array]:
-    for top in range(0, len(image) - _SIDE + 1, _SIDE):
-        for left in range(0, image.shape[1] - _SIDE + 1, _SIDE):
-            yield image[top : top + _SIDE, left : left + _SIDE]
+def _write_surface(folder: Path, photo: Array) -> None:
+    good = list(_tiles(photo, _INSPECTED_SIDE))
+    # These lie among the good ones, since the wall changes towards the photograph's edges.
+    first, second, scratched, stained = (good.pop(number) for number in (18, 16, 8, 6))
+    for number, tile in enumerate(good, 1):
+        _save(folder / "good" / f"{number:02}.png", tile)
+    batch = {"clean-1": first, "clean-2": second, "scratched": _scratched(scratched), "stained": _stained(stained)}
+    for name, tile in batch.items():
+        _save(folder / "batch" / f"{name}.png", tile)
+
+
+def _tiles(image: Array, side: int = _SIDE) -> Iterator[Array]:
+    for top in range(0, len(image) - side + 1, side):
+        for left in range(0, image.shape[1] - side + 1, side):
+            yield image[top : top + side, left : left + side]
+
+
+def _scratched(tile: Array) -> Array:
+    return cv2.line(tile.copy(), (22, 70), (66, 40), 235, 2, cv2.LINE_AA)
+
+
+def _stained(tile: Array) -> Array:
+    blot = cv2.GaussianBlur(cv2.circle(np.zeros(tile.shape), (64, 58), 14, 1, -1), (0, 0), 2)
+    return np.asarray(tile * (1 - 0.75 * blot), np.uint8)
 
 
 def _crops(photo: Array) -> Iterator[Array]:
