@@ -72,6 +72,12 @@ def test_marks_are_learnt_and_mapped_as_they_are_locally(client):
     assert np.array_equal(there.map(image, client=client).labels, here.map(image).labels)
 
 
+def test_inspections_equal_the_local_ones(client):
+    inspector = spirula.train_inspector([texture("grain", seed) for seed in range(5)])
+    for images in ([texture("grain", 9), texture("dots")], texture("grain", 9, (1300, 40))):
+        assert inspector.inspect(images, client=client) == inspector.inspect(images)
+
+
 def test_the_scheduler_does_not_need_spirula_and_a_worker_without_it_is_named(tmp_path):
     (tmp_path / "bare").mkdir()
     (tmp_path / "bare/spirula.py").write_text("raise ModuleNotFoundError('no Spirula here')")

@@ -81,3 +81,14 @@ def test_a_map_takes_one_pass_over_a_tile(network, monkeypatch):
     labels = model.map(np.hstack([photo[300:396, :96] for photo in photos]), 48).labels
     assert passes == [1]
     assert np.mean(labels == np.arange(192) // 96) > 0.85
+
+
+def test_an_inspector_finds_a_foreign_patch_and_is_stored(network, monkeypatch, tmp_path):
+    monkeypatch.setattr("spirula.inspection.network._SIDE", 112)
+    *tiles, clean = (photograph("brick")[y : y + 96, x : x + 96] for y in (0, 100, 200) for x in (0, 100, 200))
+    spirula.train_inspector(tiles, descriptor="dinov2").save(tmp_path / "model")
+    flawed = clean.copy()
+    flawed[30:66, 30:66] = photograph("grass")[:36, :36]
+    good, bad = spirula.load_model(tmp_path / "model").inspect([clean, flawed])
+    assert bad.score > good.score + 2
+    assert bad.heat[30:66, 30:66].max() == bad.score

@@ -14,6 +14,7 @@ from spirula.inspection.tiles import CELL
 
 _LINK = 2.5  # below the threshold, down to which hot cells are one defect
 _EXTENT = 0.4  # of the way from there to its peak, at which a defect's extent is measured
+_ECHO, _ECHO_REACH = 0.2, 16  # a peak below this share of another, within so many cells of it, is its echo
 _MOST_NAMED = 100
 _KIND_SIDES = 48, 1024  # of the piece that a texture model is shown
 
@@ -28,6 +29,12 @@ def find_defects(heat: Array, threshold: float, shape: tuple[int, int]) -> list[
             left, top, width, height = boxes[number, :4].tolist()
             place = np.s_[top : top + height, left : left + width]
             own = np.where(numbers[place] == number, some[place], low)
+            row, column = np.add(np.unravel_index(own.argmax(), own.shape), (band.start + top, left))
+            near = heat[
+                max(row - _ECHO_REACH, 0) : row + _ECHO_REACH, max(column - _ECHO_REACH, 0) : column + _ECHO_REACH
+            ]
+            if own.max() - low < _ECHO * (float(near.max()) - low):
+                continue
             # The detectors see a strong flaw from afar, so its outline is drawn well up its slope.
             is_inside = own > low + _EXTENT * (own.max() - low)
             x, y, width, height = cv2.boundingRect(is_inside.view(np.uint8))

@@ -17,6 +17,7 @@ _CUT = 24 // CELL  # cells beside the place where a sample was cut from its imag
 
 class Detectors(Protocol):
     name: ClassVar[str]
+    is_quick: ClassVar[bool]
     sample_side: ClassVar[int]  # the most that a sample may have
 
     @classmethod
@@ -62,9 +63,11 @@ class Eyes(NamedTuple):
     @classmethod
     def fit(cls, detectors: Detectors, samples: Sequence[Sample], groups: Sequence[int], threads: int) -> Self:
         def peaks_of(number: int) -> tuple[Array, Array]:
-            tile = samples[number].tile
-            zones = Zones.of(tile, inner_cells(tile), with_edges=True)
-            return peaks_by_zone(detectors.measure(tile, groups[number]), zones), zones.counts
+            # The trimmed copy shows what other borders of the same surface look like.
+            tiles = samples[number].tile, samples[number].tile.trimmed()
+            zones = [Zones.of(tile, inner_cells(tile), with_edges=True) for tile in tiles]
+            measures = (detectors.measure(tile, groups[number]) for tile in tiles[: 1 + detectors.is_quick])
+            return np.max(list(map(peaks_by_zone, measures, zones, strict=False)), axis=0), zones[0].counts
 
         peaks = Peaks(*map(np.stack, zip(*in_order(peaks_of, range(len(samples)), threads), strict=True)))
         fold_of = {group: number % _FOLDS for number, group in enumerate(dict.fromkeys(groups))}

@@ -31,6 +31,7 @@ class NetworkDetectors:
     known: dict[bytes, Array] = field(default_factory=dict, repr=False)
 
     name: ClassVar[str] = "dinov2"
+    is_quick: ClassVar[bool] = False
     sample_side: ClassVar[int] = 1280
 
     @classmethod
@@ -77,7 +78,7 @@ class NetworkDetectors:
         height, width = tile.usable.shape
         for prototypes, own, out in zip(self.prototypes, tokens, measures, strict=True):
             distances = prototypes.distances(own.astype(np.float32), without)
-            out[:height, :width] = cv2.resize(cv2.GaussianBlur(distances, (3, 3), _BLUR), (width, height))
+            out[:height, :width] = cv2.resize(cv2.GaussianBlur(distances, (3, 3), 0.5), (width, height))
         return measures
 
     def _tokens(self, tile: Tile) -> Array:
@@ -91,9 +92,6 @@ class NetworkDetectors:
         return np.asarray(
             (tokens / np.linalg.norm(tokens, axis=-1, keepdims=True)).transpose(2, 3, 0, 1), np.float16, order="C"
         )
-
-
-_BLUR = 0.5
 
 
 def _digest(tile: Tile) -> bytes:

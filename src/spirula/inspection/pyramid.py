@@ -24,11 +24,13 @@ _PEDESTAL = 0.15  # of the surroundings' brightness, which keeps the noise in da
 _SURROUNDINGS = 2.5  # the deviation of their blur, in blocks
 _POOLING = 1.2  # of roughness, in its planes' own steps
 _PATCH, _PATCH_LEVELS = 5, (1, 2, 3)
+_LINEAR_LEVELS = 1
 _ROUGH_REACH = 2  # cells
 
 
 class Pyramid(NamedTuple):
     levels: list[Array]  # each padded by `REACH`
+    filtered: list[Array]  # the same, but the finest are not logarithms, in which a bright scratch would be faint
     brightness: Array  # of each block's surroundings
     shape: tuple[int, int]  # of the tile's whole cells, in pixels
     to_gap: Array | None  # each cell's distance, in cells, from one that is not usable; None if all are
@@ -40,18 +42,14 @@ class Pyramid(NamedTuple):
         plane = enlarge(1 / brightness, BLOCK * CELL)
         plane *= grey
         height, width = (side - side % CELL for side in shape_of(tile.box))
-        shape, levels = (height, width), []
-        plane = _logarithm(plane)
-        for level in range(LEVELS):
-            plane = _mirrored(halve(plane) if level else plane, shape, 2**level, "symmetric")
-            # Every level is mirrored at the image's true border, so that its size makes no difference there.
-            own = _mirrored(plane, shape, 2**level, "reflect")[0]
-            levels.append(cv2.copyMakeBorder(own, REACH, REACH, REACH, REACH, cv2.BORDER_REFLECT_101))
+        shape = height, width
+        linear = _levels(plane, shape, _LINEAR_LEVELS)
+        levels = _levels(_logarithm(plane), shape, LEVELS)
         to_gap = None
         if not tile.usable.all():
             missing = [(0, side // CELL - own) for side, own in zip(grey.shape[1:], tile.usable.shape, strict=True)]
             to_gap = cv2.distanceTransform(np.pad(tile.usable, missing, "edge").view(np.uint8), cv2.DIST_L2, 3)
-        return cls(levels, brightness, shape, to_gap)
+        return cls(levels, linear + levels[_LINEAR_LEVELS:], brightness, shape, to_gap)
 
     def within_image(self, planes: Array) -> Array:
         """Planes of cells, in which those that reach beyond the image are replaced by those within it."""
@@ -110,6 +108,16 @@ class Views(NamedTuple):
 
 def surroundings(blocks: Array) -> Array:
     return blur(blocks, _SURROUNDINGS)
+
+
+def _levels(plane: Array, shape: tuple[int, int], count: int) -> list[Array]:
+    levels = []
+    for level in range(count):
+        plane = _mirrored(halve(plane) if level else plane, shape, 2**level, "symmetric")
+        # Every level is mirrored at the image's true border, so that its size makes no difference there.
+        own = _mirrored(plane, shape, 2**level, "reflect")[0]
+        levels.append(cv2.copyMakeBorder(own, REACH, REACH, REACH, REACH, cv2.BORDER_REFLECT_101))
+    return levels
 
 
 def _mirrored(planes: Array, shape: tuple[int, int], step: int, mode: Literal["reflect", "symmetric"]) -> Array:

@@ -27,6 +27,7 @@ _LINE_REACHES = 3, 3, 8  # cells each way, on each level that looks for lines
 _SIGNED = 8  # the planes of roughness whose rise and fall are detectors of their own
 _PROTOTYPES, _PLACES = 128, 8000
 _RIDGES = {"roughness": 0.01, "patch": 0.1, "color": 0.01}
+_RINGING = 0.7
 _CLIPPED = 0.96
 # What a detector's peak is taken to be at least, on a surface without any noise.
 _LEAST_SPOT, _LEAST_LINE, _LEAST_CHANGE, _LEAST_DISTANCE = 2.0, 0.3, 0.1, 1.0
@@ -42,6 +43,7 @@ class SurfaceDetectors:
     prototypes: dict[str, Prototypes]
 
     name: ClassVar[str] = "filters"
+    is_quick: ClassVar[bool] = True
     sample_side: ClassVar[int] = 640
     tile_side: ClassVar[int] = 1024
     halo: ClassVar[int] = 96
@@ -52,7 +54,7 @@ class SurfaceDetectors:
         patches, places, count = [], [], _PLACES // len(samples)
         for tile, _, _ in samples:
             pyramid = Pyramid.of(tile)
-            patches.append([some_patches(level, tile, random) for level in pyramid.levels])
+            patches.append([some_patches(level, tile, random) for level in pyramid.filtered])
             views = Views.of(pyramid, tile.values, bands).features
             places.append(
                 {name: each[:, *tile.some_places(each.shape[1], count, random)] for name, each in views.items()}
@@ -116,10 +118,13 @@ class SurfaceDetectors:
 
     def _peaks(self, pyramid: Pyramid, level: int) -> Array:
         """Each cell's highest and lowest response to the spot, and then to each line."""
-        padded, side = pyramid.levels[level], max(CELL >> level, 1)
+        padded, side = pyramid.filtered[level], max(CELL >> level, 1)
         filters = self.filters[level, : None if level < len(_LINE_REACHES) else 1]
         peaks = np.empty((2 * len(filters), *((each - 2 * REACH) // side for each in padded.shape)), np.float32)
         filter_peaks(padded, filters, side, peaks)
+        if len(filters) == 1:
+            # A wide filter rings: round a strong dark spot it sees weaker bright ones, far from any flaw.
+            peaks *= peaks >= _RINGING * np.stack([cv2.dilate(each, np.ones((7, 7), np.uint8)) for each in peaks[::-1]])
         return pyramid.clear_of_gaps(
             peaks if 2**level <= CELL else enlarge(peaks, 2**level // CELL), _LEVEL_REACHES[level]
         )

@@ -17,7 +17,7 @@ SEEN = 3  # images must be expected above a threshold, if it is to be read off t
 # These were chosen on the same surfaces as the detectors.
 _PARTS_COUNT_AS = 6  # images
 _LEAST_WIDTH = 0.4
-_DOUBT = 3.0  # by this over the number of images, the distribution is widened
+_WIDENING, _DOUBT = 1.12, 2.0  # real tails are longer; the second is divided by the number of images
 _FEWEST_TO_DOUBT, _MOST_FLAWED, _OUTLYING = 5, 0.12, 7
 _SHRINKING = 0.5  # of the allowance for area, that an image which is smaller than usual loses
 
@@ -51,7 +51,7 @@ class Tail(NamedTuple):
             between = alike @ np.linspace(-1, 1, count) / count / math.log(2) if count > 1 else 0
             width = max((count * between + _PARTS_COUNT_AS * of_parts) / (count + _PARTS_COUNT_AS), of_parts)
         found = cls(
-            float(alike.mean() - np.euler_gamma * width), float(width * (1 + _DOUBT / count)), area, np.empty(0)
+            float(alike.mean() - np.euler_gamma * width), float(width * (_WIDENING + _DOUBT / count)), area, np.empty(0)
         )
         return found._replace(scores=np.sort(found.score(heat, areas))[::-1])
 

@@ -13,6 +13,8 @@ from spirula.images.ranges import ValueRange
 CELL = 4  # pixels a side
 MULTIPLE = 32  # of a tile's sides, once it is mirrored
 
+_TRIMS = CELL, 3  # pixels, off the near edges and off the far ones
+
 
 class Tile(NamedTuple):
     values: Array  # (bands, rows, columns), from 0 to about 1, with the gaps filled and the far edges mirrored
@@ -36,6 +38,18 @@ class Tile(NamedTuple):
     def as_kept(self) -> Self:
         """Rounded as a model's file rounds it, so that `add` does the same with a model that was saved."""
         return self._replace(values=self.values.clip(-1e4, 1e4).astype(np.float16).astype(np.float32))
+
+    def trimmed(self) -> Self:
+        """As if its image had been cut a few pixels further in. One that has no room for that stays as it is."""
+        (left, top), (height, width) = self.box[:2], shape_of(self.box)
+        if min(height, width) < 2 * MULTIPLE:
+            return self
+        height, width, first = height - sum(_TRIMS), width - sum(_TRIMS), _TRIMS[0]
+        values = self.values[:, first : first + height, first : first + width]
+        values = np.pad(values, [(0, 0), (0, -height % MULTIPLE), (0, -width % MULTIPLE)], "symmetric")
+        usable = self.usable[first // CELL :, first // CELL :][: cells(height), : cells(width)]
+        shape = self.image_shape[0] - sum(_TRIMS), self.image_shape[1] - sum(_TRIMS)
+        return type(self)(values, usable, (left, top, left + width, top + height), shape)
 
     def check(self) -> None:
         """The kernels trust the shapes, so those of a stored tile must fit together."""
