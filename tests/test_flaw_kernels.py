@@ -45,7 +45,7 @@ def test_measures_are_read_and_blended_by_zone(random):
     gains, offsets = random.random((2, 5), np.float32), random.random(5, np.float32)
     peaks, heat, own = np.zeros((2, 5), np.float32), np.full(30, -9, np.float32), np.repeat(zones, np.diff(starts))
     flaws.zone_peaks(measures, starts, zones, peaks)
-    flaws.blend_highest(measures, starts, zones, gains, offsets, heat)
+    flaws.blend_highest(measures, starts, zones, gains, offsets, -0.4, heat)
     assert np.array_equal(peaks, [measures[:, own == zone].max(axis=1) for zone in (0, 1)])
-    highest = np.sort(measures.T * gains[own] - offsets)[:, :-4:-1]
+    highest = np.sort(measures.T * gains[own] - offsets)[:, :-4:-1].clip([-9, -0.4, -0.4])
     np.testing.assert_allclose(heat, np.where(own < 0, -9, highest @ flaws.BLEND), atol=1e-6)

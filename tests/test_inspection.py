@@ -84,6 +84,21 @@ def test_a_stain_of_the_same_brightness_is_found_in_any_bands(tint):
     assert (is_at_the_spot(found[0]), found[1].score < found[0].score / 4) == (True, True)
 
 
+def test_a_wide_soft_stain_is_found_and_uneven_light_is_not():
+    y, x = np.indices((320, 320)) - 160
+    *images, clean = good(range(7), y.shape)
+    lights = 1 - 0.4 * np.exp(-(x**2 + y**2) / 5000), 1 - (x**2 + y**2) / 3e5, 1 + x / 1000
+    found = spirula.train_inspector(images).inspect([np.uint8(clean * light) for light in lights])
+    assert [each.defective for each in found] == [True, False, False]
+
+
+def test_a_scratch_along_the_grain_is_found(random):
+    grains = [cv2.GaussianBlur(each, (0, 0), 12, sigmaY=0.5) for each in random.normal(size=(13, *SHAPE))]
+    *images, last = [130 + 10 * each / each.std() + random.normal(0, 2, SHAPE) for each in grains]
+    last[50] += 70
+    assert spirula.train_inspector([np.uint8(each) for each in images]).inspect(np.uint8(last))[0].defective
+
+
 def test_a_flawed_image_among_the_good_ones_is_named_and_left_out():
     images = good(range(10))
     inspector = spirula.train_inspector([*images, scratched(*good([10]))])
@@ -116,6 +131,15 @@ def test_masks_and_gaps_hide_what_they_cover(inspector):
     mask[36:68, 26:58] = False
     for result in inspector.inspect([image, image], mask) + inspector.inspect(np.where(mask, image / 255, np.nan)):
         assert (result.defective, result.heat[SPOT].max()) == (False, result.heat.min())
+
+
+def test_a_hole_is_found_under_a_narrow_mask():
+    images, mask = [each // 4 + 150 for each in good(range(9))], np.zeros(SHAPE, bool)
+    mask[:, 40:56] = True
+    found = spirula.train_inspector(images[:8]).inspect(
+        [images[8], cv2.circle(images[8].copy(), (48, 48), 3, 0, -1)], mask
+    )
+    assert [each.defective for each in found] == [False, True]
 
 
 def test_a_strip_is_inspected_alike_in_any_tiles_and_on_any_threads(inspector, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from spirula.kernels.flaws import blend_highest, zone_peaks
 # These were chosen on the same surfaces as the detectors.
 _ZONE_QUANTILE, _ZONE_POWER = 0.95, 1.3
 _EDGES_MATTER = 1.5  # times the peak away from edges, that most detectors must reach on them
+_LEAST_SUPPORT = -3.0  # a blank place silences most detectors, and they must not outvote the one that sees it
 _LEAST_CORE = 0.08  # of the cells, that the deepest zone must hold
 _OWN_SPREAD, _LEAST_SPREAD = 0.8, 0.04  # a spread is of the logarithm of the peaks
 
@@ -63,7 +64,9 @@ class Levels(NamedTuple):
     def heat(self, measures: Array, zones: Zones) -> Array:
         """For each cell, about how many spreads it lies above a good tile's peak; −∞ for one that does not count."""
         heat = np.full(measures.shape[1:], -np.inf, np.float32)
-        blend_highest(measures.reshape(len(measures), -1), *zones, self.gains, self.offsets, heat.reshape(-1))
+        blend_highest(
+            measures.reshape(len(measures), -1), *zones, self.gains, self.offsets, _LEAST_SUPPORT, heat.reshape(-1)
+        )
         return heat
 
 

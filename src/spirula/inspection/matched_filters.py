@@ -16,7 +16,7 @@ ANGLES = np.arange(8) * np.pi / 8  # of the lines, clockwise from a row
 NOISE = 0.003  # that even a flawless surface is taken to have, as a share of its brightness
 
 _SIDE = 2 * REACH + 1
-_SPOT, _LINE = 1.0, (3.0, 0.6)  # the deviations of the shapes, in pixels
+_SPOT, _LINE = 1.0, 0.6  # the deviations of the shapes, in pixels
 _RIDGE = 0.01
 _LIMIT = 2  # times the usual patch's contrast
 _PATCHES = 500  # of each tile
@@ -49,6 +49,6 @@ def fit_filters(patches: Sequence[Array]) -> Array:
 
 def _shapes() -> Array:
     y, x = np.indices((_SIDE, _SIDE)).reshape(2, -1) - REACH
-    cosines, sines = np.cos(ANGLES)[:, np.newaxis], np.sin(ANGLES)[:, np.newaxis]
-    along, across = (x * cosines + y * sines) / _LINE[0], (y * cosines - x * sines) / _LINE[1]
-    return np.asarray(np.exp(-np.vstack([(x**2 + y**2) / _SPOT**2, along**2 + across**2]) / 2))
+    # A line must not taper: on a surface with a grain, its filter would then see only the ends of lines.
+    across = y * np.cos(ANGLES)[:, np.newaxis] - x * np.sin(ANGLES)[:, np.newaxis]
+    return np.asarray(np.exp(-np.vstack([(x**2 + y**2) / _SPOT**2, (across / _LINE) ** 2]) / 2))

@@ -12,16 +12,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spirula.aliases import Array
 from spirula.dense.boxes import shape_of
 from spirula.dense.channels import blur, enlarge, halve, shrink_planes
+from spirula.inspection.lighting import SURROUNDINGS, Lighting
 from spirula.inspection.matched_filters import NOISE
-from spirula.inspection.tiles import CELL, Tile
+from spirula.inspection.tiles import BLOCK, CELL, Tile
 from spirula.kernels.flaws import REACH, mean_bends
 
 LEVELS, ROUGH_LEVELS = 5, 3
-BLOCK = 4  # cells a side, on which surroundings are averaged
 
 # These were chosen on AITEX, DAGM, magnetic tiles, and flaws drawn on KTH-TIPS, UIUC and made-up surfaces.
 _PEDESTAL = 0.15  # of the surroundings' brightness, which keeps the noise in dark places from being blown up
-_SURROUNDINGS = 2.5  # the deviation of their blur, in blocks
 _POOLING = 1.2  # of roughness, in its planes' own steps
 _PATCH, _PATCH_LEVELS = 5, (1, 2, 3)
 _LINEAR_LEVELS = 1
@@ -31,15 +30,15 @@ _ROUGH_REACH = 2  # cells
 class Pyramid(NamedTuple):
     levels: list[Array]  # each padded by `REACH`
     filtered: list[Array]  # the same, but the finest are not logarithms, in which a bright scratch would be faint
-    brightness: Array  # of each block's surroundings
+    lighting: Lighting
     shape: tuple[int, int]  # of the tile's whole cells, in pixels
     to_gap: Array | None  # each cell's distance, in cells, from one that is not usable; None if all are
 
     @classmethod
     def of(cls, tile: Tile) -> Self:
         grey = tile.values if len(tile.values) == 1 else tile.values.mean(axis=0, keepdims=True)
-        brightness = np.maximum(surroundings(shrink_planes(grey, BLOCK * CELL)), np.float32(1e-5))
-        plane = enlarge(1 / brightness, BLOCK * CELL)
+        lighting = Lighting.of(grey, tile)
+        plane = enlarge(1 / lighting.brightness, CELL)
         plane *= grey
         height, width = (side - side % CELL for side in shape_of(tile.box))
         shape = height, width
@@ -49,16 +48,17 @@ class Pyramid(NamedTuple):
         if not tile.usable.all():
             missing = [(0, side // CELL - own) for side, own in zip(grey.shape[1:], tile.usable.shape, strict=True)]
             to_gap = cv2.distanceTransform(np.pad(tile.usable, missing, "edge").view(np.uint8), cv2.DIST_L2, 3)
-        return cls(levels, linear + levels[_LINEAR_LEVELS:], brightness, shape, to_gap)
+        return cls(levels, linear + levels[_LINEAR_LEVELS:], lighting, shape, to_gap)
 
     def within_image(self, planes: Array) -> Array:
         """Planes of cells, in which those that reach beyond the image are replaced by those within it."""
         return _mirrored(planes, self.shape, CELL, "symmetric")
 
-    def clear_of_gaps(self, planes: Array, reach: int) -> Array:
+    def clear_of_gaps(self, planes: Array, reach: int, kept: Array | float = 0) -> Array:
         """Likewise, and the cells within `reach` cells of a gap have their surroundings' mean instead.
 
         A gap is filled with a mirror image, whose seam and reversed directions must not be taken for flaws.
+        A cell has the share `kept` of its own value where that is higher, so that a plain flaw is still seen.
         """
         planes = self.within_image(planes)
         if self.to_gap is None:
@@ -66,7 +66,8 @@ class Pyramid(NamedTuple):
         is_clear = (self.to_gap > reach)[np.newaxis].astype(np.float32)
         sums, shares = (surroundings(shrink_planes(each, BLOCK)) for each in (planes * is_clear, is_clear))
         means = (sums.sum(axis=(1, 2), keepdims=True) + 1e-3 * planes.mean()) / (shares.sum() + np.float32(1e-3))
-        return np.where(is_clear, planes, enlarge((sums + 1e-3 * means) / (shares + np.float32(1e-3)), BLOCK))
+        around = enlarge((sums + 1e-3 * means) / (shares + np.float32(1e-3)), BLOCK)
+        return np.where(is_clear, planes, np.maximum(around, kept * planes))
 
 
 class Views(NamedTuple):
@@ -99,7 +100,7 @@ class Views(NamedTuple):
             if (step := height // patches.shape[1]) > 1:
                 patches *= weights[-1, step // 2 :: step, step // 2 :: step]
         if bands > 1:
-            shares = _logarithm(shrink_planes(values, CELL) / enlarge(pyramid.brightness, BLOCK))
+            shares = _logarithm(shrink_planes(values, CELL) / pyramid.lighting.brightness)
             colors = np.broadcast_to(shares - shares.mean(axis=0), (bands, height, width))
             features["color local"] = colors - enlarge(surroundings(shrink_planes(colors, BLOCK)), BLOCK)
             features["color absolute"] = blur(shrink_planes(colors, 2), _POOLING)
@@ -107,7 +108,7 @@ class Views(NamedTuple):
 
 
 def surroundings(blocks: Array) -> Array:
-    return blur(blocks, _SURROUNDINGS)
+    return blur(blocks, SURROUNDINGS)
 
 
 def _levels(plane: Array, shape: tuple[int, int], count: int) -> list[Array]:

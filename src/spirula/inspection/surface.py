@@ -2,6 +2,7 @@
 
 - Matched filters see bright and dark spots, and lines at eight angles, which are then followed across several cells.
 - The *roughness* at several scales and in four directions is compared with that of the surroundings.
+- A wide *shade* is compared with the far surroundings.
 - Small patches, patterns of roughness and colours are each compared with the nearest of some good ones.
 """
 
@@ -16,10 +17,11 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.dense.channels import blur, enlarge, shrink_planes
 from spirula.descriptors.record import section
+from spirula.inspection.lighting import away_from_glare
 from spirula.inspection.matched_filters import ANGLES, NOISE, fit_filters, some_patches
 from spirula.inspection.prototypes import Prototypes
-from spirula.inspection.pyramid import BLOCK, LEVELS, ROUGH_LEVELS, Pyramid, Views, surroundings
-from spirula.inspection.tiles import CELL, Sample, Tile
+from spirula.inspection.pyramid import LEVELS, ROUGH_LEVELS, Pyramid, Views, surroundings
+from spirula.inspection.tiles import BLOCK, CELL, Sample, Tile
 from spirula.kernels.flaws import REACH, TAPS, filter_peaks, mean_along
 
 # These were chosen on AITEX, DAGM, magnetic tiles, and flaws drawn on KTH-TIPS, UIUC and made-up surfaces.
@@ -28,13 +30,13 @@ _SIGNED = 8  # the planes of roughness whose rise and fall are detectors of thei
 _PROTOTYPES, _PLACES = 128, 8000
 _RIDGES = {"roughness": 0.01, "patch": 0.1, "color": 0.01}
 _RINGING = 0.7
-_CLIPPED = 0.96
+_KEPT_BY_GAPS = 0.25  # of the responses to spots on the two finest levels
 # What a detector's peak is taken to be at least, on a surface without any noise.
-_LEAST_SPOT, _LEAST_LINE, _LEAST_CHANGE, _LEAST_DISTANCE = 2.0, 0.3, 0.1, 1.0
+_LEAST_SPOT, _LEAST_LINE, _LEAST_CHANGE, _LEAST_DISTANCE, _LEAST_SHADE = 2.0, 0.3, 0.1, 1.0, 0.025
 
 # How many cells from a gap each detector would still see it.
 _LEVEL_REACHES = 2, 3, 5, 10, 20
-_REACHES = {"fine": 3, "medium": 5, "absolute": 6, "local": 1, "1": 3, "2": 5, "3": 9}
+_REACHES = {"fine": 3, "medium": 5, "absolute": 6, "local": 1, "1": 3, "2": 5, "3": 13}
 
 
 @dataclass(frozen=True)
@@ -80,17 +82,17 @@ class SurfaceDetectors:
 
     @cached_property
     def floors(self) -> Array:
-        return np.repeat([_LEAST_SPOT, _LEAST_LINE, _LEAST_CHANGE, _LEAST_DISTANCE], self._counts)
+        return np.repeat([_LEAST_SPOT, _LEAST_LINE, _LEAST_CHANGE, _LEAST_DISTANCE, _LEAST_SHADE], self._counts)
 
     @property
     def _counts(self) -> tuple[int, ...]:
-        return 2 * LEVELS, 2 * len(_LINE_REACHES) * len(ANGLES), 2 * _SIGNED, len(self.prototypes)
+        return 2 * LEVELS, 2 * len(_LINE_REACHES) * len(ANGLES), 2 * _SIGNED, len(self.prototypes), 1
 
     def measure(self, tile: Tile, without: int | None = None) -> Array:
         pyramid, colors = Pyramid.of(tile), self.prototypes.get("color local")
         features, weights = Views.of(pyramid, tile.values, 1 if colors is None else len(colors.whitening))
         measures = np.empty((len(self.floors), *weights.shape[1:]), np.float32)
-        spots, lines, changes, distances = np.split(measures, np.cumsum(self._counts[:-1]))
+        spots, lines, changes, distances, shade = np.split(measures, np.cumsum(self._counts[:-1]))
         for level in range(LEVELS):
             peaks = self._peaks(pyramid, level)
             np.multiply(peaks[:2], weights[min(level, ROUGH_LEVELS - 1)], out=spots[2 * level : 2 * level + 2])
@@ -100,7 +102,7 @@ class SurfaceDetectors:
         np.maximum(features["roughness fine"][:_SIGNED], 0, out=rises)
         np.subtract(rises, features["roughness fine"][:_SIGNED], out=falls)
         # Overexposure leaves no roughness and no colour, and that is no fault of the surface.
-        is_exposed = _well_exposed(tile.values)
+        is_exposed = away_from_glare(tile.values)
         for (name, prototypes), out in zip(self.prototypes.items(), distances, strict=True):
             kind, own = name.split()
             found = prototypes.distances(features[name], without)
@@ -114,6 +116,7 @@ class SurfaceDetectors:
         if is_exposed is not None:
             falls *= is_exposed
         distances[:] = pyramid.within_image(distances)
+        shade[:] = pyramid.lighting.shade * (1 if pyramid.to_gap is None else pyramid.to_gap > _LEVEL_REACHES[-1])
         return measures
 
     def _peaks(self, pyramid: Pyramid, level: int) -> Array:
@@ -125,9 +128,10 @@ class SurfaceDetectors:
         if len(filters) == 1:
             # A wide filter rings: round a strong dark spot it sees weaker bright ones, far from any flaw.
             peaks *= peaks >= _RINGING * np.stack([cv2.dilate(each, np.ones((7, 7), np.uint8)) for each in peaks[::-1]])
-        return pyramid.clear_of_gaps(
-            peaks if 2**level <= CELL else enlarge(peaks, 2**level // CELL), _LEVEL_REACHES[level]
-        )
+        peaks = peaks if 2**level <= CELL else enlarge(peaks, 2**level // CELL)
+        kept = np.zeros((len(peaks), 1, 1), np.float32)
+        kept[:2] = _KEPT_BY_GAPS * (level < 2)
+        return pyramid.clear_of_gaps(peaks, _LEVEL_REACHES[level], kept)
 
 
 def _follow_lines(peaks: Array, shape: tuple[int, ...], level: int, out: Array) -> None:
@@ -137,12 +141,6 @@ def _follow_lines(peaks: Array, shape: tuple[int, ...], level: int, out: Array) 
     mean_along(peaks, _LINE_OFFSETS[level], out)
     by_angle = out.reshape(len(ANGLES), 2, *out.shape[1:])
     by_angle *= enlarge(1 / (surroundings(blocks[::2] + blocks[1::2]) + np.float32(0.5)), BLOCK)[:, np.newaxis]
-
-
-def _well_exposed(values: Array) -> Array | None:
-    """The cells that are far from clipped ones; None if all are."""
-    is_clipped = shrink_planes(values, CELL).max(axis=0) > _CLIPPED
-    return cv2.dilate(is_clipped.view(np.uint8), np.ones((7, 7), np.uint8)) == 0 if is_clipped.any() else None
 
 
 def _line_offsets(reach: int) -> Array:

@@ -11,6 +11,7 @@ from spirula.images.conversion import Pixels
 from spirula.images.ranges import ValueRange
 
 CELL = 4  # pixels a side
+BLOCK = 4  # cells a side, on which surroundings are averaged
 MULTIPLE = 32  # of a tile's sides, once it is mirrored
 
 _TRIMS = CELL, 3  # pixels, off the near edges and off the far ones

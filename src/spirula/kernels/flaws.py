@@ -150,10 +150,13 @@ def zone_peaks(measures: Array, starts: Array, zones: Array, out: Array) -> None
 
 
 @fused_kernel
-def blend_highest(measures: Array, starts: Array, zones: Array, gains: Array, offsets: Array, out: Array) -> None:
+def blend_highest(
+    measures: Array, starts: Array, zones: Array, gains: Array, offsets: Array, least: float, out: Array
+) -> None:
     """Fill `out` with a mean of each cell's three highest measures, once each has its zone's gain and its offset.
 
-    The runs are as for `zone_peaks`, and those in no zone are left alone.
+    The second and third count as `least` if they are lower. The runs are as for `zone_peaks`, and those in no zone are
+    left alone.
     """
     first, second, third = (
         np.empty(len(out), np.float32),
@@ -174,4 +177,4 @@ def blend_highest(measures: Array, starts: Array, zones: Array, gains: Array, of
     for run in range(len(zones)):
         if zones[run] >= 0:
             for x in range(starts[run], starts[run + 1]):
-                out[x] = BLEND[0] * first[x] + BLEND[1] * second[x] + BLEND[2] * third[x]
+                out[x] = BLEND[0] * first[x] + BLEND[1] * max(second[x], least) + BLEND[2] * max(third[x], least)
