@@ -72,6 +72,33 @@ def test_exposure_depth_and_a_grey_picture_in_colour_change_nothing(inspector):
     assert scores == pytest.approx([scores[0]] * 4, rel=0.01)
 
 
+def test_more_exposure_is_no_flaw_where_it_makes_an_image_seem_deeper(random):
+    *images, last = [np.uint16(each * 25.0 + random.integers(25, size=SHAPE)) for each in good(range(9))]
+    assert not spirula.train_inspector(images).inspect(last * 2 + last // 2)[0].defective
+
+
+def test_a_blank_frame_is_flawed_however_much_the_good_images_vary(random):
+    inspector = spirula.train_inspector([cv2.blur(each, (n + 1, 8 - n)) for n, each in enumerate(good(range(8)))])
+    frames = [np.uint8(random.normal(level, 0.4, SHAPE).clip(0, 255)) for level in (-9, 3, 128, 299)]
+    assert [each.defects[0].box for each in inspector.inspect(frames)] == [(0, 0, 96, 96)] * 4
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda image: np.int16(image) - 114,
+        lambda image: (image - 500.0) * 1e-6,
+        lambda image: image + np.uint16(50_000),
+    ],
+    ids=["about zero", "tiny and negative", "far from zero"],
+)
+def test_heights_are_inspected_wherever_their_zero_lies(convert, tmp_path):
+    *images, clean = good(range(9))
+    spirula.train_inspector([convert(each) for each in images]).save(tmp_path / "model")
+    found = spirula.load_model(tmp_path / "model").inspect([convert(clean + 9), convert(scratched(clean, 0))])
+    assert (found[0].defective, is_at_the_spot(found[1])) == (False, True)
+
+
 def test_another_weave_throughout_is_flawed(inspector):
     assert inspector.inspect(texture("stripes") // 2 + 50)[0].defective
 
@@ -204,6 +231,7 @@ def test_a_bad_image_fails_alone_and_mistakes_are_named(inspector, tmp_path):
         (lambda: spirula.train_inspector([]), "no images"),
         (lambda: spirula.train_inspector(good([1]), descriptor="lbp"), "dinov2"),
         (lambda: inspector.inspect(good([1]), false_alarms=5), "share from 0"),
+        (lambda: inspector.inspect(good([1]), false_alarms=0), "pass every flaw"),
         (lambda: inspector.inspect(good([1]), kinds=inspector), "folders of classes"),
     ]:
         with pytest.raises(spirula.SpirulaError, match=message):

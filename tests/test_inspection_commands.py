@@ -89,7 +89,7 @@ def test_the_status_tells_flaws_from_errors_and_an_unreadable_image_fails_alone(
 def test_the_rate_and_the_masks_are_passed_on(inspect):
     strict, lax = (json.loads(inspect("new/a.png", "--json", "--false-alarms", rate)[1]) for rate in (0.01, 0.3))
     assert strict[0]["threshold"] > lax[0]["threshold"]
-    assert json.loads(inspect("new/b.png", "--json", "--false-alarms", 0)[1])[0]["threshold"] is None
+    assert json.loads(inspect("new/b.png", "--json", "--false-alarms", 1e-9)[1])[0]["threshold"] > 20
     save("masks/b.png", np.uint8(np.indices((96, 96))[0] < 24) * 255)
     assert inspect("new", "--mask", "masks/b.png", "--check")[0] == 0
     status, out, err = inspect("new", "--mask", "masks", "--check")

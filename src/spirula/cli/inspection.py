@@ -1,6 +1,5 @@
 """`spirula inspect`."""
 
-import math
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -109,7 +108,7 @@ def as_record(path: str, found: spirula.Inspection, with_page: bool = False) -> 
         **({"page": found.page} if with_page else {}),
         "defective": found.defective,
         "score": found.score,
-        "threshold": found.threshold if math.isfinite(found.threshold) else None,  # JSON has no infinity.
+        "threshold": found.threshold,
         "defects": [{name: getattr(each, name) for name in ("box", "area", "score", "kind")} for each in found.defects],
     }
 
@@ -130,7 +129,7 @@ def _row(record: dict[str, Any]) -> list[object]:
         name,
         "defective" if record["defective"] else "good",
         f"{record['score']:.2f}",
-        "–" if record["threshold"] is None else f"{record['threshold']:.2f}",
+        f"{record['threshold']:.2f}",
     ]
     if not (defects := record["defects"]):
         return [*cells, "", "", ""]

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from spirula.aliases import Array, Bands, ImageSource
+from spirula.aliases import Bands, ImageSource
 from spirula.dense.channels import Channels
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.intake import Intake
@@ -23,7 +23,7 @@ from spirula.images.sources import naming
 
 _GLIMPSES, _GLIMPSE_SIDE = 3, 256  # along each side of a huge page
 _WHOLE_PIXELS = 1 << 24
-_FIRST_LOOK = 9  # pages that tell whether a set is in colour
+_FIRST_LOOK = 9
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ class PageReader:
             return cls(intake, Channels(3, is_picture=True))
         # Grey pictures are often saved as RGB, and must give the same model.
         reader = cls(intake, Channels(1, is_picture=True))
-        some = images[:: -(-len(images) // _FIRST_LOOK)]
-        return cls(intake, Channels(3 if any(map(reader._has_color, some)) else 1, is_picture=True))
+        return cls(intake, Channels(3 if any(map(reader._has_color, first_look(images))) else 1, is_picture=True))
 
     def open(self, image: ImageSource, bands: Bands = None, white: float | None = None) -> Raster:
         return open_for(self._descriptor(bands, white), image)
@@ -55,8 +54,8 @@ class PageReader:
     def fingerprint(self, raster: Raster) -> int:
         """The same for any lossless copy of a page, whatever its name, format or depth."""
         digest = hashlib.sha1(str(raster.level_shapes[0]).encode(), usedforsecurity=False)
-        for glimpse in _glimpses(raster):
-            planes = self.channels.planes(Pixels(glimpse, None), self.range_of(raster), 1)
+        for glimpse in glimpses(raster):
+            planes = self.channels.planes(Pixels(zero_gaps(*glimpse), None), self.range_of(raster), 1)
             digest.update(np.rint(planes.values * 4096).astype(np.int32).tobytes())
         return int.from_bytes(digest.digest()[:8])
 
@@ -66,20 +65,26 @@ class PageReader:
     def _has_color(self, image: ImageSource) -> bool:
         with naming(image):
             raster = self.open(image)
-            return raster.bands > 1 and any((each != each[..., :1]).any() for each in _glimpses(raster))
+            some = (zero_gaps(*each) for each in glimpses(raster)) if raster.bands > 1 else ()
+            return any((each != each[..., :1]).any() for each in some)
 
 
-def _glimpses(raster: Raster) -> list[Array]:
+def first_look(images: Sequence[ImageSource]) -> Sequence[ImageSource]:
+    """A few pages, which tell what a set is like."""
+    return images[:: -(-len(images) // _FIRST_LOOK)]
+
+
+def glimpses(raster: Raster) -> list[Pixels]:
     """An even spread of a page's pixels or, of a huge page, a few squares."""
     height, width = raster.level_shapes[0]
     if height * width <= _WHOLE_PIXELS:
         step = -(-max(height, width) // _GLIMPSE_SIDE) | 1
         values, valid = raster.pixels()
-        return [zero_gaps(values[::step, ::step], None if valid is None else valid[::step, ::step])]
+        return [Pixels(values[::step, ::step], None if valid is None else valid[::step, ::step])]
     tops, lefts = (np.arange(1, _GLIMPSES + 1) * side // (_GLIMPSES + 1) for side in (height, width))
     boxes = [
         (left, top, min(left + _GLIMPSE_SIDE, width), min(top + _GLIMPSE_SIDE, height))
         for top in tops.tolist()
         for left in lefts.tolist()
     ]
-    return [zero_gaps(*raster.pixels(box)) for box in boxes]
+    return [raster.pixels(box) for box in boxes]

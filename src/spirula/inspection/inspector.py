@@ -1,20 +1,14 @@
 """A model of a good surface, which finds the flaws in other images of it."""
 
-import math
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self, Unpack
-
-import numpy as np
 
 from spirula import defaults
 from spirula.aliases import Bands, FilePath, ImageSource
 from spirula.batch import Running, raising
-from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers
-from spirula.errors import ImageError, OptionError, SpirulaError, check_rate
+from spirula.errors import OptionError, SpirulaError, check_rate
 from spirula.images.labels import groups_of_pages
 from spirula.images.sources import (
     Images,
@@ -24,23 +18,17 @@ from spirula.images.sources import (
     is_single,
     list_masks,
     list_pages,
-    named,
-    path_and_page,
 )
 from spirula.inspection import storage
-from spirula.inspection.defects import find_defects, with_kinds
-from spirula.inspection.learning import Eye
+from spirula.inspection.judging import Judge, Needs
+from spirula.inspection.reading import SurfaceReader
 from spirula.inspection.report import InspectorReport
-from spirula.inspection.results import COLD, Inspection
+from spirula.inspection.results import Inspection
 from spirula.inspection.sampling import look_over
-from spirula.inspection.scanning import Page
 from spirula.inspection.surface import SurfaceDetectors
-from spirula.inspection.tail import Tail
 from spirula.inspection.training import Learnt, learn, with_bad
 from spirula.model_file import FORMAT_VERSION, damaged, write_archive
 from spirula.threads import in_order, limiting_libraries, thread_count
-
-_COLORED = 0.02  # the usual spread of a pixel's bands in a colour image, as a share of their mean
 
 
 class Inspector:
@@ -97,31 +85,19 @@ class Inspector:
         learnt, workers, pages = self._learnt, _workers(running), list_pages(images)
         if kinds is not None and not hasattr(kinds, "window"):
             raise OptionError("the kinds of defects are named by a model that learnt from folders of classes")
-        threshold = self.report.threshold if false_alarms is None else learnt.tail.threshold(check_rate(false_alarms))
+        threshold = self.report.threshold if false_alarms is None else learnt.tail.threshold(_checked(false_alarms))
         # The threads share out the images if there are enough of those, and otherwise each image's tiles.
         threads = thread_count(workers.jobs)
-        is_many = len(pages.images) > (1 if workers.client else threads - 1) and len(pages.images) > 1
-        inner = (
-            Workers(1) if is_many else workers._replace(progress=workers.progress if len(pages.images) == 1 else None)
-        )
-        judge = _Judge(
-            learnt.reader,
-            learnt.eye,
-            learnt.tail,
-            threshold,
-            self._needs_color,
-            is_cube(images),
-            kinds,
-            bands,
-            white,
-            inner,
-        )
+        is_many = len(pages.images) >= max(2, 0 if workers.client else threads)
+        progress = workers.progress if len(pages.images) == 1 else None
+        options = is_cube(images), kinds, bands, white, Workers(1) if is_many else workers._replace(progress=progress)
+        judge = Judge(learnt.reader, learnt.eye, learnt.tail, self._needs, threshold, *options)
         tasks = list(enumerate(zip(pages.images, _masks(masks, images, pages), strict=True)))
         if is_many and workers.client is not None:
             from spirula.cluster import on_cluster
 
             sent = [(number, (absolute(image), absolute(mask))) for number, (image, mask) in tasks]
-            outcomes = on_cluster(workers.client, _Judge.__call__, judge, lambda threads: sent)
+            outcomes = on_cluster(workers.client, Judge.__call__, judge, lambda threads: sent)
         else:
             outcomes = in_order(judge, tasks, threads if is_many else 1)
         return _reporting(outcomes, len(tasks), workers, 1 if is_many else workers.jobs)
@@ -142,7 +118,7 @@ class Inspector:
 
         With none, it differs only in its threshold.
         """
-        rate = self.false_alarms if false_alarms is None else check_rate(false_alarms)
+        rate = self.false_alarms if false_alarms is None else _checked(false_alarms)
         old, kind = self._learnt, self._learnt.eye.detectors.name
         return _trained(images, masks, groups, bad, rate, kind, bands, skip_unreadable, _workers(running), old)
 
@@ -155,21 +131,18 @@ class Inspector:
     def save(self, path: FilePath) -> None:
         """Write the inspector. If that fails, an older file of the same name stays whole."""
         header, arrays = storage.pack(self._learnt)
-        report = {name: value for name, value in asdict(self.report).items() if name != "suspects"}
-        write_archive(path, {"format": FORMAT_VERSION, "kind": self.kind, "report": report} | header, arrays)
+        write_archive(
+            path, {"format": FORMAT_VERSION, "kind": self.kind, "report": self.report.as_stored()} | header, arrays
+        )
 
     def summary(self) -> dict[str, Any]:
         """What `spirula info` shows, as plain values."""
         facts = {"kind": self.kind, "format": FORMAT_VERSION, "descriptor": self._learnt.eye.detectors.name}
-        report = {name: value for name, value in asdict(self.report).items() if name != "suspects"}
-        threshold = self.report.threshold if math.isfinite(self.report.threshold) else None
-        return facts | {"bands": self._learnt.reader.intake.needs} | report | {"threshold": threshold}
+        return facts | {"bands": self._learnt.reader.intake.needs} | self.report.as_stored()
 
     @cached_property
-    def _needs_color(self) -> bool:
-        """Whether none of the good images looks grey."""
-        some = (each.tile.values[:, ::8, ::8] for each in self._learnt.samples)
-        return all(np.ptp(values, axis=0).mean() > _COLORED * values.mean() for values in some)
+    def _needs(self) -> Needs:
+        return Needs.of(self._learnt.samples)
 
 
 def train_inspector(
@@ -196,7 +169,7 @@ def train_inspector(
             f"an inspector has detectors of its own, or uses dinov2, and not {descriptor}: leave that out"
         )
     return _trained(
-        images, masks, groups, bad, check_rate(false_alarms), kind, bands, skip_unreadable, _workers(running), None
+        images, masks, groups, bad, _checked(false_alarms), kind, bands, skip_unreadable, _workers(running), None
     )
 
 
@@ -217,7 +190,7 @@ def _trained(
         raise SpirulaError("there are no images: give some good ones")
     # The matrices are too small to gain from more threads, and one thread rounds the same way on every machine.
     with limiting_libraries(1):
-        own = PageReader.for_images(pages.images, bands, always_color=True) if old is None else old.reader
+        own = SurfaceReader.of(pages.images, bands) if old is None else old.reader
         reader, learnt, suspects = own if old is None else own.choosing(bands), old, list[str]()
         if len(pages.images):
             given = list(zip(pages.images, _masks(masks, images, pages), groups_of_pages(groups, pages), strict=True))
@@ -231,40 +204,6 @@ def _trained(
         return Inspector(learnt._replace(reader=own), InspectorReport.of(learnt, rate, suspects))
 
 
-@dataclass(frozen=True)
-class _Judge:
-    """All that a thread or a worker needs to inspect an image."""
-
-    reader: PageReader
-    eye: Eye
-    tail: Tail
-    threshold: float
-    needs_color: bool
-    is_stack: bool  # whether the images are the layers of one array
-    kinds: Any
-    bands: Bands
-    white: float | None
-    workers: Workers
-
-    def __call__(self, task: tuple[int, tuple[ImageSource, Any]]) -> Inspection | SpirulaError:
-        number, (image, mask) = task
-        try:
-            page = Page.open(self.reader, image, mask, self.bands, self.white)
-            if page.raster.bands == 1 and self.needs_color:
-                raise ImageError("it is grey, and the inspector learnt from colour; give it a colour image")
-            heat, shape = self.tail.scored(page.heat(self.eye, self.workers), COLD), page.raster.level_shapes[0]
-            defects = find_defects(heat, self.threshold, shape)
-            if self.kinds is not None:
-                defects = with_kinds(defects, page.raster, self.kinds)
-        except OptionError:
-            raise
-        except SpirulaError as problem:
-            return named(problem, image, number)
-        path, own_page = path_and_page(image)
-        where = None if path is None else Path(path), number if self.is_stack else own_page
-        return Inspection(float(heat.max()), self.threshold, defects, shape, *where, heat)
-
-
 def _reporting[Outcome](
     outcomes: Iterator[Outcome], count: int, workers: Workers, jobs: int | None
 ) -> Iterator[Outcome]:
@@ -273,6 +212,12 @@ def _reporting[Outcome](
             if workers.progress and count > 1:
                 workers.progress("Inspecting", done, count)
             yield outcome
+
+
+def _checked(false_alarms: float) -> float:
+    if not (rate := check_rate(false_alarms)):
+        raise OptionError("a rate of 0 false alarms would pass every flaw; give a small one, such as 0.001")
+    return rate
 
 
 def _workers(running: Running) -> Workers:

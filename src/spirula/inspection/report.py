@@ -1,8 +1,8 @@
 """Where an inspector's threshold lies, and what its user should know about that."""
 
 import math
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class InspectorReport:
             notes.append(
                 "With under three groups or images, their parts checked each other, so expect more false alarms."
             )
-        elif 0 < rate * len(tail.scores) < SEEN:
+        elif rate * len(tail.scores) < SEEN:
             notes.append(
                 f"Reading off {100 * rate:g}% of false alarms takes {math.ceil(SEEN / rate):,} good images, "
                 "so the threshold is fitted to the tail of these and of their parts."
@@ -51,3 +51,7 @@ class InspectorReport:
                 f"and about {tail.rate_at(threshold):.1%} of good images."
             )
         return cls(len(learnt.images), groups, rate, threshold, len(learnt.bad), notes, suspects)
+
+    def as_stored(self) -> dict[str, Any]:
+        """A model keeps no name of an image."""
+        return {name: value for name, value in asdict(self).items() if name != "suspects"}

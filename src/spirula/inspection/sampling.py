@@ -11,12 +11,12 @@ import numpy as np
 from spirula.aliases import Box, ImageSource
 from spirula.batch import settle_faults
 from spirula.dense.boxes import shape_of, slices
-from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers
 from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.preparation import no_data
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.sources import named
+from spirula.inspection.reading import SurfaceReader
 from spirula.inspection.scanning import SMALLEST_SIDE, Page
 from spirula.inspection.tiles import Sample
 from spirula.threads import in_order, thread_count
@@ -38,7 +38,7 @@ class Source(NamedTuple):
 
 
 def look_over(
-    reader: PageReader, pages: Sequence[tuple[ImageSource, Any, Hashable]], skip_unreadable: bool, workers: Workers
+    reader: SurfaceReader, pages: Sequence[tuple[ImageSource, Any, Hashable]], skip_unreadable: bool, workers: Workers
 ) -> list[Source]:
     """Each of the `pages` comes with its mask and its group. A copy of an earlier one is left out."""
 
@@ -68,7 +68,7 @@ def look_over(
     return list(found.values())
 
 
-def choose_samples(reader: PageReader, sources: Sequence[Source], old: Sequence[Sample], side: int) -> list[Sample]:
+def choose_samples(reader: SurfaceReader, sources: Sequence[Source], old: Sequence[Sample], side: int) -> list[Sample]:
     """Every image gives a tile before any gives a second, until there are as many as a model may keep."""
     random, again = np.random.default_rng(0), {each.fingerprint for each in sources}
     old = [each for each in old if each.image not in again]

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from spirula.aliases import Array, Bands, Box, ImageSource
 from spirula.dense.boxes import slices, squares
 from spirula.dense.channels import Channels
-from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.descriptors.preparation import no_data
 from spirula.errors import TooSmallError
@@ -18,9 +17,37 @@ from spirula.images.masks import mask_for
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.inspection.learning import Eye
+from spirula.inspection.reading import SurfaceReader, levelled
 from spirula.inspection.tiles import CELL, MULTIPLE, Tile, cells, masked
 
 SMALLEST_SIDE = 32
+
+
+class Scan(NamedTuple):
+    heat: Array  # for each cell, with −∞ where there is no data or no mask
+    contrast: float  # of the tile that has most
+
+
+class _Cutter(NamedTuple):
+    """All that a worker needs to make tiles of a page's pixels."""
+
+    channels: Channels
+    value_range: ValueRange
+    shape: tuple[int, int]
+    is_levelled: bool
+
+    def tile(self, pixels: Pixels, box: Box, mask: Array | None) -> Tile | None:
+        pixels = masked(pixels, mask)
+        if pixels.valid is not None and not pixels.valid.any():
+            return None
+        tile = Tile.of(pixels, self.channels, self.value_range, box, self.shape)
+        if not tile.usable.any():
+            return None
+        return tile._replace(values=levelled(tile.values)) if self.is_levelled else tile
+
+    def scan(self, eye: Eye, pixels: Pixels, task: tuple[Box, Array | None]) -> Scan | None:
+        tile = self.tile(pixels, *task)
+        return None if tile is None else Scan(eye.heat(tile, tile.usable), tile.contrast())
 
 
 @dataclass(frozen=True)
@@ -29,65 +56,44 @@ class Page:
 
     raster: Raster
     mask: Array | None
-    channels: Channels
-    value_range: ValueRange
+    _cutter: _Cutter
 
     @classmethod
     def open(
-        cls, reader: PageReader, image: ImageSource, mask: Any, bands: Bands = None, white: float | None = None
+        cls, reader: SurfaceReader, image: ImageSource, mask: Any, bands: Bands = None, white: float | None = None
     ) -> Self:
         raster = reader.open(image, bands, white)
         if min(shape := raster.level_shapes[0]) < SMALLEST_SIDE:
             raise TooSmallError(f"it is too small to inspect: it must be at least {SMALLEST_SIDE} pixels each way")
-        covered = None if mask is None else mask_for(mask, shape, raster)
-        return cls(raster, covered, Channels(raster.bands, is_picture=False), reader.range_of(raster))
-
-    def mask_in(self, box: Box) -> Array | None:
-        return None if self.mask is None else self.mask[slices(box)]
+        cutter = _Cutter(Channels(raster.bands, is_picture=False), reader.range_of(raster), shape, bool(reader.span))
+        return cls(raster, None if mask is None else mask_for(mask, shape, raster), cutter)
 
     def tile(self, box: Box) -> Tile | None:
         """None if it has no data."""
-        return _tile(
-            self.channels,
-            self.value_range,
-            self.raster.level_shapes[0],
-            self.raster.pixels(box),
-            box,
-            self.mask_in(box),
-        )
+        return self._cutter.tile(self.raster.pixels(box), box, self._mask_in(box))
 
-    def heat(self, eye: Eye, workers: Workers) -> Array:
-        """For each cell, in half precision, with −∞ where there is no data or no mask."""
+    def scan(self, eye: Eye, workers: Workers) -> Scan:
+        """The heat has half precision."""
         raster, shape = self.raster, self.raster.level_shapes[0]
         side, halo = eye.detectors.tile_side, eye.detectors.halo
         boxes = [(0, 0, shape[1], shape[0])]
         if max(shape) > side + 2 * halo:
             boxes = [box for box in squares(boxes[0], side) if self.mask is None or self.mask[slices(box)].any()]
-        haloed = [with_halo(box, halo, raster, MULTIPLE) for box in boxes]
-        work = partial(_heat, eye, partial(_tile, self.channels, self.value_range, shape))
-        pieces = scan_boxes(raster, haloed, lambda n: (haloed[n], self.mask_in(haloed[n])), work, workers, "Inspecting")
-        heat = np.full((cells(shape[0]), cells(shape[1])), -np.inf, np.float16)
+        haloed, work = [with_halo(box, halo, raster, MULTIPLE) for box in boxes], partial(self._cutter.scan, eye)
+        pieces = scan_boxes(
+            raster, haloed, lambda n: (haloed[n], self._mask_in(haloed[n])), work, workers, "Inspecting"
+        )
+        heat, contrast = np.full((cells(shape[0]), cells(shape[1])), -np.inf, np.float16), 0.0
         for box, around, piece in zip(boxes, haloed, pieces, strict=True):
             if piece is not None:
-                heat[slices(_in_cells(box))] = np.minimum(piece[slices(_in_cells(box), _in_cells(around))], 1e4)
+                heat[slices(_in_cells(box))] = np.minimum(piece.heat[slices(_in_cells(box), _in_cells(around))], 1e4)
+                contrast = max(contrast, piece.contrast)
         if not np.isfinite(heat).any():
             raise no_data(masked=self.mask is not None)
-        return heat
+        return Scan(heat, contrast)
 
-
-def _tile(
-    channels: Channels, value_range: ValueRange, shape: tuple[int, int], pixels: Pixels, box: Box, mask: Array | None
-) -> Tile | None:
-    pixels = masked(pixels, mask)
-    if pixels.valid is not None and not pixels.valid.any():
-        return None
-    tile = Tile.of(pixels, channels, value_range, box, shape)
-    return tile if tile.usable.any() else None
-
-
-def _heat(eye: Eye, read: Any, pixels: Pixels, task: tuple[Box, Array | None]) -> Array | None:
-    tile = read(pixels, *task)
-    return None if tile is None else eye.heat(tile, tile.usable)
+    def _mask_in(self, box: Box) -> Array | None:
+        return None if self.mask is None else self.mask[slices(box)]
 
 
 def _in_cells(box: Box) -> Box:

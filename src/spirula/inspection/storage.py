@@ -7,12 +7,12 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.dense.channels import Channels
-from spirula.dense.pages import PageReader
 from spirula.descriptors.intake import Intake
 from spirula.descriptors.record import section
 from spirula.inspection.learning import Detectors, Eye
 from spirula.inspection.levels import Levels
 from spirula.inspection.network import NetworkDetectors
+from spirula.inspection.reading import SurfaceReader
 from spirula.inspection.surface import SurfaceDetectors
 from spirula.inspection.tail import Tail
 from spirula.inspection.tiles import Sample, Tile
@@ -28,6 +28,7 @@ def pack(learnt: Learnt) -> tuple[dict[str, Any], dict[str, Array]]:
         "descriptor": detectors.name,
         "intake": learnt.reader.intake.as_dict(),
         "channels": asdict(learnt.reader.channels),
+        "span": learnt.reader.span,
         "tail": learnt.tail[:-1],
         "samples": [[tile.box, tile.image_shape, image, group] for tile, image, group in samples],
         "good": len(learnt.samples),
@@ -40,7 +41,7 @@ def pack(learnt: Learnt) -> tuple[dict[str, Any], dict[str, Array]]:
 
 
 def unpack(header: dict[str, Any], arrays: dict[str, Array]) -> Learnt:
-    reader = PageReader(Intake.from_dict(header["intake"]), Channels(**header["channels"]))
+    reader = SurfaceReader(Intake.from_dict(header["intake"]), Channels(**header["channels"]), header["span"])
     eye = Eye(
         KINDS[header["descriptor"]].from_arrays(section(arrays, "detectors")), Levels(**section(arrays, "levels"))
     )

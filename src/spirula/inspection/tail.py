@@ -74,8 +74,6 @@ class Tail(NamedTuple):
     def threshold(self, rate: float) -> float:
         """The score that about `rate` of good images pass."""
         count = len(self.scores)
-        if not rate:
-            return math.inf
         if count < 20 * SEEN:
             return _level(rate)
         seen = max(rate, SEEN / count)

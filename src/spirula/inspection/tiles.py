@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
@@ -51,6 +52,13 @@ class Tile(NamedTuple):
         usable = self.usable[first // CELL :, first // CELL :][: cells(height), : cells(width)]
         shape = self.image_shape[0] - sum(_TRIMS), self.image_shape[1] - sum(_TRIMS)
         return type(self)(values, usable, (left, top, left + width, top + height), shape)
+
+    def contrast(self) -> float:
+        """How much most cells differ from their neighbours. A few edges do not change it."""
+        height, width = self.usable.shape
+        bends = cv2.Laplacian(shrink_planes(self.values, CELL).mean(axis=0), -1)[:height, :width][self.usable]
+        some = np.abs(bends[:: len(bends) // 1000 | 1])
+        return float(np.partition(some, place := len(some) * 3 // 4)[place])
 
     def check(self) -> None:
         """The kernels trust the shapes, so those of a stored tile must fit together."""

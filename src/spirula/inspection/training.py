@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers
 from spirula.errors import SpirulaError
 from spirula.images.sources import image_name, naming
 from spirula.inspection.learning import Detectors, Eye, Eyes, inner_cells
+from spirula.inspection.reading import SurfaceReader
 from spirula.inspection.sampling import FEWEST_GROUPS, Source, choose_samples
 from spirula.inspection.scanning import Page
 from spirula.inspection.tail import Peak, Tail, find_outliers
@@ -20,7 +20,7 @@ from spirula.threads import in_order, thread_count
 
 
 class Learnt(NamedTuple):
-    reader: PageReader
+    reader: SurfaceReader
     eye: Eye
     tail: Tail
     samples: list[Sample]
@@ -36,7 +36,7 @@ class _Verdict(NamedTuple):
 
 
 def learn(
-    reader: PageReader,
+    reader: SurfaceReader,
     kind: type[Detectors],
     sources: Sequence[Source],
     old: Learnt | None,
@@ -60,13 +60,13 @@ def learn(
     return learnt, sorted(names.get(image, "an earlier image") for image in outliers)
 
 
-def with_bad(learnt: Learnt, reader: PageReader, sources: Sequence[Source], workers: Workers) -> Learnt:
+def with_bad(learnt: Learnt, reader: SurfaceReader, sources: Sequence[Source], workers: Workers) -> Learnt:
     """With the place of each bad image that its score comes from, so that it can be scored again after `add`."""
     bad = {each.image: each for each in learnt.bad}
     for source in sources:
         with naming(source.image):
             page = Page.open(reader, source.image, source.mask)
-            heat, side = page.heat(learnt.eye, workers._replace(progress=None)), learnt.eye.detectors.sample_side
+            heat, side = page.scan(learnt.eye, workers._replace(progress=None)).heat, learnt.eye.detectors.sample_side
         size = np.minimum(source.shape, side)
         top, left = (
             (CELL * np.array(np.unravel_index(heat.argmax(), heat.shape)) - size // 2).clip(0, source.shape - size)
@@ -83,7 +83,7 @@ def scores_of_bad(learnt: Learnt) -> Array:
 
 
 def _fit(
-    reader: PageReader, kind: type[Detectors], samples: list[Sample], sources: Sequence[Source], workers: Workers
+    reader: SurfaceReader, kind: type[Detectors], samples: list[Sample], sources: Sequence[Source], workers: Workers
 ) -> tuple[Eye, list[_Verdict]]:
     if len(samples) < FEWEST_GROUPS:
         raise SpirulaError("there is too little good surface to learn from: give more images, or larger ones")
@@ -108,7 +108,7 @@ def _fit(
         with naming(source.image):
             eye = eyes.without(numbers.get(source.group, -1))
             return _Verdict(
-                source.fingerprint, Peak.of(Page.open(reader, source.image, source.mask).heat(eye, Workers(1)))
+                source.fingerprint, Peak.of(Page.open(reader, source.image, source.mask).scan(eye, Workers(1)).heat)
             )
 
     verdicts = list(in_order(judge_sample, [n for n, each in enumerate(samples) if each.image not in at_hand], threads))
