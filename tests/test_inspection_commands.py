@@ -83,7 +83,7 @@ def test_the_status_tells_flaws_from_errors_and_an_unreadable_image_fails_alone(
     status, out, err = inspect("new", "--check", "--json", "--heat", "heat.tif", "--html", "page.html")
     assert (status, [each["defective"] for each in json.loads(out)], err.count("0.png")) == (1, [False, True], 1)
     assert sorted(os.listdir()) == ["heat-a.tif", "heat-b.tif", "new", "page.html"]
-    assert "because of errors: 1" in Path("page.html").read_text()
+    assert all(each in Path("page.html").read_text() for each in ("because of errors: 1", "0.png"))
 
 
 def test_the_rate_and_the_masks_are_passed_on(inspect):

@@ -57,8 +57,10 @@ def inspect_(
     given, complete = files.image_paths(paths)
     sources = [Source(path, page_count(path), own) for path, own in files.with_masks(given, mask)]
     # An image that nobody looked at must not pass for a good one.
-    for path in (unmasked := sorted(set(given) - {source.path for source in sources})):
-        console.say(f"error: {path}: it has no mask in {mask}; add one of the same name")
+    unmasked = sorted(set(given) - {source.path for source in sources})
+    failures = [f"{path}: it has no mask in {mask}; add one of the same name" for path in unmasked]
+    for failure in failures:
+        console.say(f"error: {failure}")
     outputs = ImageOutputs(sources, len(paths) > 1 or paths[0].is_dir(), force, model, kinds)
     table = output and outputs.one("table of inspections", (".csv",), output)
     page, review = html and outputs.one("report", (".html",), html), Review()
@@ -81,25 +83,25 @@ def inspect_(
                     if page:
                         review.add(raster, found)
                 except SpirulaError as problem:
-                    console.say(
-                        f"error: {named(problem, PageOf(source.path, place) if source.pages > 1 else source.path)}"
+                    failures.append(
+                        str(named(problem, PageOf(source.path, place) if source.pages > 1 else source.path))
                     )
+                    console.say(f"error: {failures[-1]}")
                 else:
                     done[place] = as_record(source.path, found, has_stack)
         records += [record | {"files": heat_files.paths(number, place)} for place, record in done.items()]
-    failed = len(pages.images) - len(records) + len(unmasked)
     if table and records:
         with table.writing() as target:
             write_table(target, records)
     if page and records:
         with page.writing() as target:
-            review.write(target, model.name, failed)
+            review.write(target, model.name, failures)
     if as_json:
         console.print_json(records)
     elif records:
         _print_table(records)
     is_flawed = check and any(record["defective"] for record in records)
-    raise Exit(1 if failed or not complete else FLAWED if is_flawed else 0)
+    raise Exit(1 if failures or not complete else FLAWED if is_flawed else 0)
 
 
 def as_record(path: str, found: spirula.Inspection, with_page: bool = False) -> dict[str, Any]:

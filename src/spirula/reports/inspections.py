@@ -1,6 +1,7 @@
 """The page on which a person reviews inspections, the worst first."""
 
 from bisect import insort
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -45,9 +46,10 @@ class Review:
         for entry in self._worst[_PICTURED : _PICTURED + 1]:
             entry.blocks.clear()
 
-    def write(self, path: FilePath, name: str, failed: int) -> None:
+    def write(self, path: FilePath, name: str, failures: Sequence[str]) -> None:
         counts = f"Images: {self._images:,}. Defective: {self._defective:,}."
-        blocks = [tag("p", counts + f" Not inspected, because of errors: {failed:,}." * bool(failed))]
+        blocks = [tag("p", counts + f" Not inspected, because of errors: {len(failures):,}." * bool(failures))]
+        blocks += [tag("ul", *(tag("li", each) for each in failures[:_PICTURED]))] * bool(failures)
         blocks += [tag("h2", "The worst first" if self._images <= _PICTURED else f"The worst {_PICTURED}")]
         blocks += [
             tag("p", "The heat is yellow at the threshold, and red where it is far above. Each defect has a frame.")
