@@ -133,6 +133,14 @@ def test_a_flawed_image_among_the_good_ones_is_named_and_left_out():
     assert is_at_the_spot(*inspector.inspect(scratched(*good([50]))))
 
 
+def test_several_plainly_flawed_images_do_not_blind_it():
+    images = [each // 4 + 150 for each in good(range(13))]
+    holed = [cv2.circle(each.copy(), (44 + 3 * n, 48), 5, 0, -1) for n, each in enumerate(images[:3])]
+    inspector = spirula.train_inspector(holed + images[3:12])
+    assert inspector.report.suspects == ["image 0", "image 1", "image 2"]
+    assert is_at_the_spot(*inspector.inspect(scratched(images[12], 130)))
+
+
 def test_the_edges_of_a_part_raise_no_alarm_and_hide_no_flaw():
     def part(seed):
         corners = cv2.boxPoints(((80 + seed % 5 * 2, 76 + seed % 3 * 3), (130, 126), seed % 7 * 2.0 - 6))

@@ -59,6 +59,7 @@ class Eyes(NamedTuple):
 
     whole: Eye
     folds: dict[int, Levels]  # by group
+    peaks: Peaks  # of the samples
 
     @classmethod
     def fit(cls, detectors: Detectors, samples: Sequence[Sample], groups: Sequence[int], threads: int) -> Self:
@@ -75,7 +76,7 @@ class Eyes(NamedTuple):
         for fold in set(fold_of.values()):
             levels[fold] = Levels.fit(Peaks(*(each[folds != fold] for each in peaks)), detectors.floors)
         whole = Eye(detectors, Levels.fit(peaks, detectors.floors))
-        return cls(whole, {group: levels[fold] for group, fold in fold_of.items()})
+        return cls(whole, {group: levels[fold] for group, fold in fold_of.items()}, peaks)
 
     def without(self, group: int) -> Eye:
         return Eye(self.whole.detectors, self.folds[group], group) if group in self.folds else self.whole

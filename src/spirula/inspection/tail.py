@@ -18,7 +18,6 @@ SEEN = 3  # images must be expected above a threshold, if it is to be read off t
 _PARTS_COUNT_AS = 6  # images
 _LEAST_WIDTH = 0.4
 _WIDENING, _DOUBT = 1.12, 2.0  # real tails are longer; the second is divided by the number of images
-_FEWEST_TO_DOUBT, _MOST_FLAWED, _OUTLYING = 5, 0.12, 7
 _SHRINKING = 0.5  # of the allowance for area, that an image which is smaller than usual loses
 
 
@@ -78,16 +77,6 @@ class Tail(NamedTuple):
             return _level(rate)
         seen = max(rate, SEEN / count)
         return float(np.interp(seen * (count + 1) - 1, range(count), self.scores) + _level(rate) - _level(seen))
-
-
-def find_outliers(peaks: Sequence[Peak]) -> list[int]:
-    """The few of some good images that are far hotter than the tail of the others allows."""
-    if len(peaks) < _FEWEST_TO_DOUBT:
-        return []
-    heat, _, areas = np.array(peaks).T
-    order, doubted = np.argsort(Tail.fit(peaks).score(heat, areas)), math.ceil(_MOST_FLAWED * len(peaks))
-    scores = Tail.fit([peaks[number] for number in order[:-doubted]]).score(heat, areas)
-    return [int(number) for number in order[-doubted:] if scores[number] > _OUTLYING + math.log(len(peaks))]
 
 
 def _level(rate: float) -> float:

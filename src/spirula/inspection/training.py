@@ -14,7 +14,8 @@ from spirula.inspection.learning import Detectors, Eye, Eyes, inner_cells
 from spirula.inspection.reading import SurfaceReader
 from spirula.inspection.sampling import FEWEST_GROUPS, Source, choose_samples
 from spirula.inspection.scanning import Page
-from spirula.inspection.tail import Peak, Tail, find_outliers
+from spirula.inspection.suspects import far_hotter, marked
+from spirula.inspection.tail import Peak, Tail
 from spirula.inspection.tiles import CELL, Sample, cells
 from spirula.threads import in_order, thread_count
 
@@ -44,19 +45,23 @@ def learn(
 ) -> tuple[Learnt, list[str]]:
     """What is learnt, and the names of the good images that look so flawed that they were left out."""
     samples = choose_samples(reader, sources, old.samples if old else (), kind.sample_side)
-    eye, verdicts = _fit(reader, kind, samples, sources, workers)
-    outliers = {verdicts[number].image for number in find_outliers([each.peak for each in verdicts])}
+    eyes, verdicts = _fit(reader, kind, samples, sources, workers)
+    outliers = {verdicts[number].image for number in far_hotter([each.peak for each in verdicts])}
+    # A mark in one tile of a large image may be a feature that the others have too, in tiles that were not drawn.
+    outliers |= {samples[n].image for n in marked(eyes.peaks, eyes.whole.detectors.floors) if samples[n].tile.is_whole}
     clean = [each for each in samples if each.image not in outliers]
     if len({each.group for each in clean}) < FEWEST_GROUPS:
         outliers = set()
     elif len(clean) < len(samples):
-        eye, verdicts = _fit(
+        eyes, verdicts = _fit(
             reader, kind, clean, [each for each in sources if each.fingerprint not in outliers], workers
         )
     tail = Tail.fit([each.peak for each in verdicts if each.image not in outliers])
     groups = dict(old.images.tolist() if old else ()) | {each.fingerprint: each.group for each in sources}
     names = {each.fingerprint: image_name(each.image, number) for number, each in enumerate(sources)}
-    learnt = Learnt(reader, eye, tail, samples, old.bad if old else [], np.array(list(groups.items()), np.uint64))
+    learnt = Learnt(
+        reader, eyes.whole, tail, samples, old.bad if old else [], np.array(list(groups.items()), np.uint64)
+    )
     return learnt, sorted(names.get(image, "an earlier image") for image in outliers)
 
 
@@ -84,7 +89,7 @@ def scores_of_bad(learnt: Learnt) -> Array:
 
 def _fit(
     reader: SurfaceReader, kind: type[Detectors], samples: list[Sample], sources: Sequence[Source], workers: Workers
-) -> tuple[Eye, list[_Verdict]]:
+) -> tuple[Eyes, list[_Verdict]]:
     if len(samples) < FEWEST_GROUPS:
         raise SpirulaError("there is too little good surface to learn from: give more images, or larger ones")
     numbers = {group: number for number, group in enumerate(dict.fromkeys(each.group for each in samples))}
@@ -115,4 +120,4 @@ def _fit(
     for done, verdict in enumerate(in_order(judge_image, rest, threads), 1):
         verdicts.append(verdict)
         report("Checking", done, len(rest))
-    return eyes.whole, verdicts
+    return eyes, verdicts
