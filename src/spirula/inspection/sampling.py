@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -68,43 +69,23 @@ def look_over(
     return list(found.values())
 
 
+class _Offer(NamedTuple):
+    """A tile that may be learnt: one that is kept already, or a box of one of the sources."""
+
+    turn: int  # how many tiles of its image come before it
+    lot: float
+    values: int
+    tile: Sample | tuple[int, Box]
+
+
 def choose_samples(reader: SurfaceReader, sources: Sequence[Source], old: Sequence[Sample], side: int) -> list[Sample]:
     """Every image gives a tile before any gives a second, until there are as many as a model may keep."""
-    random, again = np.random.default_rng(0), {each.fingerprint for each in sources}
-    old = [each for each in old if each.image not in again]
-    is_few = len({each.group for each in sources} | {each.group for each in old}) < FEWEST_GROUPS
-    turns: list[tuple[int, float, Sample | tuple[int, Box]]] = []
-    seen: Counter[int] = Counter()
-    for sample in old:
-        turns.append((seen[sample.image], random.random(), sample))
-        seen[sample.image] += 1
-    # A few images that are added to many must not be left to chance.
-    head_start = len(sources) <= len(seen) // 2
-    for number, source in enumerate(sources):
-        boxes = list(_boxes(source.shape, side, 2 if is_few else 1))
-        if source.mask is not None and len(boxes) > 1:
-            page = Page.open(reader, source.image, source.mask)
-            boxes = [box for box in boxes if page.mask is None or page.mask[slices(box)].any()]
-        turns += [
-            (turn, random.random() - head_start, (number, boxes[n]))
-            for turn, n in enumerate(random.permutation(len(boxes)))
-        ]
-    chosen: list[Sample | tuple[int, Box]] = []
-    values = 0
-    for _, _, choice in sorted(turns, key=lambda each: each[:2])[:_MOST_SAMPLES]:
-        if values > _MOST_VALUES and len(chosen) >= 2 * FEWEST_GROUPS:
-            break
-        chosen.append(choice)
-        box, bands = (
-            (choice.tile.box, len(choice.tile.values))
-            if isinstance(choice, Sample)
-            else (choice[1], sources[choice[0]].bands)
-        )
-        values += bands * int(np.prod(shape_of(box)))
+    offers = sorted(_offers(reader, sources, old, side), key=lambda each: each[:2])[:_MOST_SAMPLES]
+    fitting = int(np.searchsorted(np.cumsum([each.values for each in offers]), _MOST_VALUES, "right")) + 1
+    chosen = [each.tile for each in offers[: max(fitting, 2 * FEWEST_GROUPS)]]
     samples = [each for each in chosen if isinstance(each, Sample)]
-    for number, wanted in itertools.groupby(
-        sorted(each for each in chosen if not isinstance(each, Sample)), lambda each: each[0]
-    ):
+    new = sorted(each for each in chosen if not isinstance(each, Sample))
+    for number, wanted in itertools.groupby(new, lambda each: each[0]):
         source = sources[number]
         page = Page.open(reader, source.image, source.mask)
         tiles = (page.tile(box) for _, box in wanted)
@@ -112,6 +93,26 @@ def choose_samples(reader: SurfaceReader, sources: Sequence[Source], old: Sequen
     if not samples:
         raise no_data()
     return samples
+
+
+def _offers(reader: SurfaceReader, sources: Sequence[Source], old: Sequence[Sample], side: int) -> Iterator[_Offer]:
+    random, again = np.random.default_rng(0), {each.fingerprint for each in sources}
+    old = [each for each in old if each.image not in again]
+    is_few = len({each.group for each in sources} | {each.group for each in old}) < FEWEST_GROUPS
+    seen: Counter[int] = Counter()
+    for sample in old:
+        values = len(sample.tile.values) * math.prod(shape_of(sample.tile.box))
+        yield _Offer(seen[sample.image], random.random(), values, sample)
+        seen[sample.image] += 1
+    # A few images that are added to many must not be left to chance.
+    head_start = len(sources) <= len(seen) // 2
+    for number, source in enumerate(sources):
+        boxes = list(_boxes(source.shape, side, 2 if is_few else 1))
+        if source.mask is not None and len(boxes) > 1:
+            mask = Page.open(reader, source.image, source.mask).mask
+            boxes = [box for box in boxes if mask is None or mask[slices(box)].any()]
+        for turn, box in enumerate(boxes[n] for n in random.permutation(len(boxes))):
+            yield _Offer(turn, random.random() - head_start, source.bands * math.prod(shape_of(box)), (number, box))
 
 
 def _boxes(shape: tuple[int, int], side: int, least: int) -> Iterator[Box]:
