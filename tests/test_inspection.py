@@ -65,6 +65,11 @@ def test_good_images_pass_at_about_the_chosen_rate_whatever_their_size(inspector
     assert "parts" in inspector.report.notes[0]
 
 
+def test_small_samples_serve_for_much_larger_images():
+    inspector = spirula.train_inspector(good(range(12), (64, 64)))
+    assert sum(each.defective for each in inspector.inspect(good(range(20, 25), (320, 320)))) <= 1
+
+
 def test_exposure_depth_and_a_grey_picture_in_colour_change_nothing(inspector):
     image = scratched(*good([50]), level=200)
     copies = [image, image * np.uint16(257), image / 255 * 0.5, tinted(image, (1, 1, 1))]

@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.dense.boxes import shape_of
 from spirula.dense.channels import blur, enlarge, shrink_planes
 from spirula.descriptors.record import section
 from spirula.inspection.lighting import away_from_glare
@@ -29,6 +30,7 @@ _LINE_REACHES = 3, 3, 8  # cells each way, on each level that looks for lines
 _SIGNED = 8  # the planes of roughness whose rise and fall are detectors of their own
 _PROTOTYPES, _PLACES = 128, 8000
 _RIDGES = {"roughness": 0.01, "patch": 0.1, "color": 0.01}
+_ROOM = 12  # pixels a side, that a level of the samples needs
 _RINGING = 0.7
 _KEPT_BY_GAPS = 0.25  # of the responses to spots on the two finest levels
 # What a detector's peak is taken to be at least, on a surface without any noise.
@@ -43,6 +45,7 @@ _REACHES = {"fine": 3, "medium": 5, "absolute": 6, "local": 1, "1": 3, "2": 5, "
 class SurfaceDetectors:
     filters: Array  # (levels, filters, taps)
     prototypes: dict[str, Prototypes]
+    side: int  # the shorter one of a usual sample
 
     name: ClassVar[str] = "filters"
     is_quick: ClassVar[bool] = True
@@ -67,18 +70,20 @@ class SurfaceDetectors:
             )
             for name in places[0]
         }
-        return cls(np.stack([fit_filters(level) for level in zip(*patches, strict=True)]), prototypes)
+        filters = np.stack([fit_filters(level) for level in zip(*patches, strict=True)])
+        return cls(filters, prototypes, int(np.median([min(shape_of(each.tile.box)) for each in samples])))
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
         if arrays["filters"].shape != (LEVELS, 1 + len(ANGLES), TAPS):
             raise ValueError("the filters do not match")
         names = dict.fromkeys(key.partition("/")[0] for key in arrays if "/" in key)
-        return cls(arrays["filters"], {name: Prototypes.from_arrays(section(arrays, name)) for name in names})
+        prototypes = {name: Prototypes.from_arrays(section(arrays, name)) for name in names}
+        return cls(arrays["filters"], prototypes, int(arrays["side"]))
 
     def as_arrays(self) -> dict[str, Array]:
         kept = {f"{name}/{key}": each for name, own in self.prototypes.items() for key, each in own._asdict().items()}
-        return kept | {"filters": self.filters}
+        return kept | {"filters": self.filters, "side": np.array(self.side)}
 
     @cached_property
     def floors(self) -> Array:
@@ -117,6 +122,10 @@ class SurfaceDetectors:
             falls *= is_exposed
         distances[:] = pyramid.within_image(distances)
         shade[:] = pyramid.lighting.shade * (1 if pyramid.to_gap is None else pyramid.to_gap > _LEVEL_REACHES[-1])
+        # Small samples cannot show how much a good surface varies over long distances.
+        if (larger := min(pyramid.shape) / self.side) > 1:
+            shade /= larger**2 if self.side < _ROOM * 2**LEVELS else larger
+            spots[2 * max(self.side // _ROOM, 1).bit_length() :] /= min(larger**2, 4)
         return measures
 
     def _peaks(self, pyramid: Pyramid, level: int) -> Array:

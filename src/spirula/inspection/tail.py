@@ -18,7 +18,7 @@ SEEN = 3  # images must be expected above a threshold, if it is to be read off t
 _PARTS_COUNT_AS = 6  # images
 _LEAST_WIDTH = 0.4
 _WIDENING, _DOUBT = 1.12, 2.0  # real tails are longer; the second is divided by the number of images
-_SHRINKING = 0.5  # of the allowance for area, that an image which is smaller than usual loses
+_SMALLER, _LARGER = 0.5, 1.3  # times the allowance for area: an unusual size must not bring more alarms
 
 
 class Peak(NamedTuple):
@@ -84,4 +84,4 @@ def _level(rate: float) -> float:
 
 
 def _allowance(ratio: Array) -> Array:
-    return np.asarray(np.log(ratio) * np.where(ratio < 1, _SHRINKING, 1))
+    return np.asarray(np.log(ratio) * np.where(ratio < 1, _SMALLER, _LARGER))
