@@ -6,18 +6,21 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.dense.channels import blur
 from spirula.inspection.levels import Levels, Peaks, peaks_by_zone
 from spirula.inspection.tiles import CELL, Sample, Tile
 from spirula.inspection.zones import ZONES, Zones
 from spirula.threads import in_order
 
 _FOLDS = 10
+_CONTEXT_REACH = 4.0  # the deviation of its blur, in cells
 _CUT = 24 // CELL  # cells beside the place where a sample was cut from its image, which lack their surroundings
 
 
 class Detectors(Protocol):
     name: ClassVar[str]
     is_quick: ClassVar[bool]
+    context: ClassVar[float]  # the weight of the heat round a cell
     sample_side: ClassVar[int]  # the most that a sample may have
 
     @classmethod
@@ -51,7 +54,10 @@ class Eye(NamedTuple):
         """Of the cells within the tile's box."""
         zones = Zones.of(tile, counted, self.levels.heeds_edges)
         heat = self.levels.heat(self.detectors.measure(tile, self.without), zones)
-        return heat[: counted.shape[0], : counted.shape[1]]
+        heat = heat[: counted.shape[0], : counted.shape[1]]
+        # A wide, faint flaw warms all its cells a little, where chance warms only one.
+        sums, shares = blur(np.stack([np.where(counted, heat, 0), counted], dtype=np.float32), _CONTEXT_REACH)
+        return np.asarray(heat + self.detectors.context * sums / (shares + np.float32(1e-6)))
 
 
 class Eyes(NamedTuple):

@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.dense.channels import blur
 from spirula.inspection.zones import DEPTHS, ZONES, Zones
 from spirula.kernels.flaws import blend_highest, zone_peaks
 
@@ -17,7 +16,6 @@ from spirula.kernels.flaws import blend_highest, zone_peaks
 _ZONE_QUANTILE, _ZONE_POWER = 0.95, 1.3
 _EDGES_MATTER = 1.5  # times the peak away from edges, that most detectors must reach on them
 _LEAST_SUPPORT = -3.0  # a blank place silences most detectors, and they must not outvote the one that sees it
-_CONTEXT, _CONTEXT_REACH = 0.5, 4.0  # the weight of the surrounding heat, and the deviation of its blur in cells
 _LEAST_CORE = 0.08  # of the cells, that the deepest zone must hold
 _OWN_SPREAD, _LEAST_SPREAD = 0.8, 0.04  # a spread is of the logarithm of the peaks
 
@@ -64,15 +62,12 @@ class Levels(NamedTuple):
         return bool((by_edge[:, 0] != by_edge[:, -1]).any())
 
     def heat(self, measures: Array, zones: Zones) -> Array:
-        """For each cell, in spreads of a good tile's peak; −∞ for one that does not count."""
+        """For each cell, about how many spreads it lies above a good tile's peak; −∞ for one that does not count."""
         heat = np.full(measures.shape[1:], -np.inf, np.float32)
         blend_highest(
             measures.reshape(len(measures), -1), *zones, self.gains, self.offsets, _LEAST_SUPPORT, heat.reshape(-1)
         )
-        # A wide, faint flaw warms all its cells a little, where chance warms only one.
-        counted = np.isfinite(heat)
-        sums, shares = blur(np.stack([np.where(counted, heat, 0), counted], dtype=np.float32), _CONTEXT_REACH)
-        return np.asarray(heat + _CONTEXT * sums / (shares + np.float32(1e-6)))
+        return heat
 
 
 def peaks_by_zone(measures: Array, zones: Zones) -> Array:

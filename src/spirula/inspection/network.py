@@ -32,6 +32,7 @@ class NetworkDetectors:
 
     name: ClassVar[str] = "dinov2"
     is_quick: ClassVar[bool] = False
+    context: ClassVar[float] = 0  # a patch has seen its surroundings already
     sample_side: ClassVar[int] = 1280
 
     @classmethod

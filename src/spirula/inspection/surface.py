@@ -49,6 +49,7 @@ class SurfaceDetectors:
 
     name: ClassVar[str] = "filters"
     is_quick: ClassVar[bool] = True
+    context: ClassVar[float] = 0.5
     sample_side: ClassVar[int] = 640
     tile_side: ClassVar[int] = 1024
     halo: ClassVar[int] = 96
