@@ -59,3 +59,15 @@ def mosaic():
 
 def answers(model, name):
     return [[each.label, each.confidence, each.unknown] for each in model.predict(queries(name))]
+
+
+def surfaces():
+    """For the inspector, which has learnt other crops of tinted gravel: good, scratched, stained, and grass."""
+    good, scratched, stained = (tinted(each, RED) for each in crops("gravel", 300, 3, 64))
+    scratched[range(10, 50), range(15, 55)] = 255
+    stained[20:40, 20:40] = stained[20:40, 20:40, ::-1]
+    return [good, scratched, stained, tinted(*crops("grass", 300, 1, 64), RED)]
+
+
+def verdicts(inspector):
+    return [[each.score, each.defective, each.heat.mean().item()] for each in inspector.inspect(surfaces())]

@@ -73,6 +73,11 @@ def test_a_stored_model_finds_the_regions_that_it_found(name, labels):
     assert np.mean(found[known] == labels[known]) > 0.95
 
 
+def test_a_stored_inspector_gives_its_scores_and_verdicts():
+    found = golden.verdicts(spirula.load_model(STORED / "format-2-inspector.model"))
+    np.testing.assert_allclose(found, ANSWERS["format-2-inspector"], rtol=0.01, atol=0.05)
+
+
 def test_a_model_of_format_1_keeps_its_report():
     model = spirula.load_model(STORED / "format-1.model")
     assert (model.classes, model.report.images, model.report.accuracy) == (["brick", "grass"], 4, 1)
