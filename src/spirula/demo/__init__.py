@@ -48,7 +48,7 @@ def write_samples(folder: Path) -> None:
 def _write_surface(folder: Path, photo: Array) -> None:
     good = list(_tiles(photo, _INSPECTED_SIDE))
     # These lie among the good ones, since the wall changes towards the photograph's edges.
-    first, second, scratched, stained = (good.pop(number) for number in (18, 16, 8, 6))
+    first, second, scratched, stained = (good.pop(number) for number in (16, 12, 8, 6))
     for number, tile in enumerate(good, 1):
         _save(folder / "good" / f"{number:02}.png", tile)
     batch = {"clean-1": first, "clean-2": second, "scratched": _scratched(scratched), "stained": _stained(stained)}
