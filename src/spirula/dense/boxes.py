@@ -48,6 +48,18 @@ def around(boxes: list[Box]) -> Box:
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
+def centred_on(box: Box, shape: tuple[int, int], room: tuple[int, int]) -> Box:
+    """A box of `shape` about the middle of `box`, moved and cut to fit an image whose shape is `room`.
+
+    >>> centred_on((0, 40, 10, 50), (20, 200), (100, 100))
+    (0, 35, 100, 55)
+    """
+    height, width = min(shape[0], room[0]), min(shape[1], room[1])
+    left = min(max((box[0] + box[2] - width) // 2, 0), room[1] - width)
+    top = min(max((box[1] + box[3] - height) // 2, 0), room[0] - height)
+    return left, top, left + width, top + height
+
+
 def shape_of(box: Box) -> tuple[int, int]:
     """The height and width."""
     return box[3] - box[1], box[2] - box[0]

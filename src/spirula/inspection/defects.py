@@ -7,7 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from spirula.aliases import Array, Box
+from spirula.aliases import Array
+from spirula.dense.boxes import centred_on, shape_of
 from spirula.images.raster import Raster, open_image
 from spirula.inspection.results import Defect
 from spirula.inspection.tiles import CELL
@@ -49,7 +50,9 @@ def with_kinds(defects: list[Defect], raster: Raster, model: Any) -> list[Defect
     """The worst of them get the label that a model which classifies gives to the piece round each."""
     named = []
     for defect in defects[:_MOST_NAMED]:
-        piece = open_image(raster.read(_piece_round(defect.box, raster), masked=True), white=raster.declared_white)
+        height, width = np.clip(shape_of(defect.box), *_KIND_SIDES).tolist()
+        box = centred_on(defect.box, (height, width), raster.level_shapes[0])
+        piece = open_image(raster.read(box, masked=True), white=raster.declared_white)
         named.append(replace(defect, kind=model.predict(piece, jobs=1)[0].label))
     return named + defects[_MOST_NAMED:]
 
@@ -60,10 +63,3 @@ def _hot_bands(heat: Array, threshold: float, low: float) -> Iterator[slice]:
     for first, last in np.flatnonzero(np.diff(peaks > low, prepend=False, append=False)).reshape(-1, 2).tolist():
         if peaks[first:last].max() > threshold:
             yield slice(first, last)
-
-
-def _piece_round(box: Box, raster: Raster) -> Box:
-    start, end, room = np.array(box[:2]), np.array(box[2:]), np.array([raster.width, raster.height])
-    size = np.minimum((end - start).clip(*_KIND_SIDES), room)
-    left, top = ((start + end - size) // 2).clip(0, room - size).tolist()
-    return left, top, left + int(size[0]), top + int(size[1])

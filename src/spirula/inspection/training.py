@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.dense.boxes import centred_on
 from spirula.dense.scan import Workers
 from spirula.errors import SpirulaError
 from spirula.images.sources import image_name, naming
@@ -72,11 +73,8 @@ def with_bad(learnt: Learnt, reader: SurfaceReader, sources: Sequence[Source], w
         with naming(source.image):
             page = Page.open(reader, source.image, source.mask)
             heat, side = page.scan(learnt.eye, workers._replace(progress=None)).heat, learnt.eye.detectors.sample_side
-        size = np.minimum(source.shape, side)
-        top, left = (
-            (CELL * np.array(np.unravel_index(heat.argmax(), heat.shape)) - size // 2).clip(0, source.shape - size)
-        ).tolist()
-        if tile := page.tile((left, top, left + int(size[1]), top + int(size[0]))):
+        y, x = (CELL * int(each) for each in np.unravel_index(heat.argmax(), heat.shape))
+        if tile := page.tile(centred_on((x, y, x, y), (side, side), source.shape)):
             bad[source.fingerprint] = Sample(tile.as_kept(), source.fingerprint, source.group)
     return learnt._replace(bad=list(bad.values()))
 

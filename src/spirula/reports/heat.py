@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array, Box
+from spirula.dense.boxes import centred_on
 from spirula.images.display import for_display
 from spirula.images.raster import Raster
 from spirula.inspection import Inspection
@@ -29,11 +30,7 @@ def overlay(raster: Raster, found: Inspection, longest_side: int = OVERLAY_SIDE)
 def close_ups(raster: Raster, found: Inspection, side: int) -> Iterator[Array]:
     """Each defect with its surroundings, the worst first, as a square of at most `side` pixels of the image."""
     for defect in found.defects:
-        left, top, right, bottom = defect.box
-        width, height = min(side, raster.width), min(side, raster.height)
-        left = int(np.clip((left + right - width) // 2, 0, raster.width - width))
-        top = int(np.clip((top + bottom - height) // 2, 0, raster.height - height))
-        box = left, top, left + width, top + height
+        box = centred_on(defect.box, (side, side), found.shape)
         yield _drawn(for_display(raster.read(box), side), found.read_heat(box), found, box)
 
 
