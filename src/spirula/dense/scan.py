@@ -6,9 +6,11 @@ or on a cluster; and it is the same for any size of tile if the work reads no fa
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from spirula.aliases import Box, Progress
+from spirula.batch import Running
+from spirula.errors import OptionError
 from spirula.images.conversion import Pixels
 from spirula.images.raster import Raster
 from spirula.memory import keep_freed_blocks
@@ -21,6 +23,13 @@ class Workers(NamedTuple):
     jobs: int | None = None
     client: Any = None
     progress: Progress | None = None
+
+    @classmethod
+    def on_processor(cls, running: Running, job: str) -> Self:
+        """For a `job` that takes no device. Its words start the refusal, as in "marks are learnt"."""
+        if running.get("device", "cpu") != "cpu":
+            raise OptionError(f"{job} on the processor; leave the device out")
+        return cls(running.get("jobs"), running.get("client"), running.get("progress"))
 
 
 def scan_boxes[Item, Result](

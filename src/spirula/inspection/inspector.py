@@ -223,9 +223,7 @@ def _checked(false_alarms: float) -> float:
 def _workers(running: Running) -> Workers:
     if unknown := running.keys() - Running.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if running.get("device", "cpu") != "cpu":
-        raise OptionError("inspection runs on the processor; leave the device out")
-    return Workers(running.get("jobs"), running.get("client"), running.get("progress"))
+    return Workers.on_processor(running, "inspection runs")
 
 
 def _masks(masks: Any, images: Images, pages: Pages) -> list[Any]:

@@ -123,9 +123,7 @@ def learn_marks(
     images: Any, annotations: Any, names: Any, bands: Bands, known: Learnt | None = None, **running: Unpack[Running]
 ) -> PixelModel:
     """Learn the marks, together with what is `known`."""
-    if running.get("device", "cpu") != "cpu":
-        raise OptionError("marks are learnt on the processor; leave the device out")
-    workers = Workers(running.get("jobs"), running.get("client"), running.get("progress"))
+    workers = Workers.on_processor(running, "marks are learnt")
     annotated = gather_annotated(images, annotations, names=names, known=None if known is None else known.legend)
     legend = annotated.legend
     # The matrices are too small to gain from more threads, and one thread rounds the same way on every machine.
