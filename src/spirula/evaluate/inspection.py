@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spirula.aliases import Bands, FilePath, Progress
+from spirula.batch import raising
 from spirula.errors import OptionError, SpirulaError
 from spirula.evaluate.inspection_layout import Case, Category, find_categories
 from spirula.evaluate.inspection_scores import InspectionResult, pooled, score_category
@@ -12,7 +13,7 @@ from spirula.images.arrays import is_path
 from spirula.images.names import some_of
 from spirula.images.raster import open_image
 from spirula.images.sources import image_name, naming
-from spirula.inspection import Inspection, Inspector, train_inspector
+from spirula.inspection import Inspector, train_inspector
 from spirula.loading import load_model
 from spirula.model_kinds import as_inspector
 
@@ -48,7 +49,12 @@ def evaluate_inspection(
     else:
         given = as_inspector(load_model(model) if is_path(model) else model, model)
         turns = ((_unseen(category, given, bands), given) for category in categories)
-    return pooled([score_category(each, _inspections(each, inspector, options)) for each, inspector in turns])
+    scores = []
+    for category, inspector in turns:
+        # An image that fails stops the test, since figures without it would not be those of the data set.
+        found = raising(inspector.inspect_each([case.image for case in category.cases], **options))
+        scores.append(score_category(category, found))
+    return pooled(scores)
 
 
 def _unseen(category: Category, inspector: Inspector, bands: Bands) -> Category:
@@ -63,11 +69,3 @@ def _unseen(category: Category, inspector: Inspector, bands: Bands) -> Category:
         listed = some_of([image_name(case.image) for case in seen])
         log.warning("left out %d test image(s) that the inspector learnt from: %s", len(seen), listed)
     return category._replace(cases=rest)
-
-
-def _inspections(category: Category, inspector: Inspector, options: dict[str, Any]) -> Iterator[Inspection]:
-    """An image that fails stops the test, since figures without it would not be those of the data set."""
-    for found in inspector.inspect_each([case.image for case in category.cases], **options):
-        if isinstance(found, SpirulaError):
-            raise found
-        yield found
