@@ -71,10 +71,11 @@ class Eyes(NamedTuple):
     def fit(cls, detectors: Detectors, samples: Sequence[Sample], groups: Sequence[int], threads: int) -> Self:
         def peaks_of(number: int) -> tuple[Array, Array]:
             # The trimmed copy shows what other borders of the same surface look like.
-            tiles = samples[number].tile, samples[number].tile.trimmed()
+            whole = samples[number].tile
+            tiles = [whole, whole.trimmed()] if detectors.is_quick else [whole]
             zones = [Zones.of(tile, inner_cells(tile), with_edges=True) for tile in tiles]
-            measures = (detectors.measure(tile, groups[number]) for tile in tiles[: 1 + detectors.is_quick])
-            return np.max(list(map(peaks_by_zone, measures, zones, strict=False)), axis=0), zones[0].counts
+            measures = (detectors.measure(tile, groups[number]) for tile in tiles)
+            return np.max(list(map(peaks_by_zone, measures, zones, strict=True)), axis=0), zones[0].counts
 
         peaks = Peaks(*map(np.stack, zip(*in_order(peaks_of, range(len(samples)), threads), strict=True)))
         fold_of = {group: number % _FOLDS for number, group in enumerate(dict.fromkeys(groups))}
