@@ -13,7 +13,7 @@ from samples import photograph, save, texture, wide_gamut_profile
 
 import spirula
 from spirula.errors import StoreError
-from spirula.search import diffusion, renewal, shortlist, shortlist_arrays, vectors
+from spirula.search import renewal, shortlist, shortlist_arrays, vectors
 
 QUERY = texture("grain", 99)
 
@@ -56,15 +56,6 @@ def test_equal_distances_stay_in_the_order_of_their_paths_when_re_ranked(index, 
     copies = [save(photos / f"{n}.png", texture("grain", 50), compress_level=n % 3) for n in range(7)]
     index.update()
     assert [hit.path for hit in index.search(QUERY, 99) if hit.path in copies] == copies
-
-
-def test_diffusion_follows_a_chain_of_neighbours():
-    chain, cluster = np.c_[np.arange(1, 41), np.zeros(40)], np.random.default_rng(0).normal((0, 14), 0.5, (40, 2))
-    points = np.vstack([chain, cluster]).astype(np.float32)
-    order = np.linalg.norm(points, axis=1).argsort()
-    places = diffusion.places(points[order], np.linalg.norm(points[order], axis=1), "l2")
-    assert (order[:20] >= 40).any()
-    assert (order[places.argsort()][:20] < 40).all()
 
 
 def test_an_update_gives_the_answers_of_a_fresh_index(index, photos, tmp_path):

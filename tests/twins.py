@@ -95,3 +95,19 @@ def lrc_residuals(rows, classes, queries):
     spans = [rows[classes == number].T.astype(float) for number in np.unique(classes)]
     rebuilt = [span @ np.linalg.lstsq(span, queries.T, rcond=1e-7)[0] for span in spans]
     return np.linalg.norm(np.array(rebuilt) - queries.T, axis=1).T
+
+
+def neighbour_ties(squares, neighbours):
+    squares = np.where(np.eye(len(squares)), np.inf, squares)
+    crowding = np.sort(squares)[:, :neighbours].mean(axis=1) ** 0.25
+    squares = squares / np.outer(crowding, crowding)
+    nearest = np.sort(squares)[:, :neighbours]
+    reach = np.sqrt(nearest.mean(axis=1))
+    return np.exp(-2 * squares / np.outer(reach, reach)) * (squares <= nearest[:, -1:])
+
+
+def spread_weight(ties, one_sided, alpha, seeds):
+    ties = np.minimum(ties, ties.T) + one_sided * np.maximum(ties, ties.T)
+    scale = ties.sum(axis=1) ** -0.5
+    inverse = np.linalg.inv(np.eye(len(ties)) - alpha * ties * np.outer(scale, scale))
+    return inverse @ inverse @ seeds * np.sqrt(scale)

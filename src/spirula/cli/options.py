@@ -31,7 +31,9 @@ Descriptors = Annotated[
     list[str] | None, Option("--descriptor", "-d", metavar="NAME", help=f"{_DESCRIPTOR} May be repeated.")
 ]
 Count = Annotated[int, Option("-k", min=1, metavar="N", help="The number of results.")]
-Rerank = Annotated[bool | None, Option("--rerank/--no-rerank", help="Re-rank by diffusion. On for photo alone.")]
+Rerank = Annotated[
+    bool | None, Option("--rerank/--no-rerank", help="Re-rank the nearest images. On for photo, and with details.")
+]
 SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", "--skip", help="Leave out files that cannot be read, and go on.")
 ]

@@ -20,7 +20,7 @@ from spirula.fitting import fitted
 from spirula.images.labels import Labelled, gather
 from spirula.images.sources import image_name
 from spirula.metrics import check_count, check_metric, metric_name, pairwise
-from spirula.search import diffusion
+from spirula.search import reranking
 from spirula.threads import in_order, thread_count
 
 _CURVE_POINTS = 200
@@ -133,7 +133,8 @@ class Collection:
                 order = np.argsort(distances, kind="stable")
                 order = order if count_query else order[order != query]
                 if rerank:
-                    places = diffusion.places(self.vectors[order[: diffusion.SHORTLIST]], distances[order], metric)
+                    shortlist = self.vectors[order[: reranking.SHORTLIST]]
+                    places = reranking.places(self.vectors[[query]], shortlist, distances[order], metric)
                     order = order[np.argsort(places, kind="stable")]
                 ranks = np.flatnonzero(self._classes[order] == self._classes[query]) + 1
                 outcomes.append((order[:kept].copy(), float(np.mean(np.arange(1, len(ranks) + 1) / ranks))))

@@ -19,7 +19,7 @@ from spirula.fitting import fitted
 from spirula.images.arrays import is_path
 from spirula.images.sources import naming
 from spirula.metrics import check_count, check_metric
-from spirula.search import diffusion, entries, renewal, roots, shortlist, vectors
+from spirula.search import entries, renewal, reranking, roots, shortlist, vectors
 from spirula.search.duplicates import find_duplicates
 from spirula.search.snapshot import Snapshot
 from spirula.search.stacks import describe_query
@@ -160,14 +160,15 @@ class Index:
         with self._store.transaction():
             self._require_entries()
             snapshot = self._current()
-            wanted = max(k, diffusion.SHORTLIST) if rerank else k
+            wanted = max(k, reranking.SHORTLIST) if rerank else k
             found, distances = snapshot.closest(np.asarray(vector, np.float32).ravel(), metric, wanted)
             paths = snapshot.paths(found.ids)
         ranked = sorted((distance, path, row) for row, distance in enumerate(distances.tolist()) for path in paths[row])
         if rerank:
             rows = np.array(list(dict.fromkeys(row for _, _, row in ranked)))
             places = np.empty(len(rows))
-            places[rows] = diffusion.places(found.matrix[rows[: diffusion.SHORTLIST]], distances[rows], metric)
+            query, nearest = np.float32(vector).reshape(1, -1), found.matrix[rows[: reranking.SHORTLIST]]
+            places[rows] = reranking.places(query, nearest, distances[rows], metric)
             ranked.sort(key=lambda hit: places[hit[2]])
         return [Hit(Path(path), distance) for distance, path, _ in ranked[:k]]
 
