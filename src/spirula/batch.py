@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypedDict
 
@@ -13,10 +13,11 @@ from spirula.aliases import Array, Bands, ImageSource, Progress, Run
 from spirula.descriptors.base import Description, Descriptor, mean_view, side_of, split_quarters
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
-from spirula.descriptors.preparation import prepare
+from spirula.descriptors.preparation import Prepared, prepare
 from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.fitting import fitted_for_one_call, with_bands
 from spirula.gpu import check_device
+from spirula.images.raster import Raster, as_raster
 from spirula.images.sources import Images, absolute, list_images, list_masks, named, one_each
 from spirula.memory import require_memory
 from spirula.threads import allowing, in_order, limiting_libraries, thread_count
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 _NAMED_FAULTS = 20
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
+
+type Extra = Callable[[Raster, Prepared], Any]
 
 
 class Running(TypedDict, total=False):
@@ -80,6 +83,7 @@ def describe_each(
     *,
     size: int | None = None,
     quartered: bool = False,
+    extra: Extra | None = None,
     jobs: int | None = None,
     device: str = "cpu",
     client: Any = None,
@@ -88,9 +92,10 @@ def describe_each(
     """Each image's description, or the error that names it. Only a few images are in memory at once.
 
     Every view must have the length `size`, which is by default the first one's. `quartered` asks for the
-    quarters too, if the descriptor has them.
+    quarters too, if the descriptor has them. `extra` does other work on each decoded image, except on a GPU.
     """
     threads, done, quartered = thread_count(jobs), 0, quartered and descriptor.has_quarters
+    run = partial(describe_run, quartered=quartered, extra=extra)
     if check_device(device) == "cuda":
         if client is not None:
             raise OptionError("a cluster's workers use their processors: give a device or a cluster, not both")
@@ -101,9 +106,9 @@ def describe_each(
         from spirula.cluster import on_cluster
 
         sent = list(map(absolute, images)), None if masks is None else list(map(absolute, masks))
-        batches = on_cluster(client, partial(describe_run, quartered=quartered), descriptor, partial(_runs, *sent))
+        batches = on_cluster(client, run, descriptor, partial(_runs, *sent))
     else:
-        work = partial(describe_run, descriptor, threads=max(threads // max(len(images), 1), 1), quartered=quartered)
+        work = partial(run, descriptor, threads=max(threads // max(len(images), 1), 1))
         batches = in_order(work, _runs(images, masks, threads), threads)
     with limiting_libraries(jobs):
         for outcomes in batches:
@@ -127,7 +132,7 @@ def _runs(images: Sequence[ImageSource], masks: Sequence[Any] | None, threads: i
 
 
 def describe_run(
-    descriptor: Descriptor, run: Run, threads: int = 1, quartered: bool = False
+    descriptor: Descriptor, run: Run, threads: int = 1, quartered: bool = False, extra: Extra | None = None
 ) -> list[Description | SpirulaError]:
     """The outcomes of a few images, each of which may use `threads`."""
     outcomes: list[Description | SpirulaError] = []
@@ -135,8 +140,10 @@ def describe_run(
     for number, image, mask in run:
         try:
             with allowing(threads):
-                pixels, covered, certainty = prepare(descriptor, image, mask)
-                outcomes.append(Description(compute(pixels, covered), certainty, side_of(pixels.shape, covered)))
+                source = image if extra is None else as_raster(image)
+                pixels, covered, certainty = prepared = prepare(descriptor, source, mask)
+                found = Description(compute(pixels, covered), certainty, side_of(pixels.shape, covered))
+                outcomes.append(found if extra is None else found._replace(extra=extra(source, prepared)))
         except OptionError:
             raise
         except SpirulaError as problem:

@@ -26,6 +26,7 @@ class Description(NamedTuple):
     certainty: Certainty  # of the image's brightness
     side: float  # of a square with as many pixels as were described
     quarters: Array | None = None  # a view of each, row by row, if they were asked for and there are some
+    extra: Any = None  # what the caller's own function made of the same pixels
 
 
 @dataclass(frozen=True)

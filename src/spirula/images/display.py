@@ -1,14 +1,15 @@
-"""Pictures for people to look at. No stored vector depends on this."""
+"""Any image as a plain picture, as a person would see it."""
 
 import cv2
 import numpy as np
 
 from spirula.aliases import Array, ImageSource
 from spirula.images.bands import three_bands
+from spirula.images.conversion import Pixels
 from spirula.images.eight_bit import rgb_bytes, shrunk, to_bytes
 from spirula.images.gaps import zero_gaps
 from spirula.images.ranges import sample_values, settle_range
-from spirula.images.raster import as_raster
+from spirula.images.raster import Raster, as_raster
 from spirula.images.sampling import overview
 
 _AMPLE_SIDE = 3000  # an overview may be twice the side that is asked for, which beyond this takes much memory
@@ -16,13 +17,19 @@ _AMPLE_SIDE = 3000  # an overview may be twice the side that is asked for, which
 
 def for_display(image: ImageSource, longest_side: int) -> Array:
     """RGB bytes, with white for the pixels that have no data. A stack shows its first page."""
-    raster = as_raster(image)
-    values, valid = overview(raster, min(2 * longest_side, max(longest_side, _AMPLE_SIDE)))
-    values = three_bands(zero_gaps(values, valid), raster.rgb)
-    picture = to_bytes(values, settle_range(sample_values(values, valid), raster.declared_white))
+    picture = as_picture(as_raster(image), min(2 * longest_side, max(longest_side, _AMPLE_SIDE))).values
+    return rgb_bytes(shrunk(picture, longest_side))
+
+
+def as_picture(raster: Raster, side: int) -> Pixels:
+    """Grey or RGB bytes, white where there is no data. A larger raster is shrunk to between `side` and twice that."""
+    values, valid = overview(raster, side)
+    picture = three_bands(zero_gaps(values, valid), raster.rgb)
+    if picture.dtype != np.uint8:
+        picture = to_bytes(picture, settle_range(sample_values(picture, valid), raster.declared_white))
     if valid is not None:
         picture[~valid] = 255
-    return rgb_bytes(shrunk(np.ascontiguousarray(picture), longest_side))
+    return Pixels(np.ascontiguousarray(picture), valid)
 
 
 def thumbnail(image: ImageSource, longest_side: int) -> bytes:
