@@ -47,6 +47,8 @@ def open_jpeg(data: bytes) -> Page:
         elif marker == 0xE1 and body.startswith((b"Exif\0", b"http://ns.adobe.com/xap/1.0/\0")):
             metadata.setdefault("exif" if body.startswith(b"Exif") else "xmp", body)
 
+    tables = next((each.body for each in header if each.marker == _QUANTISERS and each.body), b"\0\1")
+
     def decode(*region: object) -> Array:
         pixels = _decode_whole(data, header, frame)
         return ~pixels if samples == 4 else pixels  # Adobe's programs store the inks inverted
@@ -61,6 +63,7 @@ def open_jpeg(data: bytes) -> Page:
         profile=b"".join(piece[2:] for piece in sorted(pieces)),
         orientation=orientation_of(metadata),
         lossy=True,
+        jpeg_step=int.from_bytes(tables[1 : 2 + (tables[0] >> 4)]),
     )
 
 

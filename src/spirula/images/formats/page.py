@@ -43,6 +43,7 @@ class Page:
     coverage: Callable[[Box, int], Array] | None = None  # the file's own mask of the pixels that have data
     pixel_size: tuple[float, float] | None = None
     pixel_unit: str | None = None
+    jpeg_step: int = 1  # to which a JPEG file rounds the sum of each block, over 8
     geotags: tuple[tuple[int, int, int, Any], ...] = ()  # each GeoTIFF tag's code, type, count and value
     lossy: bool = False
     is_slide: bool = False  # in the format of a slide scanner

@@ -1,0 +1,81 @@
+"""Find the box of one picture that another shows, by Gauss and Newton's method."""
+
+import math
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.kernels.compiler import helper, summing_kernel
+
+_TERMS = 6  # a shift and a stretch along each axis, a gain and an offset
+_SAMPLES = 16_000  # pixels of the part that are compared, at most
+_SETTLED = 0.01  # pixels that a step may still move an edge
+
+
+@summing_kernel
+def align_boxes(parts: Array, wholes: Array, steps: int, out_boxes: Array, out_correlations: Array) -> None:
+    """Refine each box, and give the correlation within it. A box's edges are shares of its whole's width and height."""
+    height, width = parts.shape[1:]
+    stride = max(int(math.sqrt(height * width / _SAMPLES)), 1)
+    count = len(range(1, height - 1, stride)) * len(range(1, width - 1, stride))
+    terms, sums = np.empty((_TERMS + 1, count), np.float32), np.empty((_TERMS + 1, _TERMS + 1))
+    for number in range(len(parts)):
+        box, out_correlations[number] = out_boxes[number], 0
+        for step in range(steps + 1):
+            _gather(parts[number], wholes[number], box, stride, terms)
+            for i in range(_TERMS + 1):
+                for j in range(i + 1):
+                    total = np.float32(0)
+                    for k in range(count):
+                        total += terms[i, k] * terms[j, k]
+                    sums[i, j] = sums[j, i] = total
+            out_correlations[number] = sums[4, 6] / math.sqrt(sums[4, 4] * sums[6, 6] + 1e-12)
+            change = _solve(sums)
+            if step == steps or not change[4] > 0:
+                break
+            # The slopes are the part's own, so the shifts that were solved for still hold the gain.
+            moves = change[:4] / change[4]
+            for axis, length in enumerate((width, height)):
+                pixel = (box[axis + 2] - box[axis]) / length
+                box[axis] -= pixel * (moves[2 * axis] - moves[2 * axis + 1])
+                box[axis + 2] -= pixel * (moves[2 * axis] + moves[2 * axis + 1])
+            if np.abs(moves).max() < _SETTLED:
+                break
+
+
+@helper
+def _gather(part: Array, whole: Array, box: Array, stride: int, out: Array) -> None:
+    """The terms of the part at each sample, and last the whole's value there. All are 0 beyond the whole."""
+    height, width = part.shape
+    across, down = (box[2] - box[0]) * whole.shape[1] / width, (box[3] - box[1]) * whole.shape[0] / height
+    out[:], k = 0, 0
+    for row in range(1, height - 1, stride):
+        y = box[1] * whole.shape[0] + (row + 0.5) * down - 0.5
+        for column in range(1, width - 1, stride):
+            x = box[0] * whole.shape[1] + (column + 0.5) * across - 0.5
+            if 0 <= x < whole.shape[1] - 1 and 0 <= y < whole.shape[0] - 1:
+                left, top = int(x), int(y)
+                upper = whole[top, left] + (x - left) * (whole[top, left + 1] - whole[top, left])
+                lower = whole[top + 1, left] + (x - left) * (whole[top + 1, left + 1] - whole[top + 1, left])
+                out[0, k] = (part[row, column + 1] - part[row, column - 1]) / 2
+                out[2, k] = (part[row + 1, column] - part[row - 1, column]) / 2
+                out[1, k], out[3, k] = (
+                    out[0, k] * ((2 * column + 1) / width - 1),
+                    out[2, k] * ((2 * row + 1) / height - 1),
+                )
+                out[4, k], out[5, k], out[6, k] = part[row, column], 1, upper + (y - top) * (lower - upper)
+            k += 1
+
+
+@helper
+def _solve(sums: Array) -> Array:
+    """The normal equations in the first rows, damped so that stripes, which fix one axis, leave the other alone."""
+    damping = 1e-3 * (sums[0, 0] + sums[2, 2]) + 1e-9
+    for i in range(_TERMS):
+        sums[i, i] += damping if i < 4 else 1e-9
+    for i in range(_TERMS):
+        for j in range(_TERMS):
+            factor = sums[j, i] / sums[i, i] if j != i else 0.0
+            for k in range(_TERMS + 1):
+                sums[j, k] -= factor * sums[i, k]
+    return np.array([sums[i, _TERMS] / sums[i, i] for i in range(_TERMS)])

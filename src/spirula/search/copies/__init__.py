@@ -1,0 +1,1 @@
+"""Duplicates: fingerprints propose pairs of files, and their pixels decide."""

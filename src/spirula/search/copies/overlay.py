@@ -1,0 +1,92 @@
+"""Lay two pictures over each other, to a fraction of a pixel."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from spirula.aliases import Array
+from spirula.images.eight_bit import grey_bytes
+from spirula.kernels.alignment import align_boxes
+
+_FIRST_SIDE, _GROWTH = 96, 3  # of the sizes in which the box is refined
+_SAME_SIZE = 0.9  # pixels
+_OVERHANG = 0.6  # pixels of the coarser picture, by which rounding may let a part stick out of its whole
+
+
+class Cut(NamedTuple):
+    """How one picture is brought to the grid on which both are compared."""
+
+    box: tuple[float, float, float, float]
+    size: tuple[int, int]
+
+    @property
+    def resamples(self) -> bool:
+        left, top, right, bottom = self.box
+        return (right - left, bottom - top) != self.size or bool(left % 1 or top % 1)
+
+    def __call__(self, picture: Array) -> Array:
+        if self.resamples:
+            return np.asarray(Image.fromarray(picture).resize(self.size, Image.Resampling.BICUBIC, self.box))
+        left, top, right, bottom = map(int, self.box)
+        return picture[top:bottom, left:right]
+
+
+def refine(whole: Array, part: Array, box: Array) -> Array:
+    """The part's box in the whole, as shares of its sides, from a rough one."""
+    greys, boxes, side = (grey_bytes(part), grey_bytes(whole)), np.array([box], np.float64), _FIRST_SIDE
+    while True:
+        spans = np.abs(boxes[0, 2:] - boxes[0, :2]).clip(0.5, 2)
+        full = np.minimum(part.shape[1::-1], whole.shape[1::-1] * spans)
+        size = full * min(side / full.max(), 1)
+        levels = [_details(grey, each)[np.newaxis] for grey, each in zip(greys, (size, size / spans), strict=True)]
+        align_boxes(levels[0], levels[1], 10, boxes, np.empty(1))
+        if side >= full.max():
+            return _snapped(boxes[0], whole.shape, part.shape)
+        side = side * _GROWTH if side * _GROWTH * 1.5 < full.max() else full.max()
+
+
+def inverse(box: Array) -> Array:
+    """The whole's box in the part."""
+    spans = np.tile(box[2:] - box[:2], 2)
+    return np.asarray((np.array([0, 0, 1, 1]) - np.tile(box[:2], 2)) / spans)
+
+
+def is_inside(box: Array, shape: tuple[int, ...], other_shape: tuple[int, ...]) -> bool:
+    margins = np.tile(_OVERHANG / np.minimum(shape[1::-1], other_shape[1::-1]), 2)
+    return bool((np.r_[box[:2], 1 - box[2:]] > -margins).all())
+
+
+def cuts(whole: tuple[int, ...], part: tuple[int, ...], box: Array) -> tuple[Cut, Cut]:
+    """For pictures of these shapes, the cuts that show their shared area on the grid of the coarser."""
+    sizes = np.array([whole[1::-1], part[1::-1]], float)
+    edges = (box.reshape(2, 2) * sizes[0]).round(6)
+    zoom = (edges[1] - edges[0]) / sizes[1]
+    is_part_finer = zoom.prod() < 1
+    # From here on `edges` is the coarser picture's frame, in the pixels of the finer one.
+    if is_part_finer:
+        edges, zoom, sizes = (np.array([[0, 0], sizes[0]]) - edges[0]) / zoom, 1 / zoom, sizes[::-1]
+    first = np.ceil(np.maximum(-edges[0] / zoom, 0) - 1e-6)
+    last = np.floor(np.minimum((sizes[0] - edges[0]) / zoom, sizes[1]) + 1e-6)
+    width, height = np.maximum(last - first, 1).astype(int).tolist()
+    coarse = np.array([first, first + np.array([width, height])])
+    fine = (edges[0] + coarse * zoom).round(6).clip(0, sizes[0])
+    finer, coarser = (Cut(tuple(each.ravel().tolist()), (width, height)) for each in (fine, coarse))
+    return (coarser, finer) if is_part_finer else (finer, coarser)
+
+
+def _snapped(box: Array, whole: tuple[int, ...], part: tuple[int, ...]) -> Array:
+    """A crop that was not resized lies on whole pixels."""
+    edges, size = box.reshape(2, 2) * whole[1::-1], np.array(part[1::-1])
+    if not np.abs(edges[1] - edges[0] - size).max() < _SAME_SIZE:
+        return box
+    corner = np.rint(edges.mean(axis=0) - size / 2)
+    return np.asarray(np.array([corner, corner + size]) / whole[1::-1]).ravel()
+
+
+def _details(grey: Array, size: Array) -> Array:
+    """In about `size`, without the finest grain, which resizing changes, and without the shading."""
+    width, height = np.rint(size).clip(1, grey.shape[::-1]).astype(int).tolist()
+    small = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
+    return cv2.subtract(cv2.GaussianBlur(small, (7, 7), 1), cv2.blur(small, (9, 9)))

@@ -1,0 +1,80 @@
+"""Whether what is left between two pictures on one grid is no more than saving and resizing leave.
+
+The difference is blurred to three scales, and its peak is taken in each small cell. Compression errs most where the
+picture is busy, so a cell's allowance grows with the contrast round it. No cell may pass its allowance, nor stand far
+out from the others: one changed digit does that in a pair that is otherwise exact.
+"""
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.images.eight_bit import grey_bytes
+from spirula.search.copies.pictures import BLOCK, block_means
+
+# For each scale: the levels that a cell may differ by; the share of its contrast that is added to those; and the share
+# of that allowance for which it is never faulted, however exact the others are.
+_LUMA = (9, 0.13, 0.35), (3.5, 0.04, 0.55), (2.2, 0.012, 0.7)
+_CHROMA = (22, 0.45, 1), (7, 0.12, 0.6), (3, 0.03, 0.65)
+_OUTLIER = 4  # times the share of their allowance that nine in ten cells keep within
+_BUSY = 24  # levels of contrast
+_STRIP = 1024  # rows at a time, which bounds the memory
+_ROUNDING = 0.12  # levels that a block's mean may move without any compression
+
+
+def excess(one: Array, other: Array, leeway: Array | None = None) -> float:
+    """The worst cell's difference over its allowance. `leeway` is added to that, for each pixel."""
+    strips = [slice(top, top + _STRIP + 2 * BLOCK) for top in range(0, max(len(one) - 2 * BLOCK, 1), _STRIP)]
+    measured = [_cells(one[rows], other[rows], None if leeway is None else leeway[rows]) for rows in strips]
+    worst = 0.0
+    for scales, (*_, harmless) in zip(zip(*measured, strict=True), _LUMA + 2 * _CHROMA, strict=False):
+        ratios, contrasts = (np.concatenate([each[k].ravel() for each in scales]) for k in (0, 1))
+        busy = np.sort(ratios[contrasts >= min(_BUSY, contrasts.max() / 2)])
+        worst = max(worst, ratios.max() / min(max(_OUTLIER * busy[len(busy) * 9 // 10], harmless), 1))
+    return float(worst)
+
+
+def has_own_noise(one: Array, other: Array, steps: float) -> bool:
+    """Whether blocks' means differ by more than JPEG's `steps` explain, as those of two shots of a still scene do."""
+    greys = grey_bytes(one), grey_bytes(other)
+    differences = block_means(greys[0]) - block_means(greys[1])
+    # Ringing that is clipped at black or white moves a block's mean, so those blocks are left out.
+    extremes = _peaks(np.maximum(np.maximum(*greys), ~np.minimum(*greys)), BLOCK)
+    if (differences := differences[extremes[: len(differences), : differences.shape[1]] < 250]).size < 16:
+        return False
+    squares = np.sort(np.square(differences - differences.mean()))
+    deviation = 1.27 * np.sqrt(squares[: len(squares) * 9 // 10].mean())  # one colour alone may be clipped too
+    return bool(deviation > _ROUNDING + 1.7 * steps / BLOCK / 12**0.5)
+
+
+def _cells(one: Array, other: Array, leeway: Array | None) -> list[tuple[Array, Array]]:
+    """For each scale of luma and then of chroma: each cell's difference over its allowance, and its contrast."""
+    planes = [cv2.split(cv2.cvtColor(each, cv2.COLOR_RGB2YCrCb)) if each.ndim == 3 else [each] for each in (one, other)]
+    found = []
+    for number, pair in enumerate(zip(*planes, strict=True)):
+        difference = cv2.subtract(pair[0], pair[1], dtype=cv2.CV_32F)
+        # A mark on a plain ground is in only one of the pictures, so the lesser contrast counts.
+        contrast: Array = np.minimum(*map(_contrast, pair)).astype(np.float32)
+        if number == 0:
+            luma_contrast, difference = contrast, cv2.GaussianBlur(difference, (5, 5), 0.9)
+        else:  # colour is stored at half the size, and takes up errors of luma where it is clipped
+            contrast, difference = contrast + luma_contrast / 4, cv2.blur(difference, (3, 3))
+        extra = 0 if leeway is None else _spread(_peaks(leeway, BLOCK))
+        for scale, (levels, share, _) in enumerate(_CHROMA if number else _LUMA):
+            if scale:
+                difference = cv2.GaussianBlur(cv2.pyrDown(difference), (7, 7), 1 + scale / 4)
+            found.append((_peaks(np.abs(difference), BLOCK >> scale) / (levels + share * contrast + extra), contrast))
+    return found
+
+
+def _contrast(plane: Array) -> Array:
+    """The range of values in each cell and those round it, as far as JPEG spreads an edge."""
+    return cv2.subtract(_spread(_peaks(plane, BLOCK)), ~_spread(_peaks(~plane, BLOCK)))
+
+
+def _peaks(plane: Array, side: int) -> Array:
+    return cv2.dilate(plane, np.ones((side, side), np.uint8), anchor=(0, 0))[::side, ::side]
+
+
+def _spread(cells: Array) -> Array:
+    return cv2.dilate(cells, np.ones((3, 3), np.uint8))
