@@ -48,7 +48,7 @@ def test_index_search_duplicates_forget_and_info(run, classes):
     hits = json.loads(run("search", "photos/grain/2.png", "-k", 3, "--json")[1])
     assert (len(hits), hits[0]) == (3, {"path": os.path.abspath("photos/grain/2.png"), "distance": 0})
     assert [[Path(path).name for path in group] for group in json.loads(run("duplicates", "--json")[1])] == [
-        ["copy.png", "1.png"]
+        ["1.png", "copy.png"]
     ]
     assert "Dropped 8 images" in run("forget", "photos/dots")[1]
     assert json.loads(run("info", "--json")[1])["images"] == 17

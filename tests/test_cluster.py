@@ -35,7 +35,8 @@ def test_results_equal_the_local_ones_in_order(client, classes, tmp_path, monkey
 
 def test_commands_take_the_schedulers_address(client, classes, run):
     address = ("--scheduler", client.scheduler.address)
-    assert json.loads(run("index", classes, "--json", *address)[1])["described"] == 24
+    assert json.loads(run("index", classes, "--details", "--json", *address)[1])["described"] == 24
+    assert json.loads(run("find", classes / "dots/3.png", "--json")[1])[0]["box"] == [0, 0, 96, 96]
     evaluation = ("evaluate", "classify", classes, "-d", "lbp", "--json")
     assert run(*evaluation, *address)[1] == run(*evaluation)[1]
 

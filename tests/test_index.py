@@ -5,7 +5,6 @@ import sys
 from contextlib import closing
 from types import SimpleNamespace
 
-import cv2
 import numpy as np
 import pytest
 import twins
@@ -112,6 +111,13 @@ def test_several_folders_move_with_their_index_or_stay_behind(photos, tmp_path):
         shutil.copy(tmp_path / "copy", tmp_path / "elsewhere")
 
 
+def test_an_index_that_is_copied_with_its_folder_serves_the_copy(index, photos, tmp_path):
+    copy = shutil.copytree(photos, tmp_path / "backup/photos")
+    (copy / "dots/0.png").unlink()
+    with spirula.Index(shutil.copy(index.path, tmp_path / "backup")) as copied:
+        assert (copied.folders, copied.update().removed) == ([copy], 1)
+
+
 def test_nested_folders_are_indexed_once(photos, tmp_path):
     with spirula.Index(tmp_path / "index") as index:
         for folder in (photos / "dots", photos, photos / "grain"):
@@ -182,20 +188,35 @@ def test_a_large_index_searches_a_shortlist_that_follows_changes(tmp_path, monke
         assert index._snapshot.shortlist.index.ntotal == 400
 
 
-def test_duplicates_are_copies_and_not_other_views_of_a_material(index, photos):
-    cat = photograph()
-    group = [
-        save(photos / "cat-crop.png", cat[10:-8, 14:-12]),
-        save(photos / "cat-poor.jpg", cat, quality=30),
-        save(photos / "cat-small.png", cv2.resize(cat, None, fx=0.4, fy=0.4, interpolation=cv2.INTER_AREA)),
-        save(photos / "cat.png", cat),
-    ]
-    save(photos / "mirrored.png", cat[:, ::-1])
-    for name in ("brick", "grass"):
-        for number, half in enumerate(np.array_split(photograph(name), 2)):
-            save(photos / f"{name}{number}.png", half)
+def test_a_search_takes_several_examples_and_some_to_avoid(index, photos):
+    examples = [texture("dots", 99), texture("stripes", 99)]
+    hits, each = index.search(examples, 16), [dict(index.search(one, 99)) for one in examples]
+    assert {hit.path.parent.name for hit in hits} == {"dots", "stripes"}
+    assert dict(hits) == {hit.path: min(one[hit.path] for one in each) for hit in hits}
+    for rerank in (False, True):
+        hits = index.search(examples, 8, None, rerank, avoid=photos / "dots")
+        assert (hits[0].path.parent.name, [hit for hit in hits if hit.path.parent.name == "dots"]) == ("stripes", [])
+    with pytest.raises(spirula.SpirulaError, match="a mask only with one"):
+        index.search(examples, mask=np.ones((96, 96), bool))
+
+
+def test_a_search_is_limited_to_a_folder(index, photos, tmp_path):
+    shutil.copytree(photos / "dots", photos / "dots 2")
     index.update()
-    assert index.duplicates() == [group]
+    assert sorted(hit.path for hit in index.search(QUERY, folder=photos / "dots")) == sorted(photos.glob("dots/*"))
+    assert index.search(QUERY, folder=tmp_path) == index.search(QUERY)
+    with pytest.raises(spirula.SpirulaError, match="has no image there"):
+        index.search(QUERY, folder=photos / "dot")
+
+
+@pytest.mark.parametrize("moved", [3, 80])
+def test_a_large_index_is_limited_to_a_folder_too(moved, large):
+    (inner := large.folders[0] / "inner").mkdir()
+    for path in large.paths()[:moved]:
+        path.rename(inner / path.name)
+    large.update()
+    expected = [hit for hit in large.search(QUERY, 100, "l2") if hit.path.parent == inner]
+    assert large.search(QUERY, 5, "l2", folder=inner) == expected[:5]
 
 
 @pytest.fixture
@@ -308,13 +329,3 @@ def test_an_index_of_format_1_describes_anew_only_the_files_that_are_now_read_di
         assert (old.search(wide, 99) != expected, index.path.read_bytes() == before) == (True, True)
         assert [(each.described, each.unchanged) for each in (old.update(), old.update())] == [(1, 24), (0, 25)]
         assert old.search(wide, 99) == expected
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs links")
-def test_a_link_is_not_a_copy(index, photos):
-    (photos / "a.png").symlink_to(photos / "dots/1.png")
-    index.update()
-    assert index.duplicates() == []
-    shutil.copy(photos / "a.png", photos / "z.png")
-    index.update()
-    assert index.duplicates() == [[photos / "dots/1.png", photos / "z.png"]]

@@ -111,3 +111,15 @@ def spread_weight(ties, one_sided, alpha, seeds):
     scale = ties.sum(axis=1) ** -0.5
     inverse = np.linalg.inv(np.eye(len(ties)) - alpha * ties * np.outer(scale, scale))
     return inverse @ inverse @ seeds * np.sqrt(scale)
+
+
+def hessian(levels, scales):
+    across, down = np.diff(levels, 2, axis=2)[:, 1:-1], np.diff(levels, 2, axis=1)[:, :, 1:-1]
+    mixed = np.gradient(np.gradient(levels, axis=1), axis=2)[:, 1:-1, 1:-1]
+    return (across * down - mixed**2) * scales[:, np.newaxis, np.newaxis] ** 4
+
+
+def peaks(responses, least):
+    tops = np.lib.stride_tricks.sliding_window_view(responses[:, 1:-1, 1:-1], (3, 3, 3)).max(axis=(3, 4, 5))
+    inner = responses[1:-1, 2:-2, 2:-2]
+    return (np.argwhere((inner == tops) & (inner > least)) + np.array([1, 2, 2])).tolist()

@@ -34,14 +34,20 @@ if TYPE_CHECKING:
     from spirula.maps import Region as Region
     from spirula.maps import TextureMap as TextureMap
     from spirula.metrics import nearest as nearest
-    from spirula.search.index import Hit as Hit
+    from spirula.search.copies.groups import Copy as Copy
+    from spirula.search.details.finding import Find as Find
+    from spirula.search.grouping import Groups as Groups
     from spirula.search.index import Index as Index
+    from spirula.search.ranking import Hit as Hit
 
 # Imported on first use, so that `import spirula` and `spirula --help` do not wait for Numba.
 _HOMES = {
+    "Copy": "search.copies.groups",
     "Defect": "inspection",
     "Descriptor": "descriptors.base",
-    "Hit": "search.index",
+    "Find": "search.details.finding",
+    "Groups": "search.grouping",
+    "Hit": "search.ranking",
     "Index": "search.index",
     "Inspection": "inspection",
     "Inspector": "inspection",

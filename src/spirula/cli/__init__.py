@@ -12,6 +12,7 @@ import typer
 
 from spirula import __version__
 from spirula.cli import (
+    collections,
     console,
     demo,
     describe,
@@ -44,7 +45,7 @@ def _group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
 app = _group(
     "Classify textures, find flaws and find similar images. To see it all at work: spirula demo",
     *(demo.demo, train.train, predict.predict, maps.map_, inspection.inspect_),
-    *(search.index, search.search, search.duplicates, search.forget, info.info),
+    *(search.index, search.search, search.find, collections.duplicates, collections.groups, search.forget, info.info),
     *(serve.serve, show.show, describe.describe),
 )
 app.add_typer(

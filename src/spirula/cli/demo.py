@@ -53,7 +53,7 @@ def _tour() -> None:
     _announce("Index a folder of photographs", "index photos")
     search.index([Path("photos")])
     _announce("Search it with a small crop of the coffee cup", "search query.jpg -k 5")
-    search.search(Path("query.jpg"), k=5)
+    search.search([Path("query.jpg")], k=5)
     console.line("Now try your own images. To play with these ones: spirula demo --keep playground", gap=True)
 
 

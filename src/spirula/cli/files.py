@@ -33,6 +33,11 @@ def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
     return found, not faults
 
 
+def short(path: Path) -> str:
+    """From the working folder, if it lies there."""
+    return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))
+
+
 def with_masks(paths: Sequence[str], mask: Path | None) -> list[tuple[str, Any]]:
     """Each file once, with the one mask or with its own from a folder. A file that has none there is left out."""
     from spirula.annotations.pairing import pair_folder

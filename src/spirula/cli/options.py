@@ -21,6 +21,7 @@ Labelled = Annotated[
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file made by spirula train.")]
 IndexFile = Annotated[Path, Option("--index", "-i", metavar="FILE", help="The index.")]
+Within = Annotated[Path | None, Option("--folder", metavar="FOLDER", help="Only the indexed images in this folder.")]
 
 _DESCRIPTOR = "Such as texture, photo or s4lbp:points=16,mapping=u2. spirula info --methods lists them."
 Descriptor = Annotated[str, Option("--descriptor", "-d", metavar="NAME", help=_DESCRIPTOR)]

@@ -1,6 +1,5 @@
-"""`spirula index`, `search`, `duplicates` and `forget`."""
+"""`spirula index`, `search`, `find` and `forget`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ from typer import Argument, Option
 
 import spirula
 from spirula import defaults
-from spirula.cli import console, options, outputs
+from spirula.cli import console, files, options, outputs
 
 DEFAULT_INDEX = Path(defaults.INDEX_FILE)
 
@@ -21,6 +20,9 @@ def index(
     descriptor: Annotated[
         str | None, Option("--descriptor", "-d", metavar="NAME", help="For a new index. The default is photo.")
     ] = None,
+    details: Annotated[
+        bool, Option("--details", help="For a new index: also keep local points, for find and a keener search.")
+    ] = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
@@ -32,6 +34,7 @@ def index(
 
     Examples:
       spirula index photos/
+      spirula index photos/ --details
       spirula index scans/ --index scans.index -d texture
     """
     from spirula.images.folders import require_images
@@ -39,7 +42,7 @@ def index(
     if not index_file.exists():  # a slip of the keyboard should leave no file behind
         for folder in folders or []:
             require_images(folder)
-    with spirula.Index(index_file, descriptor, create=bool(folders)) as opened:
+    with spirula.Index(index_file, descriptor, details=details or None, create=bool(folders)) as opened:
         update = opened.update(*folders or [], **options.running(jobs, device, scheduler))
         total = len(opened)
     if as_json:
@@ -51,57 +54,79 @@ def index(
 
 
 def search(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="The image to look for.")],
+    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="One or more examples of what to look for.")],
     index_file: options.IndexFile = DEFAULT_INDEX,
     k: options.Count = 20,
     metric: Annotated[
         str | None, Option(metavar="NAME", help="l1, l2, canberra or chi2. The default is the descriptor's own.")
     ] = None,
     rerank: options.Rerank = None,
+    avoid: Annotated[
+        list[Path] | None, Option(metavar="IMAGE", help="An example of what is not wanted. May be repeated.")
+    ] = None,
+    folder: options.Within = None,
     html: options.HtmlReport = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find the indexed images that look most like one.
+    """Find the indexed images that look most like some examples.
 
     Examples:
       spirula search query.jpg
       spirula search query.jpg --index scans.index -k 50 --html results.html
+      spirula search oak.jpg ash.jpg --avoid pine.jpg --folder photos/floors
     """
-    page = outputs.optional(html, "report", (".html",), force, image, index_file)
+    from spirula.images.sources import list_images
+
+    examples = list_images(images)
+    page = outputs.optional(html, "report", (".html",), force, *images, index_file)
     with spirula.Index(index_file, create=False) as opened:
-        hits = opened.search(image, k, metric, rerank)
+        hits = opened.search(examples, k, metric, rerank, avoid=avoid, folder=folder)
     if page:
         from spirula.reports.searches import write_contact_sheet
 
         with page.writing() as path:
-            write_contact_sheet(path, image, hits)
+            write_contact_sheet(path, examples, hits)
     if as_json:
         console.print_json([hit._asdict() for hit in hits])
     else:
-        rows = ((rank, f"{hit.distance:.4f}", _short(hit.path)) for rank, hit in enumerate(hits, 1))
+        rows = ((rank, f"{hit.distance:.4f}", files.short(hit.path)) for rank, hit in enumerate(hits, 1))
         console.table(["rank", "distance", "image"], rows)
 
 
-def duplicates(
-    index_file: options.IndexFile = DEFAULT_INDEX, as_json: options.Json = False, jobs: options.Jobs = None
+def find(
+    piece: Annotated[Path, Argument(metavar="PIECE", help="A crop, logo or swatch.")],
+    index_file: options.IndexFile = DEFAULT_INDEX,
+    k: options.Count = 20,
+    folder: options.Within = None,
+    html: options.HtmlReport = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+    jobs: options.Jobs = None,
 ) -> None:
-    """List the groups of near-identical images in an index.
+    """Find the indexed images that hold a piece, and say where.
 
-    These are copies of one picture: identical, resized, recompressed or slightly cropped. Nothing is deleted.
+    The index must have been made with --details. The piece may be at any turn, and from half to twice its size.
 
     Examples:
-      spirula duplicates
-      spirula duplicates --index scans.index --json
+      spirula find logo.png
+      spirula find swatch.jpg --folder photos/rooms --html found.html
     """
+    page = outputs.optional(html, "report", (".html",), force, piece, index_file)
     with spirula.Index(index_file, create=False) as opened:
-        groups = opened.duplicates(jobs, console.progress)
+        hits = opened.find(piece, k, folder=folder, jobs=jobs)
+    if page:
+        from spirula.reports.searches import write_finds
+
+        with page.writing() as path:
+            write_finds(path, piece, hits)
     if as_json:
-        console.print_json(groups)
-    elif groups:
-        console.table(["group", "image"], ((n, _short(path)) for n, group in enumerate(groups, 1) for path in group))
+        console.print_json([hit._asdict() for hit in hits])
+    elif hits:
+        rows = ((f"{hit.score:.2f}", *hit.box, files.short(hit.path)) for hit in hits)
+        console.table(["score", "left", "top", "right", "bottom", "image"], rows)
     else:
-        console.line("No duplicates.")
+        console.line("No image holds that piece.")
 
 
 def forget(
@@ -120,7 +145,3 @@ def forget(
         console.print_json({"removed": removed})
     else:
         console.line(f"Dropped {console.counted(removed, 'image')} from {index_file}.")
-
-
-def _short(path: Path) -> str:
-    return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import cv2
 
-from spirula.aliases import Array, FilePath, ImageSource
+from spirula.aliases import Array, Box, FilePath, ImageSource
 from spirula.atomic import replacing
 from spirula.errors import SpirulaError
-from spirula.images.display import thumbnail
+from spirula.images.display import for_display, thumbnail
+from spirula.images.raster import as_raster
 from spirula.images.sources import image_name
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -41,10 +42,10 @@ def embedded(data: bytes, kind: str, description: str, **attributes: object) -> 
     return tag("img", src=f"data:image/{kind};base64,{base64.b64encode(data).decode()}", alt=description, **attributes)
 
 
-def card(image: ImageSource, caption: str, class_: str = "") -> Html:
+def card(image: ImageSource, caption: str, class_: str = "", box: Box | None = None) -> Html:
     name = image_name(image)
     try:
-        picture = embedded(thumbnail(image, _THUMBNAIL_SIDE), "jpeg", "")
+        picture = embedded(thumbnail(image, _THUMBNAIL_SIDE) if box is None else _boxed(image, box), "jpeg", "")
     except SpirulaError:
         picture = tag("div", "cannot be read", class_="missing")
     return tag("figure", picture, tag("figcaption", tag("b", Path(name).name), caption), title=name, class_=class_)
@@ -61,6 +62,15 @@ def panels(pictures: Mapping[str, Array], name: str) -> Html:
         for caption, picture in pictures.items()
     )
     return tag("div", *figures, class_="panels")
+
+
+def _boxed(image: ImageSource, box: Box) -> bytes:
+    raster = as_raster(image)
+    picture = for_display(raster, 2 * _THUMBNAIL_SIDE).copy()
+    left, top, right, bottom = (round(edge * picture.shape[1] / raster.width) for edge in box)
+    for color, width in (((0, 0, 0), 4), ((255, 220, 0), 2)):
+        cv2.rectangle(picture, (left, top), (right - 1, bottom - 1), color, width)
+    return _jpeg(picture)
 
 
 def _jpeg(picture: Array) -> bytes:

@@ -1,13 +1,24 @@
-"""The contact sheet of a search."""
+"""The contact sheets of a search, and of the places where a piece was found."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from spirula.aliases import FilePath
-from spirula.reports.page import card, sheet, write_page
-from spirula.search.index import Hit
+from spirula.reports.page import card, sheet, tag, write_page
+from spirula.search.details.finding import Find
+from spirula.search.ranking import Hit
 
 
-def write_contact_sheet(path: FilePath, query: FilePath, hits: Sequence[Hit]) -> None:
+def write_contact_sheet(path: FilePath, examples: Sequence[FilePath], hits: Sequence[Hit]) -> None:
+    queries = [card(each, "the query", "query") for each in examples]
     cards = [card(hit.path, f"{rank} · distance {hit.distance:.4f}") for rank, hit in enumerate(hits, 1)]
-    write_page(path, f"Images like {Path(query).name}", sheet([card(query, "the query", "query"), *cards]))
+    others = f" and {len(examples) - 1} more" * (len(examples) > 1)
+    write_page(path, f"Images like {Path(examples[0]).name}{others}", sheet([*queries, *cards]))
+
+
+def write_finds(path: FilePath, piece: FilePath, hits: Sequence[Find]) -> None:
+    cards = [card(hit.path, f"score {hit.score:.2f} · box {hit.box}", "whole", hit.box) for hit in hits]
+    remark = [] if hits else [tag("p", "No image holds this piece.")]
+    write_page(
+        path, f"Where {Path(piece).name} appears", sheet([card(piece, "the piece", "query whole"), *cards]), *remark
+    )

@@ -1,9 +1,10 @@
 """The index: the vectors of folders of images, in one SQLite file."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -14,39 +15,53 @@ from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
 from spirula.descriptors.record import DescriptorRecord
-from spirula.errors import OptionError, SpirulaError
+from spirula.errors import OptionError, SpirulaError, StoreError
 from spirula.fitting import fitted
 from spirula.images.arrays import is_path
-from spirula.images.sources import naming
+from spirula.images.raster import as_raster
+from spirula.images.sources import Images, is_single, list_images, naming
 from spirula.metrics import check_count, check_metric
-from spirula.search import entries, renewal, reranking, roots, shortlist, vectors
-from spirula.search.duplicates import find_duplicates
+from spirula.search import entries, ranking, renewal, roots, shortlist, vectors
+from spirula.search.copies import records
+from spirula.search.copies.groups import Copy
+from spirula.search.copies.survey import Survey
+from spirula.search.describing import describe_query, query_points
+from spirula.search.details import finding, postings
+from spirula.search.details.finding import Find
+from spirula.search.details.pieces import Piece
+from spirula.search.grouping import Groups, find_groups
+from spirula.search.ranking import Hit, Query
 from spirula.search.snapshot import Snapshot
-from spirula.search.stacks import describe_query
 from spirula.search.store import Store
 from spirula.search.updating import Update, Updater
 from spirula.threads import limiting_libraries
-
-
-class Hit(NamedTuple):
-    path: Path
-    distance: float
 
 
 class Index:
     """Opens the index at `path`, or creates it. Threads may share one, and processes may each open the same file.
 
     A new index takes `descriptor`. An old one keeps its own, and refuses any other; a function must be given again.
+    `details` is fixed in the same way: with it, the index also keeps local points, for `find` and a keener search.
     """
 
-    def __init__(self, path: FilePath, descriptor: DescriptorLike | None = None, *, create: bool = True) -> None:
+    def __init__(
+        self,
+        path: FilePath,
+        descriptor: DescriptorLike | None = None,
+        *,
+        details: bool | None = None,
+        create: bool = True,
+    ) -> None:
         self.path = Path(path)
         self._given = descriptor
         first = find_descriptor(defaults.SEARCHING if descriptor is None else descriptor) if create else None
-        self._store = Store(path, None if first is None else partial(DescriptorRecord.of, first))
+        self._store = Store(path, None if first is None else partial(DescriptorRecord.of, first), bool(details))
         self._snapshot: Snapshot | None = None
         try:
             self._descriptor = self._store.record().restore(self.path, descriptor)
+            if details is not None and bool(details) != self.details:
+                made = "with" if self.details else "without"
+                raise StoreError(f"{path} was made {made} details, which cannot change: index under a new name")
         except BaseException:
             self.close()
             raise
@@ -74,13 +89,12 @@ class Index:
         return self._descriptor
 
     @property
-    def folders(self) -> list[Path]:
-        return sorted(map(Path, roots.locate(self._store).values()))
+    def details(self) -> bool:
+        return self._store.has_details
 
     @property
-    def edition(self) -> object:
-        """A value that changes whenever any process changes the file."""
-        return self._store.edition()
+    def folders(self) -> list[Path]:
+        return sorted(map(Path, roots.locate(self._store).values()))
 
     def update(self, *folders: Any, **running: Unpack[Running]) -> Update:
         """Add `folders`, or catch up with their changes; with none, those of every folder in the index.
@@ -93,6 +107,7 @@ class Index:
         if not folders and not (listed := list(map(os.fspath, self.folders))):
             raise OptionError(f"{self.path} has no folders yet: name the folder to index")
         self._store.upgrade()
+        records.prepare(self._store)
         listed += renewal.drop_damaged(self._store)
         updater = Updater(self._store)
         problems = updater.problems
@@ -107,7 +122,7 @@ class Index:
             self._store.settle(DescriptorRecord.of(fitted(self.descriptor, paths)))
         updater.describe(self.descriptor, running)
         updater.drop_missing()
-        shortlist.refresh(self._store, running.get("progress"))
+        self._refresh(running.get("progress"))
         renewal.note_as_sound(self._store)
         if problems:
             raise problems[0] if len(problems) == 1 else SpirulaError("\n".join(map(str, problems)))
@@ -116,61 +131,73 @@ class Index:
     def forget(self, folder: FilePath) -> int:
         """Drop the entries of a folder, which need not exist, and return their number. No image is touched."""
         with self._store.transaction(write=True) as database:
-            path = roots.resolve_link(self._store, folder)
-            found = roots.find(self._store, path)
-            scopes = [found] if found else [each._replace(prefix=b"") for each in roots.inside(self._store, path)]
-            if not scopes:
-                raise SpirulaError(f"{folder}: it is not in {self.path}; `spirula info` lists the folders that are")
             before = len(self)
-            for scope in scopes:
+            for scope in roots.scopes_of(self._store, folder):
                 condition, parameters = scope.condition
                 database.execute(f"DELETE FROM images WHERE {condition}", parameters)
                 if not scope.prefix:
                     database.execute("DELETE FROM folders WHERE id = ?", [scope.folder])
             vectors.drop_unused(self._store)
             dropped = before - len(self)
-        shortlist.refresh(self._store)
+        self._refresh(None)
         return dropped
 
     def search(
         self,
-        image: ImageSource,
+        image: Images,
         k: int = 20,
         metric: Metric | None = None,
         rerank: bool | None = None,
         *,
         mask: Any = None,
+        avoid: Images | None = None,
+        folder: FilePath | None = None,
     ) -> list[Hit]:
         """The `k` images most like `image`, or like the region that `mask` covers, best first.
 
-        `metric` and `rerank` default to the descriptor's. A hit's distance is always the metric's value, so after
-        re-ranking the distances need not rise. Equal distances are ordered by path.
+        `image` may be a list of examples. Images more like one in `avoid` sink. `folder` limits the hits to itself.
+
+        `metric` and `rerank` default to the descriptor's, and details count unless `rerank` is false. A hit's distance
+        is always the metric's value, from the nearest example, so after re-ranking the distances need not rise. Equal
+        distances are ordered by path.
         """
         self._require_entries()
-        with naming(image):
-            vector = describe_query(image, self.descriptor, mask)
-        return self.search_vector(vector, k, metric, rerank)
+        examples, avoided = list_images(image), [] if avoid is None else list_images(avoid)
+        if not len(examples) or (mask is not None and not (len(examples) == 1 and is_single(mask))):
+            raise OptionError("a search takes one or more images, and a mask only with one")
+        points = [query_points(each, mask) for each in examples] if self.details and rerank is not False else []
+        query = Query(self._described(examples, mask), self._described(avoided, None) if len(avoided) else None, points)
+        return self._answer(query, k, metric, rerank, folder)
 
     def search_vector(
-        self, vector: Array, k: int = 20, metric: Metric | None = None, rerank: bool | None = None
+        self,
+        vector: Array,
+        k: int = 20,
+        metric: Metric | None = None,
+        rerank: bool | None = None,
+        *,
+        folder: FilePath | None = None,
     ) -> list[Hit]:
-        """`search`, for an image that has been described already."""
-        k, metric = check_count(k), check_metric(self.descriptor.metric if metric is None else metric)
-        rerank = self.descriptor.reranks if rerank is None else rerank
+        """`search`, for an image that has been described already. Details do not count."""
+        return self._answer(Query(np.asarray(vector, np.float32).reshape(1, -1), None, []), k, metric, rerank, folder)
+
+    def find(
+        self, piece: ImageSource, k: int = 20, *, folder: FilePath | None = None, jobs: int | None = None
+    ) -> list[Find]:
+        """Up to `k` images that hold `piece`, at any turn and from half to twice its size, each with its box."""
+        k = check_count(k)
+        if not self.details:
+            raise StoreError(
+                f"{self.path} has no details, which finding a piece needs: "
+                "make a new index with `spirula index FOLDER --details`, or details=True"
+            )
+        self._require_entries()
+        with naming(piece):
+            sought = Piece(as_raster(piece))
         with self._store.transaction():
-            self._require_entries()
             snapshot = self._current()
-            wanted = max(k, reranking.SHORTLIST) if rerank else k
-            found, distances = snapshot.closest(np.asarray(vector, np.float32).ravel(), metric, wanted)
-            paths = snapshot.paths(found.ids)
-        ranked = sorted((distance, path, row) for row, distance in enumerate(distances.tolist()) for path in paths[row])
-        if rerank:
-            rows = np.array(list(dict.fromkeys(row for _, _, row in ranked)))
-            places = np.empty(len(rows))
-            query, nearest = np.float32(vector).reshape(1, -1), found.matrix[rows[: reranking.SHORTLIST]]
-            places[rows] = reranking.places(query, nearest, distances[rows], metric)
-            ranked.sort(key=lambda hit: places[hit[2]])
-        return [Hit(Path(path), distance) for distance, path, _ in ranked[:k]]
+            candidates = finding.propose(snapshot, sought, k, snapshot.select(folder))
+        return finding.confirm(snapshot, sought, candidates, k, jobs)
 
     def paths(self, offset: int = 0, limit: int | None = None) -> list[Path]:
         """The indexed files, folder by folder."""
@@ -187,11 +214,54 @@ class Index:
             return entries.path_of(self._current(), number)
 
     def duplicates(self, jobs: int | None = None, progress: Progress | None = None) -> list[list[Path]]:
-        """Groups of copies of one picture: identical, resized, recompressed or slightly cropped."""
-        with self._store.transaction():
-            snapshot = self._current()
+        """Groups of files that hold the same picture, each with the best to keep first."""
+        return [[each.path for each in group] for group in self.copies(jobs, progress)]
+
+    def copies(self, jobs: int | None = None, progress: Progress | None = None) -> list[list[Copy]]:
+        """`duplicates`, with each file's size and how it differs from the first."""
         with limiting_libraries(jobs):
-            return [list(map(Path, group)) for group in find_duplicates(snapshot, jobs, progress)]
+            return Survey(self._store, jobs, progress).copies()
+
+    def similar(self, jobs: int | None = None, progress: Progress | None = None) -> list[list[Path]]:
+        """Groups of pictures that are nearly the same but no copies, as the frames of a burst are."""
+        with limiting_libraries(jobs):
+            return Survey(self._store, jobs, progress).similar()
+
+    def groups(self, count: int | None = None, *, folder: FilePath | None = None) -> Groups:
+        """All the images in `count` groups of like ones, or in as many as suit them. The most typical come first."""
+        with self._store.transaction():
+            self._require_entries()
+            snapshot = self._current()
+            selection = snapshot.select(folder)
+        return find_groups(snapshot, selection, self.descriptor.metric, count)
+
+    def _described(self, images: Sequence[ImageSource], mask: Any) -> Array:
+        found = []
+        for image in images:
+            with naming(image):
+                found.append(describe_query(image, self.descriptor, mask))
+        return np.array(found, np.float32)
+
+    def _answer(
+        self, query: Query, k: int, metric: Metric | None, rerank: bool | None, folder: FilePath | None
+    ) -> list[Hit]:
+        k, metric = check_count(k), check_metric(self.descriptor.metric if metric is None else metric)
+        rerank = self.descriptor.reranks if rerank is None else rerank
+        # The matrices are small, and BLAS's threads would take longer to meet than to work.
+        with self._store.transaction(), limiting_libraries(1):
+            self._require_entries()
+            snapshot = self._current()
+            if (size := query.examples.shape[1]) != snapshot.size:
+                raise SpirulaError(
+                    f"the query has {size} values and the index holds {snapshot.size}: "
+                    "describe it with the index's own descriptor, as in describe(images, index.descriptor)"
+                )
+            return ranking.rank(snapshot, query, k, metric, rerank, snapshot.select(folder))
+
+    def _refresh(self, progress: Progress | None) -> None:
+        shortlist.refresh(self._store, progress)
+        if self.details:
+            postings.refresh(self._store, progress)
 
     def _require_entries(self) -> None:
         if not self._store.value("SELECT 1 FROM images LIMIT 1"):

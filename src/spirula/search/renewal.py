@@ -7,6 +7,7 @@ from spirula.errors import SpirulaError
 from spirula.images.profiles import profile_transform
 from spirula.images.raster import open_image
 from spirula.search import roots, vectors
+from spirula.search.details import storage
 from spirula.search.store import Store
 
 log = logging.getLogger(__name__)
@@ -15,14 +16,14 @@ _QUICK_BYTES = 1 << 25  # a smaller index is checked at every update
 
 
 def drop_damaged(store: Store) -> list[str]:
-    """Drop the entries whose vectors fail their checksums, and return the folders from which to restore them.
+    """Drop the entries whose vectors or points fail their checksums, and return the folders to restore them from.
 
     Reading a large index takes longer than all the rest of an update, so it is skipped if nothing has touched the file
     since the last one, and no search has met damage.
     """
     if store.path.stat().st_size > _QUICK_BYTES and receipts.find(store.path) == _state(store):
         return []
-    if not (damaged := vectors.damaged_ids(store)):
+    if not (damaged := {*vectors.damaged_ids(store), *(storage.damaged_ids(store) if store.has_details else ())}):
         return []
     with store.transaction(write=True):
         places, folders = roots.locate(store), set()

@@ -5,13 +5,16 @@ its folders, or without them.
 """
 
 import os
+import shlex
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from spirula.aliases import FilePath
-from spirula.images.folders import identity, is_skipped
+from spirula.errors import SpirulaError
+from spirula.images.folders import has_images, identity, is_skipped
 from spirula.search.store import Store
 
 _WITNESSES = 16  # files that are looked for, to tell whether a folder is the recorded one
@@ -45,8 +48,9 @@ def locate(store: Store) -> dict[int, str]:
     places = {}
     for folder, relative, absolute in store.rows("SELECT id, relative, absolute FROM folders ORDER BY id"):
         alongside, before = os.path.normpath(os.path.join(store.home, decode(relative))), decode(absolute)
-        if alongside != before and _evidence(store, folder, alongside) < _evidence(store, folder, before):
-            alongside = before
+        # An index that was copied with its folder serves the copy, even after a few of its files have changed.
+        if alongside != before and (near := _evidence(store, folder, alongside))[0] <= 0.5:
+            alongside = before if near < _evidence(store, folder, before) else alongside
         places[folder] = alongside
     return places
 
@@ -90,6 +94,35 @@ def find(store: Store, path: str) -> Scope | None:
 def inside(store: Store, path: str) -> list[Scope]:
     """The recorded folders that a walk of `path` passes through, each with its prefix below `path`."""
     return [Scope(folder, root, prefix) for folder, root in locate(store).items() if (prefix := _prefix(path, root))]
+
+
+def scopes_of(store: Store, folder: FilePath) -> list[Scope]:
+    """All that the index holds below a folder, which need not exist."""
+    path = resolve_link(store, folder)
+    found = find(store, path)
+    if not (scopes := [found] if found else [each._replace(prefix=b"") for each in inside(store, path)]):
+        raise SpirulaError(f"{folder}: it is not in {store.path}; `spirula info` lists the folders that are")
+    return scopes
+
+
+def require_present(store: Store, missing: Iterable[str]) -> None:
+    """Refuse to go on if some files are missing because their drive is: they were not deleted, and may well count."""
+    tops, seen = list(locate(store).values()), set()
+    for path in missing:
+        for folder in map(os.fspath, Path(path).parents):
+            if folder in seen:
+                break
+            seen.add(folder)
+            if (folder in tops or os.path.islink(folder)) and not has_images(folder):
+                raise unplugged(store, folder, "its images cannot be compared")
+
+
+def unplugged(store: Store, folder: str, outcome: str) -> SpirulaError:
+    command = shlex.join(["spirula", "forget", os.path.abspath(folder), "--index", str(store.path)])
+    return SpirulaError(
+        f"{folder}: the folder {'shows no images' if os.path.isdir(folder) else 'is missing'}, so {outcome}; "
+        f"plug its drive in, or drop them with: {command}"
+    )
 
 
 def register(store: Store, path: str) -> Scope:

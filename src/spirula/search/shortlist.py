@@ -40,7 +40,7 @@ class Shortlist:
     def load(cls, store: Store) -> Self | None:
         with store.transaction() as database:
             summary = database.execute("SELECT last_vector, trained_on, checksum FROM shortlist").fetchone()
-            if summary is None or _faiss_would_clash():
+            if summary is None or faiss_would_clash():
                 return None
             # Format 1 stored FAISS's own bytes, which are never read.
             if store.version > 1 and _stored_checksum(store) == summary[2]:
@@ -77,7 +77,7 @@ def refresh(store: Store, progress: Progress | None = None) -> None:
         if stored:
             _save(store, None)
         return None
-    if _faiss_would_clash() or (stored and stored[0] == (count, last, _stored_checksum(store))):
+    if faiss_would_clash() or (stored and stored[0] == (count, last, _stored_checksum(store))):
         return None
     ids, shortlist = vectors.ids_in_use(store), Shortlist.load(store)
     if shortlist is None or not 1 / _REGROWTH < len(ids) / shortlist.trained_on < _REGROWTH:
@@ -131,5 +131,5 @@ def _stored_checksum(store: Store) -> int:
     return checksum
 
 
-def _faiss_would_clash() -> bool:
+def faiss_would_clash() -> bool:
     return sys.platform == "darwin" and "torch" in sys.modules

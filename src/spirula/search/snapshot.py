@@ -4,19 +4,29 @@ import json
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from spirula.aliases import Array, Metric
+from spirula.aliases import Array, FilePath, Metric
 from spirula.errors import SpirulaError
 from spirula.metrics import pairwise
 from spirula.search import roots, shortlist, vectors
+from spirula.search.details.points import Points
+from spirula.search.details.postings import Lists
 from spirula.search.shortlist import Shortlist
 from spirula.search.store import Store
 from spirula.search.vectors import Block
 
 _SPARE_CANDIDATES = 80  # beyond those wanted, to make up for the shortlist's rough distances
-_LONGEST_SHORTLIST = 5000
+_LONGEST_SHORTLIST = 20_000
+
+
+class Selection(NamedTuple):
+    """The part of an index that lies in one folder."""
+
+    ids: Array
+    prefixes: tuple[str, ...]  # of its paths, since a vector may have files elsewhere too
 
 
 class Snapshot:
@@ -28,24 +38,47 @@ class Snapshot:
         self.folders = roots.locate(store)
         self.count: int = store.value("SELECT count(*) FROM vectors")
         self.size = vectors.vector_size(store)
+        self._last_selected: tuple[list[roots.Scope], Selection] | None = None
 
-    def closest(self, query: Array, metric: Metric, wanted: int) -> tuple[Block, Array]:
+    def select(self, folder: FilePath | None) -> Selection | None:
+        if folder is None:
+            return None
+        scopes = roots.scopes_of(self.store, folder)
+        if self._last_selected is None or self._last_selected[0] != scopes:
+            conditions = [scope.condition for scope in scopes]
+            rows = [self.store.rows(f"SELECT vector FROM images WHERE {sql}", *values) for sql, values in conditions]
+            if not (ids := [number for each in rows for (number,) in each]):
+                raise SpirulaError(f"{folder}: {self.store.path} has no image there; check the name, or index it")
+            prefixes = tuple(os.path.join(scope.root, roots.decode(scope.prefix)) for scope in scopes)
+            self._last_selected = scopes, Selection(np.unique(ids), prefixes)
+        return self._last_selected[1]
+
+    def sharing_points(self, query: Points, count: int, selection: Selection | None) -> Array:
+        """The ids of up to `count` images that seem to share most points with the query."""
+        votes = self.lists.votes(query)
+        is_eligible = votes > 0 if selection is None else (votes > 0) & np.isin(self.lists.ids, selection.ids)
+        return np.asarray(self.lists.ids[is_eligible][np.argsort(-votes[is_eligible], kind="stable")[:count]])
+
+    def closest(self, query: Array, metric: Metric, wanted: int, selection: Selection | None) -> tuple[Block, Array]:
         """The `wanted` nearest vectors and any that tie with the last, in no order, and their distances."""
-        if self.count and len(query) != self.size:
-            raise SpirulaError(
-                f"the query has {len(query)} values and the index holds {self.size}: "
-                "describe it with the index's own descriptor, as in describe(images, index.descriptor)"
-            )
         kept, distances = Block(np.empty(0, np.int64), np.empty((0, len(query)), np.float32)), np.empty(0)
-        for block in self._candidates(query, metric, wanted):
-            found = np.concatenate([distances, pairwise(query, block.matrix, metric)[0]])
-            near = found <= np.partition(found, wanted - 1)[wanted - 1] if len(found) > wanted else found == found
+        for block in filter(lambda each: len(each.ids), self._candidates(query, metric, wanted, selection)):
+            found = pairwise(query, block.matrix, metric)[0]
+            if selection is not None:
+                found[~np.isin(block.ids, selection.ids)] = np.inf
+            found = np.concatenate([distances, found])
+            near = (found <= np.partition(found, min(wanted, len(found)) - 1)[:wanted].max()) & (found < np.inf)
             old, new = near[: len(distances)], near[len(distances) :]
-            kept = Block(*(np.concatenate([mine[old], theirs[new]]) for mine, theirs in zip(kept, block, strict=True)))
+            added = Block(block.ids[new], block.matrix[new])
+            kept = (
+                Block(*map(np.concatenate, zip((kept.ids[old], kept.matrix[old]), added, strict=True)))
+                if old.any()
+                else added
+            )
             distances = found[near]
         return kept, distances
 
-    def paths(self, ids: Array) -> list[list[str]]:
+    def paths(self, ids: Array, selection: Selection | None = None) -> list[list[str]]:
         """The sorted paths of the files that have each vector."""
         found: dict[int, list[str]] = {number: [] for number in ids.tolist()}
         query = "SELECT vector, folder, path FROM images WHERE vector IN (SELECT value FROM json_each(?))"
@@ -54,7 +87,12 @@ class Snapshot:
             if folder not in tops or not isinstance(path, bytes):
                 raise self.store.damaged("a path has changed")
             found[number].append(tops[folder] + roots.decode(path))
-        return [sorted(paths) for paths in found.values()]
+        prefixes = "" if selection is None else selection.prefixes
+        return [sorted(path for path in paths if path.startswith(prefixes)) for paths in found.values()]
+
+    @cached_property
+    def lists(self) -> Lists:
+        return Lists(self.store)
 
     @cached_property
     def shortlist(self) -> Shortlist | None:
@@ -71,15 +109,21 @@ class Snapshot:
             ids[rows], matrix[rows] = block
         return Block(ids[:filled], matrix[:filled])
 
-    def _candidates(self, query: Array, metric: Metric, wanted: int) -> Iterable[Block]:
+    def _candidates(self, query: Array, metric: Metric, wanted: int, selection: Selection | None) -> Iterable[Block]:
         if self.in_memory is not None:
-            yield from [self.in_memory] if len(self.in_memory.ids) else []
+            yield self.in_memory
             return
         covered = 0
-        if metric == "l2" and wanted <= _LONGEST_SHORTLIST and self.shortlist is not None:
-            ids = self.shortlist.propose(query[np.newaxis], wanted + max(_SPARE_CANDIDATES, wanted // 4))[1][0]
-            proposed = vectors.by_id(self.store, ids)
+        # Only a share of what the shortlist proposes is selected, so it proposes more.
+        depth = wanted + max(_SPARE_CANDIDATES, wanted // 4)
+        depth = depth if selection is None else 2 * depth * self.count // len(selection.ids)
+        if metric == "l2" and depth <= _LONGEST_SHORTLIST and self.shortlist is not None:
+            ids = self.shortlist.propose(query[np.newaxis], depth)[1][0]
+            proposed = vectors.by_id(self.store, ids if selection is None else ids[np.isin(ids, selection.ids)])
             if len(proposed.ids) >= wanted:
                 covered = self.shortlist.last_vector
                 yield proposed
-        yield from vectors.blocks(self.store, after=covered)
+        if selection is None:
+            yield from vectors.blocks(self.store, after=covered)
+        else:
+            yield from vectors.blocks_by_id(self.store, selection.ids[selection.ids > covered])

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from spirula import receipts
 from spirula.aliases import FilePath
 from spirula.atomic import check_destination
 from spirula.descriptors.record import DescriptorRecord, fields_of_format_1
@@ -42,22 +43,34 @@ CREATE INDEX images_by_vector ON images (vector);
 CREATE TABLE shortlist (last_vector INTEGER, vectors INTEGER, trained_on INTEGER, checksum INTEGER);
 CREATE TABLE shortlist_bytes (data BLOB NOT NULL)
 """
+# Only an index with details has these tables.
+_DETAILS_SCHEMA = """;
+CREATE TABLE points (
+    vector INTEGER PRIMARY KEY REFERENCES vectors ON DELETE CASCADE, checksum INTEGER NOT NULL, data BLOB NOT NULL
+);
+CREATE TABLE segments (id INTEGER PRIMARY KEY, last_vector INTEGER, postings INTEGER, is_full INTEGER, ids BLOB);
+CREATE TABLE postings (id INTEGER PRIMARY KEY, data BLOB NOT NULL)
+"""
 
 
 class Store:
     """A connection that threads may share. With `first_record`, a missing or empty file becomes an index."""
 
-    def __init__(self, path: FilePath, first_record: Callable[[], DescriptorRecord] | None = None) -> None:
+    def __init__(
+        self, path: FilePath, first_record: Callable[[], DescriptorRecord] | None = None, details: bool = False
+    ) -> None:
         self.path = Path(path)
         if first_record is None and not self.path.exists():
             raise MissingFileError(f"{path}: no such index; make one with `spirula index FOLDER`")
         location = check_destination(path)
         self.home = os.fspath(location.parent)
+        self.is_writable = os.access(self.home, os.W_OK) and (not location.exists() or os.access(location, os.W_OK))
         self._lock = threading.RLock()
         with self._errors():
             self._connection = sqlite3.connect(location, timeout=_WAIT, isolation_level=None, check_same_thread=False)
         try:
-            self._open(first_record)
+            self._open(first_record, _SCHEMA + _DETAILS_SCHEMA * details)
+            self.has_details = self.has_table("points")
         except BaseException:
             self.close()
             raise
@@ -87,6 +100,9 @@ class Store:
         """The first value that a query gives, or None."""
         rows = self.rows(query, *parameters)
         return rows[0][0] if rows else None
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.value("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
     def edition(self) -> tuple[int, int]:
         """A value that changes whenever any process changes the file."""
@@ -129,6 +145,11 @@ class Store:
     def damaged(self, cause: object) -> StoreError:
         return StoreError(f"{self.path}: the index is damaged ({cause}); restore it, or delete it and index again")
 
+    def mendable(self, cause: str) -> StoreError:
+        """The error for damage that an update mends. The next one is told to look for it."""
+        receipts.keep(self.path, "")
+        return StoreError(f"{self.path}: the index is damaged ({cause}); `spirula index` mends it")
+
     def _when_unlocked(self, statement: str) -> None:
         deadline = time.monotonic() + _PATIENCE
         while True:
@@ -139,7 +160,7 @@ class Store:
                 if problem.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
 
-    def _open(self, first_record: Callable[[], DescriptorRecord] | None) -> None:
+    def _open(self, first_record: Callable[[], DescriptorRecord] | None, schema: str) -> None:
         with self._errors():
             self._when_unlocked("PRAGMA foreign_keys = ON")
             self._when_unlocked("PRAGMA trusted_schema = OFF")
@@ -147,7 +168,7 @@ class Store:
             record = first_record()
             with self.transaction(write=True) as database:
                 if self._is_blank():
-                    for statement in _SCHEMA.split(";"):
+                    for statement in schema.split(";"):
                         database.execute(statement)
                     database.execute("INSERT INTO descriptor (spec) VALUES ('')")
                     self.settle(record)

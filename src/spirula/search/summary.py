@@ -17,6 +17,7 @@ def summarise(path: FilePath) -> dict[str, Any]:
             "format": store.version,
             "descriptor": store.record().spec,
             "size": vectors.vector_size(store),
+            "details": store.has_details,
             "images": sum(counts.values()),
             "folders": [
                 {"path": place, "images": counts.get(folder, 0), "present": os.path.isdir(place)}

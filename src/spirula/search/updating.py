@@ -4,22 +4,22 @@ A file whose size and times are as recorded is not opened. Any other is hashed, 
 not seen its bytes. Work is committed as it goes, and entries are dropped last.
 """
 
-import hashlib
 import logging
 import os
-import shlex
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from spirula.aliases import Array
 from spirula.batch import Running
 from spirula.descriptors.base import Descriptor
 from spirula.errors import ImageError, SpirulaError
 from spirula.images.folders import LeftOut, check_folder, has_images, no_images, unreadable, walk
 from spirula.search import renewal, roots, vectors
-from spirula.search.stacks import describe_files
+from spirula.search.copies import records
+from spirula.search.describing import Entry, describe_files
+from spirula.search.details import storage
+from spirula.search.stamps import digest_of, stamp_of
 from spirula.search.store import OLD_STAMP, Store
 from spirula.threads import in_order, thread_count
 
@@ -75,7 +75,7 @@ class Updater:
 
         for entry in walk(path, note_closed, left_out := LeftOut()):
             try:
-                stamp = _stamp(entry.stat())
+                stamp = stamp_of(entry.stat())
             except OSError as problem:
                 self._skip(unreadable(entry.path, problem))
                 if not os.path.isdir(os.path.dirname(os.path.realpath(entry.path))):  # a link to a drive that has gone
@@ -99,12 +99,12 @@ class Updater:
     def describe(self, descriptor: Descriptor, running: Running) -> None:
         progress, running = running.get("progress"), running | Running(progress=None)
         files = list(self.pending.values())
-        finished: list[tuple[File, bytes, Array]] = []
+        finished: list[tuple[File, bytes, Entry]] = []
         committed = time.monotonic()
         outcomes = (
             outcome
             for first in range(0, len(files), _BATCH)
-            for outcome in self._vectors(files[first : first + _BATCH], descriptor, running)
+            for outcome in self._entries(files[first : first + _BATCH], descriptor, running)
         )
         for done, (file, digest, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, SpirulaError):
@@ -138,31 +138,28 @@ class Updater:
         raise self._unplugged(folder, kept)
 
     def _unplugged(self, folder: str, kept: int) -> SpirulaError:
-        command = shlex.join(["spirula", "forget", os.path.abspath(folder), "--index", str(self.store.path)])
-        return SpirulaError(
-            f"{folder}: the folder {'shows no images' if os.path.isdir(folder) else 'is missing'}, so its {kept:,} "
-            f"entries are kept; plug its drive in, or drop them with: {command}"
-        )
+        return roots.unplugged(self.store, folder, f"its {kept:,} entries are kept")
 
-    def _vectors(
+    def _entries(
         self, files: Sequence[File], descriptor: Descriptor, running: Running
-    ) -> Iterator[tuple[File, bytes, Array | SpirulaError]]:
+    ) -> Iterator[tuple[File, bytes, Entry | SpirulaError]]:
         unseen: dict[bytes, list[File]] = {}
         for file, digest in zip(files, _digests(files, thread_count(running.get("jobs"))), strict=True):
             if isinstance(digest, SpirulaError):
                 yield file, b"", digest
-            elif (vector := self._stored_vector(file, digest)) is not None:
+            elif (entry := self._stored_entry(file, digest)) is not None:
                 self.report.unchanged += file.is_unchanged
                 self.report.reused += not file.is_unchanged
-                yield file, digest, vector
+                yield file, digest, entry
             else:
                 unseen.setdefault(digest, []).append(file)
-        outcomes = describe_files([copies[0].path for copies in unseen.values()], descriptor, **running)
+        paths = [copies[0].path for copies in unseen.values()]
+        outcomes = describe_files(paths, descriptor, self.store.has_details, **running)
         for (digest, copies), outcome in zip(unseen.items(), outcomes, strict=True):
             first = copies[0]
             if not _is_unchanged(first):  # the vector may not be that of the hashed bytes
                 yield first, b"", ImageError(f"{first.path}: it changed or vanished while it was read; update again")
-                yield from self._vectors(copies[1:], descriptor, running)
+                yield from self._entries(copies[1:], descriptor, running)
             elif isinstance(outcome, SpirulaError):
                 for file in copies:
                     yield file, digest, ImageError(str(outcome).replace(first.path, file.path, 1))
@@ -171,58 +168,41 @@ class Updater:
                 self.report.reused += len(copies) - 1
                 yield from ((file, digest, outcome) for file in copies)
 
-    def _stored_vector(self, file: File, digest: bytes) -> Array | None:
+    def _stored_entry(self, file: File, digest: bytes) -> Entry | None:
         if (found := vectors.by_digest(self.store, digest)) is None:
             return None
         if found.ids[0] <= self._last_old_vector and not renewal.is_read_as_in_format_1(file.path):
             vectors.retire(self.store, digest)
             return None
-        vector: Array = found.matrix[0]
-        return vector
+        points = storage.packed(self.store, found.ids.tolist()) if self.store.has_details else {}
+        return Entry(found.matrix[0], None, points.get(found.ids[0]))
 
-    def _commit(self, finished: list[tuple[File, bytes, Array]]) -> None:
+    def _commit(self, finished: list[tuple[File, bytes, Entry]]) -> None:
         with self.store.transaction(write=True) as database:
             size = vectors.vector_size(self.store)
-            for file, digest, vector in finished:
+            for file, digest, (vector, fingerprint, points) in finished:
                 if len(vector) != (size := size or len(vector)):
                     raise SpirulaError(f"{file.path}: it gives {len(vector)} values, not {size}: keep one length")
-                vectors.add(self.store, digest, vector)
-                database.execute(
-                    "INSERT OR REPLACE INTO images SELECT ?, ?, ?, id FROM vectors WHERE digest = ?",
-                    (*file.key, file.stamp, digest),
-                )
+                number = vectors.add(self.store, digest, vector)
+                database.execute("INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?)", (*file.key, file.stamp, number))
+                if fingerprint is not None:
+                    records.add_fingerprint(self.store, number, fingerprint)
+                if points is not None:
+                    storage.add(self.store, number, points)
 
     def _skip(self, problem: SpirulaError) -> None:
         log.warning("skipped %s", problem)
         self.report.skipped.append(str(problem))
 
 
-def _stamp(status: os.stat_result) -> str:
-    # The second time catches an edit by a tool that puts the first one back.
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
 def _is_unchanged(file: File) -> bool:
     try:
-        return _stamp(os.stat(file.path)) == file.stamp
+        return stamp_of(os.stat(file.path)) == file.stamp
     except OSError:
         return False
 
 
 def _digests(files: Sequence[File], threads: int) -> Iterator[bytes | SpirulaError]:
     runs = [files[first : first + 16] for first in range(0, len(files), 16)]
-    for digests in in_order(lambda run: [_digest(file.path) for file in run], runs, threads):
+    for digests in in_order(lambda run: [digest_of(file.path) for file in run], runs, threads):
         yield from digests
-
-
-def _digest(path: str) -> bytes | SpirulaError:
-    if not os.path.isfile(path):  # opening a pipe would wait for ever
-        return ImageError(f"{path}: it has vanished, or is not a plain file; update again or remove it")
-    try:
-        with open(path, "rb", buffering=0) as file:
-            digest = hashlib.sha256()
-            while chunk := file.read(1 << 18):
-                digest.update(chunk)
-            return digest.digest()[:16]
-    except OSError as problem:
-        return unreadable(path, problem)

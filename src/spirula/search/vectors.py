@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spirula import receipts
 from spirula.aliases import Array
-from spirula.errors import StoreError
 from spirula.search.store import Store
 
 _STORED = np.dtype("<f4")
@@ -47,6 +45,11 @@ def by_id(store: Store, ids: Array) -> Block:
     return _unpack(store, store.rows(query, json.dumps(ids.tolist())))
 
 
+def blocks_by_id(store: Store, ids: Array) -> Iterator[Block]:
+    count = _BLOCK_VALUES // max(vector_size(store), 1) + 1
+    return (by_id(store, ids[first : first + count]) for first in range(0, len(ids), count))
+
+
 def by_digest(store: Store, digest: bytes) -> Block | None:
     rows = store.rows("SELECT id, checksum, data FROM vectors WHERE digest = ?", digest)
     return _unpack(store, rows) if rows else None
@@ -68,12 +71,14 @@ def damaged_ids(store: Store) -> list[int]:
     return damaged
 
 
-def add(store: Store, digest: bytes, vector: Array) -> None:
+def add(store: Store, digest: bytes, vector: Array) -> int:
+    """The id of the digest's vector, which it may have had already."""
     stored = vector.astype(_STORED, copy=False)
     store.rows(
         "INSERT OR IGNORE INTO vectors (digest, checksum, data) VALUES (?, ?, ?)",
         *(digest, int(_checksums(stored)), stored.tobytes()),
     )
+    return int(store.value("SELECT id FROM vectors WHERE digest = ?", digest))
 
 
 def drop_unused(store: Store) -> None:
@@ -87,8 +92,7 @@ def _unpack(store: Store, rows: list[Any]) -> Block:
     if not rows:
         return Block(np.empty(0, np.int64), np.empty((0, vector_size(store)), np.float32))
     if (block := _checked(rows)) is None:
-        receipts.keep(store.path, "")  # so that the next update looks for damage
-        raise StoreError(f"{store.path}: the index is damaged (a vector has changed); `spirula index` mends it")
+        raise store.mendable("a vector has changed")
     return block
 
 

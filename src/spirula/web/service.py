@@ -16,6 +16,7 @@ from spirula.errors import OptionError
 from spirula.images.display import thumbnail
 from spirula.images.raster import Raster, open_image
 from spirula.maps import PixelModel
+from spirula.search.copies.groups import Copy
 from spirula.search.index import Index
 
 _MOST_WINDOWS = 250_000  # in a map whose window the caller chooses
@@ -35,7 +36,6 @@ class Service:
     def __init__(self, index: Index | None, model: Model | PixelModel | None, demo: bool) -> None:
         self._index, self._model, self._demo = index, model, demo
         self._comparing = threading.Lock()
-        self._duplicates: tuple[object, list[list[Path]]] = (None, [])
 
     @property
     def index(self) -> Index:
@@ -58,9 +58,8 @@ class Service:
 
     def duplicates(self) -> dict[str, Any]:
         with self._comparing:
-            if self._duplicates[0] != (edition := self.index.edition):
-                self._duplicates = edition, self.index.duplicates()
-            return {"groups": list(map(self._entries, self._duplicates[1]))}
+            found = self.index.copies()
+        return {"groups": [list(map(self._copy, group)) for group in found]}
 
     def picture(self, subject: Subject, side: int) -> bytes:
         return thumbnail(self._raster(subject), side)
@@ -99,6 +98,10 @@ class Service:
 
     def _entries(self, paths: list[Path]) -> list[dict[str, Any]]:
         return [{"id": self.index.id_of(path), "name": path.name, "path": str(path)} for path in paths]
+
+    def _copy(self, copy: Copy) -> dict[str, Any]:
+        sizes = {"width": copy.width, "height": copy.height, "bytes": copy.bytes}
+        return self._entries([copy.path])[0] | sizes | {"differences": copy.differences, "summary": copy.summary}
 
     def _raster(self, subject: Subject) -> Raster:
         source = subject.upload if subject.id is None else self.index.path_of(subject.id)

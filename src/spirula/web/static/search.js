@@ -25,14 +25,16 @@ export function search(info, subject) {
   return element("div.split", {}, stage("search", subject, other), element("section", {}, title, results));
 }
 
+const copyDetail = ({ width, height, summary }) => `${width} × ${height} · ${summary}`;
+
 export function duplicates(info) {
   if (!info.index) return noIndex();
   const groups = eventually(element("div", {}, element("p", {}, "Comparing the images…"), ghosts(6)), async () => {
     const found = (await get("duplicates")).groups;
     announce(counted(found.length, "group"));
     if (!found.length) return notice("No duplicates", "No image in the index is a copy of another.");
-    const rows = found.map((group) => element("div.grid.group", {}, ...group.map((image) => card("search", image))));
-    const text = `${counted(found.length, "group")} of copies: identical, resized, recompressed or slightly cropped.`;
+    const rows = found.map((group) => element("div.grid.group", {}, ...group.map((image) => card("search", image, copyDetail(image)))));
+    const text = `${counted(found.length, "group")} of copies. The first of each is the best to keep.`;
     return element("div", {}, element("p", {}, text), element("div.groups", {}, ...rows));
   });
   return element("section", {}, element("h1.small", {}, "Duplicates"), groups);

@@ -1,0 +1,105 @@
+"""`spirula duplicates` and `groups`, which look at a whole collection."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import spirula
+from spirula.cli import console, files, options, outputs
+from spirula.cli.search import DEFAULT_INDEX
+
+_NAMED_ODD_ONES = 20
+
+
+def duplicates(
+    index_file: options.IndexFile = DEFAULT_INDEX,
+    similar: Annotated[bool, Option("--similar", help="Also list bursts and near-twins, which are no copies.")] = False,
+    html: options.HtmlReport = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+    explain: Annotated[bool, Option("--explain", help="In JSON, give each copy's size and differences too.")] = False,
+    jobs: options.Jobs = None,
+) -> None:
+    """List the files in an index that hold the same picture.
+
+    The first of each group is the best to keep. Nothing is deleted.
+
+    Examples:
+      spirula duplicates
+      spirula duplicates --similar --html duplicates.html
+      spirula duplicates --index scans.index --json --explain
+    """
+    page = outputs.optional(html, "report", (".html",), force, index_file)
+    with spirula.Index(index_file, create=False) as opened:
+        copies = opened.copies(jobs, console.progress)
+        twins = opened.similar(jobs, console.progress) if similar else None
+    if page:
+        from spirula.reports.collections import write_duplicates
+
+        with page.writing() as path:
+            write_duplicates(path, copies, twins or [], jobs)
+    if as_json:
+        listed = [[each._asdict() if explain else each.path for each in group] for group in copies]
+        return console.print_json(listed if twins is None else {"duplicates": listed, "similar": twins})
+    if copies:
+        rows = (
+            (number, files.short(each.path), f"{each.width}×{each.height}", f"{each.bytes:,}", each.summary)
+            for number, group in enumerate(copies, 1)
+            for each in group
+        )
+        console.table(["group", "image", "pixels", "bytes", "differences"], rows)
+    else:
+        console.line("No duplicates.")
+    if twins is not None:
+        console.line("Similar, but not copies:" if twins else "No similar pictures.", gap=True)
+    if twins:
+        console.table(["set", "image"], ((n, files.short(path)) for n, group in enumerate(twins, 1) for path in group))
+    return None
+
+
+def groups(
+    index_file: options.IndexFile = DEFAULT_INDEX,
+    count: Annotated[
+        int | None, Option("--count", "-n", min=1, metavar="N", help="The number of groups.", show_default="as suits")
+    ] = None,
+    folder: options.Within = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Also write a .csv file that train reads.")
+    ] = None,
+    html: options.HtmlReport = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Sort the indexed images into groups of like ones.
+
+    Examples:
+      spirula groups --html groups.html
+      spirula groups --count 10 -o labels.csv
+    """
+    table = outputs.optional(output, "table of groups", (".csv",), force, index_file)
+    page = outputs.optional(html, "report", (".html",), force, index_file)
+    with spirula.Index(index_file, create=False) as opened:
+        found = opened.groups(count, folder=folder)
+    named = {f"group-{number:0{len(str(len(found)))}}": group for number, group in enumerate(found, 1)}
+    if table:
+        odd = set(found.odd)
+        with table.writing() as path:
+            rows = ((files.short(each), name, each in odd) for name, group in named.items() for each in group)
+            files.write_image_table(path, ["path", "label", "unknown"], rows)
+    if page:
+        from spirula.reports.collections import write_groups
+
+        with page.writing() as path:
+            write_groups(path, named, found.odd)
+    if as_json:
+        return console.print_json({"groups": found, "odd": found.odd})
+    console.table(
+        ["group", "images", "most typical"], ((n, len(each), files.short(each[0])) for n, each in named.items())
+    )
+    if found.odd:
+        more = f", of which the oddest {_NAMED_ODD_ONES} are" * (len(found.odd) > _NAMED_ODD_ONES)
+        console.line(f"{console.counted(len(found.odd), 'odd one')} out{more}:", gap=True)
+        for path in found.odd[:_NAMED_ODD_ONES]:
+            console.line(files.short(path))
+    return None

@@ -1,0 +1,56 @@
+"""The indexed files as they are on disk now. People delete by the list of duplicates, so it must not be out of date."""
+
+import logging
+import os
+from typing import NamedTuple
+
+from spirula.images.folders import identity
+from spirula.search import roots
+from spirula.search.stamps import digest_of, stamp_of
+from spirula.search.store import OLD_STAMP, Store
+
+log = logging.getLogger(__name__)
+
+
+class File(NamedTuple):
+    path: str
+    bytes: int
+    modified: float
+
+
+def present_files(store: Store) -> dict[int, list[File]]:
+    """For each vector, the files that still hold the bytes from which it was made."""
+    with store.transaction():
+        tops = {folder: os.path.join(root, "") for folder, root in roots.locate(store).items()}
+        rows = store.rows("SELECT vector, folder, path, stamp FROM images")
+    found: dict[int, list[File]] = {}
+    stale = []
+    for number, folder, name, stamp in rows:
+        if folder not in tops or not isinstance(name, bytes):
+            raise store.damaged("a path has changed")
+        path = tops[folder] + roots.decode(name)
+        try:
+            status = os.stat(path)
+        except OSError:
+            stale.append(path)
+            continue
+        is_unchanged = stamp_of(status) == stamp.removesuffix(OLD_STAMP)
+        if is_unchanged or digest_of(path) == store.value("SELECT digest FROM vectors WHERE id = ?", number):
+            found.setdefault(number, []).append(File(path, status.st_size, status.st_mtime))
+        else:
+            stale.append(path)
+    roots.require_present(store, stale)
+    if stale:
+        log.warning(
+            "%d file(s) have changed or gone since the last `spirula index`, and are left out; the first is %s",
+            *(len(stale), stale[0]),
+        )
+    return found
+
+
+def without_links(files: list[File]) -> list[File]:
+    """A link and its target are one file: deleting "the other copy" would lose the picture, or free nothing."""
+    if len(files) < 2:
+        return files
+    targets_first = sorted(files, key=lambda file: (file.path != os.path.realpath(file.path), file.path))
+    return list({identity(file.path): file for file in reversed(targets_first)}.values())

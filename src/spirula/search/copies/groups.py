@@ -1,0 +1,137 @@
+"""From pairs of copies to groups in which the first file can stand for all the others."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from spirula.search.copies.comparison import Edits
+from spirula.search.copies.files import File
+from spirula.search.copies.pictures import Traits
+from spirula.search.copies.records import Pair
+
+_SAME_AREA = 0.985  # a picture that shows this much of another is no crop of it
+_SAME_GAIN = 1.02
+_FINE_STEP = 8  # JPEG of quality 75 or more is as good as any, and the oldest file is likeliest to be the original
+_MORE_CLIPPED = 0.01  # of the values
+
+
+class Copy(NamedTuple):
+    path: Path
+    width: int
+    height: int
+    bytes: int
+    differences: tuple[str, ...]  # from the first of its group; empty if the two are identical
+    identical_to: Path | None  # the first file of the group that has the same bytes, if that is another
+
+    @property
+    def summary(self) -> str:
+        """How it differs, in a few words."""
+        twin = [f"identical to {self.identical_to.name}"] if self.identical_to else []
+        return ", ".join([*self.differences, *twin]) or "best to keep"
+
+
+class Version(NamedTuple):
+    """Files with the same bytes."""
+
+    id: int
+    files: list[File]
+    shape: tuple[int, int]
+    traits: Traits
+
+
+def components(pairs: Iterable[Pair]) -> list[list[int]]:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sets = DisjointSet()
+    for pair in pairs:
+        for each in pair:
+            sets.add(each)
+        sets.merge(*pair)
+    return [sorted(each) for each in sets.subsets()]
+
+
+def best_first(versions: list[Version], links: Mapping[int, Mapping[int, Edits]]) -> list[Version]:
+    """Colour before grey; then the one that shows most, has most pixels, is least clipped and least compressed."""
+    by_id = {each.id: each for each in versions}
+    ages = {each.id: min(map(_age, each.files)) for each in versions}
+    # Each one's area and brightness are found relative to those of the oldest.
+    waiting = [min(ages, key=ages.__getitem__)]
+    areas, gains = {waiting[0]: 1.0}, {waiting[0]: 1.0}
+    for number in waiting:
+        for other in links[number].keys() - areas.keys():
+            areas[other], gains[other] = (
+                areas[number] * links[number][other].share,
+                gains[number] * links[number][other].gain,
+            )
+            waiting.append(other)
+    widest, darkest = max(areas.values()), by_id[min(gains, key=gains.__getitem__)]
+
+    def demerits(version: Version) -> tuple[object, ...]:
+        number, traits = version.id, version.traits
+        is_clipped = (
+            gains[number] > _SAME_GAIN * gains[darkest.id] and traits.clipped > darkest.traits.clipped + _MORE_CLIPPED
+        )
+        is_retoned = not 1 / _SAME_GAIN < gains[number] < _SAME_GAIN
+        # A PNG that was made from a JPEG is no better than that.
+        step = max(
+            [traits.step, *(by_id[other].traits.step for other, edits in links[number].items() if edits.is_exact)]
+        )
+        loss = (traits.is_grey, areas[number] < _SAME_AREA * widest, -math.prod(version.shape), is_clipped, is_retoned)
+        return *loss, not traits.is_deep, step > 1, max(step, _FINE_STEP), ages[number]
+
+    return sorted(versions, key=demerits)
+
+
+def split(ordered: list[Version], edits: Callable[[int, int], Edits | None]) -> list[list[tuple[Version, Edits]]]:
+    """Being a copy does not carry over: a grey picture matches two colourways, and a crop two that differ beyond it.
+
+    So a version joins a group only if it is a copy of the first one itself, and of the largest if that is another. Of
+    several such groups, it joins the one whose frame is most like its own.
+    """
+    groups: list[list[tuple[Version, Edits]]] = []
+    for version in ordered:
+        choices = []
+        for group in groups:
+            largest = max((each for each, _ in group), key=lambda each: math.prod(each.shape))
+            if (found := edits(group[0][0].id, version.id)) and edits(largest.id, version.id):
+                choices.append((group, found))
+        if choices:
+            group, found = min(choices, key=lambda choice: round(abs(choice[1].share - 1), 2))
+            group.append((version, found))
+        else:
+            groups.append([(version, Edits())])
+    return groups
+
+
+def listed(group: list[tuple[Version, Edits]]) -> list[Copy]:
+    copies = []
+    for version, edits in group:
+        files = sorted(version.files, key=_age)
+        differences = () if version is group[0][0] else _differences(group[0][0], version, edits)
+        for file in files:
+            twin = None if file is files[0] else Path(files[0].path)
+            copies.append(Copy(Path(file.path), *version.shape[::-1], file.bytes, differences, twin))
+    return copies
+
+
+def _age(file: File) -> tuple[float, int, str]:
+    """A copy that keeps the time often has a longer name."""
+    return file.modified, len(file.path), file.path
+
+
+def _differences(kept: Version, version: Version, edits: Edits) -> tuple[str, ...]:
+    fineness = math.prod(version.shape) / edits.share / math.prod(kept.shape)
+    found = {
+        "turned": edits.turn in (1, 2, 3, 5, 7),
+        "mirrored": edits.turn >= 4,
+        "cropped": edits.share < _SAME_AREA,
+        "shows more": edits.share > 1 / _SAME_AREA,
+        "smaller": fineness < _SAME_AREA,
+        "larger": fineness > 1 / _SAME_AREA,
+        "brighter": edits.gain > _SAME_GAIN,
+        "darker": edits.gain < 1 / _SAME_GAIN,
+        "grey": version.traits.is_grey and not kept.traits.is_grey,
+        "recompressed": not edits.is_exact and version.traits.step > 1.4 * kept.traits.step,
+    }
+    return tuple(word for word in found if found[word]) or ("same pixels" if edits.is_exact else "saved again",)

@@ -1,0 +1,134 @@
+"""Compare the pixels of pairs of files, on threads, and keep each verdict in the index."""
+
+import logging
+import threading
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from spirula.aliases import Array
+from spirula.errors import SpirulaError
+from spirula.memory import keep_freed_blocks
+from spirula.search.copies import records
+from spirula.search.copies.comparison import Edits, compare
+from spirula.search.copies.files import File
+from spirula.search.copies.pictures import Picture, read_picture
+from spirula.search.copies.records import Pair
+from spirula.search.store import Store
+from spirula.threads import in_order, limiting_libraries
+
+log = logging.getLogger(__name__)
+
+type Task = tuple[int, int, int, Array]  # the ids of a whole and a part, the part's turn, and its rough box
+
+_CACHED_BYTES = 1 << 27
+_COMMIT_SECONDS = 1
+
+
+class Judge:
+    def __init__(self, store: Store, files: dict[int, list[File]], threads: int) -> None:
+        self._store, self._files, self._threads = store, files, threads
+        self._verdicts, self.traits = records.verdicts(store), records.traits(store)
+        self.unread: set[int] = set()
+        self._recent: OrderedDict[int, Picture] = OrderedDict()
+        self._lock, self._cached = threading.Lock(), 0
+
+    def knows(self, one: int, other: int) -> bool:
+        return one == other or _pair(one, other) in self._verdicts
+
+    def edits(self, one: int, other: int) -> Edits | None:
+        found = Edits() if one == other else self._verdicts.get(_pair(one, other))
+        return found and (found if one < other else found.reversed())
+
+    def copies(self) -> dict[Pair, Edits]:
+        """Among the files that are present."""
+        files = self._files
+        return {
+            pair: edits for pair, edits in self._verdicts.items() if edits and pair[0] in files and pair[1] in files
+        }
+
+    def compare(self, tasks: list[Task], skip_linked: bool) -> Iterator[int]:
+        """Yields the number done. With `skip_linked`, files that other copies link already are not compared."""
+        if not tasks:
+            return
+        keep_freed_blocks()
+        families = DisjointSet(self._files if skip_linked else ())
+        for pair in self.copies() if skip_linked else ():
+            families.merge(*pair)
+        begun: set[Pair] = set()
+
+        def is_needed(task: Task) -> bool:
+            pair = _pair(*task[:2])
+            if pair in begun or self.knows(*pair) or (skip_linked and families.connected(*pair)):
+                return False
+            begun.add(pair)
+            return True
+
+        numbered = ((done, task) for done, task in enumerate(_by_neighbourhood(tasks), 1) if is_needed(task))
+        fresh: list[Pair] = []
+        committed = time.monotonic()
+        with limiting_libraries(1 if self._threads > 1 and len(tasks) > 1 else self._threads):
+            for done, pair, outcome in in_order(self._compare, numbered, min(self._threads, len(tasks))):
+                if isinstance(outcome, SpirulaError):
+                    log.warning("not compared: %s", outcome)
+                    self.unread.update(pair)
+                    continue
+                self._verdicts[pair] = outcome
+                fresh.append(pair)
+                if outcome and skip_linked:
+                    families.merge(*pair)
+                if time.monotonic() - committed > _COMMIT_SECONDS:
+                    self._commit(fresh)
+                    fresh, committed = [], time.monotonic()
+                yield done
+        self._commit(fresh)
+        yield len(tasks)
+
+    def _commit(self, pairs: list[Pair]) -> None:
+        seen = [(number, self.traits[number]) for pair in pairs for number in pair]
+        records.keep(self._store, compared=[(pair, self._verdicts[pair]) for pair in pairs], seen=seen)
+
+    def _compare(self, numbered: tuple[int, Task]) -> tuple[int, Pair, Edits | SpirulaError | None]:
+        done, (whole, part, turn, box) = numbered
+        try:
+            found = compare(self._picture(whole), self._picture(part), turn, box)
+        except SpirulaError as problem:
+            return done, _pair(whole, part), problem
+        return done, _pair(whole, part), found and (found if whole < part else found.reversed())
+
+    def _picture(self, number: int) -> Picture:
+        with self._lock:
+            if number in self._recent:
+                self._recent.move_to_end(number)
+                return self._recent[number]
+        picture = read_picture(self._files[number][0].path)
+        with self._lock:
+            self.traits[number] = picture.traits
+            if number not in self._recent:
+                self._recent[number], self._cached = picture, self._cached + _size(picture)
+            while self._cached > _CACHED_BYTES:
+                self._cached -= _size(self._recent.popitem(last=False)[1])
+        return picture
+
+
+def _pair(one: int, other: int) -> Pair:
+    return min(one, other), max(one, other)
+
+
+def _size(picture: Picture) -> int:
+    """The raster holds the file's bytes and its decoded pixels too."""
+    return 1 << 20 if picture.pixels is None else 2 * picture.pixels.nbytes * picture.raster.dtype.itemsize
+
+
+def _by_neighbourhood(tasks: list[Task]) -> Iterator[Task]:
+    """Each whole's tasks, and soon after them those of its parts, while their pixels are still in memory."""
+    own: dict[int, list[Task]] = defaultdict(list)
+    for task in tasks:
+        own[task[0]].append(task)
+    waiting = list(reversed(own))
+    while waiting:
+        found = own.pop(waiting.pop(), [])
+        yield from found
+        waiting += [task[1] for task in found]

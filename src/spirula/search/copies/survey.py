@@ -1,0 +1,158 @@
+"""One search for duplicates. What earlier ones found is in the index, so only new images are compared."""
+
+import itertools
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from spirula.aliases import Array, Progress
+from spirula.errors import SpirulaError
+from spirula.images.display import as_picture
+from spirula.images.raster import open_image
+from spirula.search.copies import candidates, groups, records
+from spirula.search.copies.comparison import LEAST_SPAN, Edits
+from spirula.search.copies.files import present_files, without_links
+from spirula.search.copies.fingerprints import SOURCE_SIDE, fingerprint
+from spirula.search.copies.groups import Copy, Version
+from spirula.search.copies.judge import Judge
+from spirula.search.copies.pictures import Traits
+from spirula.search.store import Store
+from spirula.threads import in_order, thread_count
+
+log = logging.getLogger(__name__)
+
+_ALIKE = 0.8  # the correlation of two thumbnails, from which they are near-twins
+_ROUGH_EDGE = 0.008  # of a side, by which thumbnails may misplace an edge
+_COMPARED = 4  # of its likeliest parts, with each whole
+_CROWD = 3  # copies, which may have hidden others from each other
+_BATCH = 256
+
+
+class Survey:
+    def __init__(self, store: Store, jobs: int | None, progress: Progress | None) -> None:
+        self._store, self._threads, self._progress = store, thread_count(jobs), progress or (lambda *step: None)
+        self._files = present_files(store)
+        records.prepare(store)
+        self._ids = np.intersect1d(np.array(list(self._files), np.int64), self._make_fingerprints())
+        self._judge = Judge(store, self._files, self._threads)
+        self._search()
+
+    def copies(self) -> list[list[Copy]]:
+        found = (groups.listed(group) for group in self._groups)
+        return sorted(group for group in found if len(group) > 1)
+
+    def similar(self) -> list[list[Path]]:
+        """A group of copies appears once, as its best file."""
+        keepers = {version.id: group[0][0].id for group in self._groups for version, _ in group}
+        best = {group[0][0].id: groups.listed(group)[0].path for group in self._groups}
+        pairs = (
+            (keepers.get(one, one), keepers.get(other, other))
+            for one, other in records.near_twins(self._store)
+            if one in self._files and other in self._files
+        )
+        found = ([best.get(n) or Path(self._files[n][0].path) for n in each] for each in groups.components(pairs))
+        return sorted(sorted(paths) for paths in found if len(paths) > 1)
+
+    @cached_property
+    def _groups(self) -> list[list[tuple[Version, Edits]]]:
+        links: dict[int, dict[int, Edits]] = defaultdict(dict)
+        for (one, other), edits in self._judge.copies().items():
+            links[one][other], links[other][one] = edits, edits.reversed()
+        families = groups.components(self._judge.copies())
+        families += [[n] for n in self._ids.tolist() if len(self._files[n]) > 1 and n not in links]
+        ids = np.array(sorted(itertools.chain(*families)), np.int64)
+        prints, rows = records.fingerprints(self._store, ids), dict(zip(ids.tolist(), itertools.count()))
+
+        def version(number: int) -> Version:
+            height, width = prints["shape"][rows[number]].tolist()
+            traits = self._judge.traits.get(number, Traits(False, False, 0, 1))
+            return Version(number, without_links(self._files[number]), (height, width), traits)
+
+        def settle(pairs: Iterable[tuple[int, int]]) -> None:
+            unknown = [(rows[one], rows[other]) for one, other in pairs if not self._judge.knows(one, other)]
+            self._compare(ids, [candidates.lay_over(prints, *pair)[0] for pair in unknown])
+
+        def settled(one: int, other: int) -> Edits | None:
+            settle([(one, other)])
+            return self._judge.edits(one, other)
+
+        ordered = [groups.best_first(list(map(version, family)), links) for family in families]
+        settle((family[0].id, each.id) for family in ordered for each in family[1:])  # nearly all, and on every thread
+        return [group for family in ordered for group in groups.split(family, settled)]
+
+    def _make_fingerprints(self) -> Array:
+        """Make those that an older index lacks, and return the ids of all that have one."""
+
+        def make(number: int) -> bytes | SpirulaError:
+            try:
+                raster = open_image(self._files[number][0].path)
+                return fingerprint(as_picture(raster, 4 * SOURCE_SIDE).values, raster.level_shapes[0])
+            except SpirulaError as problem:
+                return problem
+
+        missing = sorted(self._files.keys() - set(records.with_fingerprints(self._store).tolist()))
+        outcomes = enumerate(zip(missing, in_order(make, missing, self._threads), strict=True), 1)
+        for batch in itertools.batched(outcomes, _BATCH, strict=False):
+            with self._store.transaction(write=self._store.is_writable):
+                for _, (number, outcome) in batch:
+                    if isinstance(outcome, SpirulaError):
+                        log.warning("skipped %s", outcome)
+                    else:
+                        records.add_fingerprint(self._store, number, outcome)
+            self._progress("Reading", batch[-1][0], len(missing))
+        return records.with_fingerprints(self._store)
+
+    def _search(self) -> None:
+        done, linked = records.searched(self._store), self._link_counts()
+        # An image that has lost a copy is searched anew, since it may have been linked to others only through that one.
+        is_new = np.array([n not in done or linked[n] < done[n] for n in self._ids.tolist()], bool)
+        if not is_new.any():
+            return
+        prints, is_open = records.fingerprints(self._store, self._ids), np.ones(len(self._ids), bool)
+        fresh, sizes = self._ids[is_new], dict[int, int]()
+        while is_new.any():
+            self._compare(self._ids, list(self._proposals(prints, is_new, is_open)), skip_linked=True)
+            # Many copies are each other's nearest. So one of each grown family stands for it in a further round.
+            is_changed, is_new = is_new, np.zeros_like(is_new)
+            for family in groups.components(self._judge.copies()):
+                rows = np.searchsorted(self._ids, family)
+                if len(family) >= _CROWD and is_changed[rows].any() and len(family) > sizes.get(family[0], 0):
+                    sizes[family[0]] = len(family)
+                    is_open[rows] = False
+                    standing = rows[prints["shape"][rows].prod(axis=1).argmax()]
+                    is_open[standing] = is_new[standing] = True
+        # An image that was not there to be compared, or could not be read, has its turn in a later search.
+        linked = self._link_counts()
+        finished = [(number, linked[number]) for number in fresh.tolist() if number not in self._judge.unread]
+        records.keep(self._store, done=finished, undone=done.keys() - self._files.keys())
+
+    def _link_counts(self) -> Counter[int]:
+        return Counter(itertools.chain(*self._judge.copies()))
+
+    def _proposals(self, prints: Array, is_new: Array, is_open: Array) -> Array:
+        """The pairs with a new image in them whose pixels are worth comparing. All near-twins are recorded."""
+        new, old, everyone = map(np.flatnonzero, (is_new, is_open & ~is_new, is_open))
+        found = [np.empty(0, candidates.PAIR)]
+        for wholes, parts in ((new, everyone), (old, new)):
+            for pairs in candidates.propose(prints, wholes, parts, self._threads):
+                found.append(pairs[pairs["score"] >= _ALIKE])
+                if len(pairs):
+                    self._progress("Looking for copies", int(wholes.searchsorted(pairs["whole"][-1])) + 1, len(wholes))
+        pairs = np.concatenate(found)
+        records.keep(self._store, twins=np.sort(self._ids[np.c_[pairs["whole"], pairs["part"]]]).tolist())
+        margins, spans = np.c_[pairs["box"][:, :2], 1 - pairs["box"][:, 2:]], pairs["box"][:, 2:] - pairs["box"][:, :2]
+        edge = _ROUGH_EDGE + (1 - pairs["score"]) / 10
+        is_nested = (margins.min(axis=1) > -edge) | (margins.max(axis=1) < edge)
+        pairs = pairs[is_nested & (spans.min(axis=1) > LEAST_SPAN) & (spans.max(axis=1) < 1 / LEAST_SPAN)]
+        tints = np.linalg.norm(prints["chroma"][pairs["whole"]] - prints["chroma"][pairs["part"]], axis=1)
+        pairs["score"] -= np.minimum(tints, 30) / 1000
+        return candidates.best_of_each(pairs, _COMPARED)
+
+    def _compare(self, ids: Array, pairs: list[np.void], skip_linked: bool = False) -> None:
+        tasks = [(int(ids[each["whole"]]), int(ids[each["part"]]), int(each["turn"]), each["box"]) for each in pairs]
+        for done in self._judge.compare(tasks, skip_linked):
+            self._progress("Comparing", done, len(tasks))

@@ -1,0 +1,86 @@
+"""What an index keeps of a file, from one decoding of it.
+
+There is one entry for each file. A stack's vector is the mean of those of its pages, and the rest comes from its first.
+"""
+
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from spirula.aliases import Array, ImageSource
+from spirula.batch import Running, describe_each
+from spirula.descriptors.base import Description, Descriptor, mean_view
+from spirula.descriptors.preparation import Prepared
+from spirula.errors import SpirulaError
+from spirula.images.display import as_picture
+from spirula.images.masks import mask_for
+from spirula.images.raster import PageOf, Raster, as_raster
+from spirula.images.sources import image_name, page_count
+from spirula.search.copies.fingerprints import SOURCE_SIDE, fingerprint
+from spirula.search.details.points import LONGEST_SIDE, Points
+from spirula.threads import in_order, thread_count
+
+log = logging.getLogger(__name__)
+
+_MOST_PAGES = 32  # of a longer stack, so many are taken at even steps
+
+
+class Entry(NamedTuple):
+    vector: Array
+    fingerprint: bytes | None = None  # if there is none, the next search for duplicates makes it
+    points: bytes | None = None  # in an index with details
+
+
+def describe_files(
+    images: Sequence[ImageSource], descriptor: Descriptor, details: bool, **running: Unpack[Running]
+) -> Iterator[Entry | SpirulaError]:
+    """Each file's entry, or the error of one none of whose pages can be described."""
+    pages = [_pages(image) for image in images]
+    outcomes = describe_each(list(itertools.chain(*pages)), descriptor, extra=partial(_examine, details), **running)
+
+    def entry(task: tuple[ImageSource, list[Description | SpirulaError]]) -> Entry | SpirulaError:
+        image, found = task
+        if not (described := [each for each in found if isinstance(each, Description)]):
+            return next(each for each in found if isinstance(each, SpirulaError))
+        try:
+            rest = described[0].extra or (_examine(details, as_raster(image)) if details else None)
+        except SpirulaError as problem:
+            return problem
+        return Entry(mean_view(np.stack([mean_view(each.views) for each in described])), *rest or ())
+
+    tasks = ((image, list(itertools.islice(outcomes, len(own)))) for image, own in zip(images, pages, strict=True))
+    # A GPU gives only the vectors, and leaves the points to be found here.
+    return in_order(entry, tasks, 1 if running.get("device", "cpu") == "cpu" else thread_count(running.get("jobs")))
+
+
+def describe_query(image: ImageSource, descriptor: Descriptor, mask: Any) -> Array:
+    return mean_view(np.stack([descriptor(page, mask) for page in _pages(image)]))
+
+
+def query_points(image: ImageSource, mask: Any) -> Points:
+    raster = as_raster(image)
+    points = Points.of(as_picture(raster, LONGEST_SIDE).values, raster.level_shapes[0])
+    return points if mask is None else points.within(mask_for(mask, raster.level_shapes[0], raster))
+
+
+def _examine(details: bool, raster: Raster, prepared: Prepared | None = None) -> tuple[bytes, bytes | None] | None:
+    if raster.page:
+        return None
+    shape = raster.level_shapes[0]
+    is_plain = prepared and prepared.mask is None and prepared.image.dtype == raster.dtype == np.uint8
+    if prepared and is_plain and prepared.image.shape in (shape, (*shape, 3)):
+        picture = prepared.image
+    else:
+        picture = as_picture(raster, LONGEST_SIDE if details else 4 * SOURCE_SIDE).values
+    return fingerprint(picture, shape), Points.of(picture, shape).pack() if details else None
+
+
+def _pages(image: ImageSource) -> list[ImageSource]:
+    if (count := page_count(image)) == 1:
+        return [image]
+    log.warning("%s is a stack of %d pages, and is compared as their mean", image_name(image), count)
+    return [PageOf(image, int(page)) for page in np.linspace(0, count - 1, min(count, _MOST_PAGES)).round()]
