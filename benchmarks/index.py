@@ -1,4 +1,4 @@
-"""The index at scale. FOLDER holds photographs, and SCRATCH keeps about 20 GB of work between runs.
+"""The index at scale. FOLDER holds photographs, and SCRATCH keeps about 25 GB of work between runs.
 
 python benchmarks/index.py FOLDER SCRATCH [SECTION...]
 """
@@ -16,12 +16,17 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
+import cv2
 import faiss
 import numpy as np
+from edits import piece_of, save_copy, three_edits
+from PIL import Image
 
 import spirula
+from spirula.images.eight_bit import grey_bytes, rgb_bytes
 from spirula.images.folders import find_images
 from spirula.search import shortlist, vectors
+from spirula.search.details.points import Points
 
 FOLDER, SCRATCH = map(Path, sys.argv[1:3])
 MILLION, BATCH = 1_000_000, 2000
@@ -106,6 +111,75 @@ def building():
     row("unchanged, s", update, "a bare walk", bare, f"{update / bare:.2f}×")
 
 
+def write_collages(seed):
+    """A thousand pictures, each of four crops so that no two are alike, and copies of ten of them."""
+    (folder := SCRATCH / "collages" / str(seed)).mkdir(parents=True, exist_ok=True)
+    crops, random = variants(4000, (400, 300), seed, photographs()), np.random.default_rng(seed)
+    for number in range(1000):
+        (x, y), quarters = random.integers((100, 75), (300, 225)), [rgb_bytes(next(crops)) for _ in range(4)]
+        picture = quarters[0]
+        picture[:y, x:], picture[y:, :x], picture[y:, x:] = (
+            quarters[1][-y:, x:],
+            quarters[2][y:, -x:],
+            quarters[3][y:, x:],
+        )
+        Image.fromarray(picture).save(path := folder / f"{number}.jpg", quality=85)
+        if number % 100 == 0:
+            save_copy(three_edits(Image.fromarray(spirula.read_image(path)), random), folder / f"{number}-copy", random)
+
+
+def collages():
+    if not (SCRATCH / "collages/99/999.jpg").exists():
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(write_collages, range(100)))
+    return SCRATCH / "collages"
+
+
+def duplicates():
+    """100,000 pictures of 400 × 300 and 1,000 copies, on every core: seconds and MB"""
+    (path := SCRATCH / "collages.index").unlink(missing_ok=True)
+    row("index", *process("spirula", "index", collages(), "--index", path))
+    for call in ("duplicates", "duplicates again"):
+        row(call, *process("spirula", "duplicates", "--index", path))
+    row("groups", *process("spirula", "groups", "--index", path))
+    with spirula.Index(path) as index:
+        sources = [{(each.parent, each.stem.removesuffix("-copy")) for each in group} for group in index.duplicates()]
+    row("right groups", sum(len(each) == 1 for each in sources), "others", sum(len(each) > 1 for each in sources))
+
+
+def finding():
+    """200 pieces among the same pictures, with details"""
+    random, times, found = np.random.default_rng(0), [], 0
+    with spirula.Index(SCRATCH / "details.index", details=True) as index:
+        index.update(collages())
+        paths = random.choice(index.paths(), 200)
+        for path in paths:
+            piece, started = piece_of(spirula.read_image(path), random)[0], time.perf_counter()
+            found += path in [hit.path for hit in index.find(piece)]
+            times.append(1000 * (time.perf_counter() - started))
+        row("% found", found / 2, "ms: median, 95th percentile", *np.percentile(times, [50, 95]).tolist())
+        row("a search, ms", 50 * seconds(lambda: [index.search(path) for path in paths[:20]])[0])
+        row("kB an image, all told", index.path.stat().st_size / len(index) / 1000)
+    Image.fromarray(piece).save(SCRATCH / "piece.png")
+    row("spirula find: s, MB", *process("spirula", "find", SCRATCH / "piece.png", "--index", index.path))
+
+
+def details():
+    """ms on one core for each image of FOLDER, beside OpenCV's SIFT with as many points; and kB"""
+    greys = [grey_bytes(each) for each in photographs()[:200]]
+    found = [Points.of(each, each.shape) for each in greys]
+    sift = cv2.SIFT.create(int(np.median([len(each.codes) for each in found])))
+    ours, theirs = seconds(
+        lambda: [Points.of(each, each.shape).pack() for each in greys],
+        lambda: [sift.detectAndCompute(each, None) for each in greys],
+    )
+    row(
+        1000 * ours / len(greys),
+        1000 * theirs / len(greys),
+        float(np.mean([len(each.pack()) for each in found])) / 1000,
+    )
+
+
 def whole_process():
     """seconds of spirula search on FOLDER, and of importing sklearn.svm"""
     process("spirula", "index", FOLDER, "--index", path := SCRATCH / "photos.index")
@@ -141,4 +215,4 @@ def kills():
 
 if __name__ == "__main__":
     SCRATCH.mkdir(exist_ok=True)
-    run(million, building, whole_process, kills)
+    run(million, building, duplicates, finding, details, whole_process, kills)
