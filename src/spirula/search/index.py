@@ -120,7 +120,9 @@ class Index:
         if updater.pending and self.descriptor.untaught:
             paths = sorted(file.path for file in updater.pending.values())
             self._store.settle(DescriptorRecord.of(fitted(self.descriptor, paths)))
-        updater.describe(self.descriptor, running)
+        # Each thread has an image of its own, and the libraries' threads would only compete. A network needs them.
+        with limiting_libraries(running.get("jobs") if self.descriptor.is_slow else 1):
+            updater.describe(self.descriptor, running)
         updater.drop_missing()
         self._refresh(running.get("progress"))
         renewal.note_as_sound(self._store)
