@@ -40,7 +40,7 @@ def test_it_makes_as_many_groups_as_it_is_told(count, index):
 
 @pytest.mark.parametrize("count", [0, 2.5, 99])
 def test_an_impossible_count_is_refused(count, index):
-    with pytest.raises(spirula.SpirulaError, match=r"at least 1|at most 49"):
+    with pytest.raises(spirula.SpirulaError, match=r"at least 1|the most is 49"):
         index.groups(count)
 
 
@@ -48,6 +48,15 @@ def test_one_kind_is_one_group_with_its_most_typical_first(index):
     [group] = index.groups(folder=index.folders[0] / "grain")
     vectors = spirula.describe(group, "photo")
     assert (len(group), ((vectors - vectors.mean(axis=0)) ** 2).sum(axis=1).argmin()) == (12, 0)
+
+
+def test_a_small_group_stands_beside_a_large_one(tmp_path):
+    for seed in range(68):
+        color = (1, 0.5, 0.4) if seed < 4 else (0.4, 0.6, 1) if seed < 8 else (1, 1, 1)
+        save(tmp_path / f"{seed}.png", tinted(texture("grain", seed, (48, 48)), color))
+    with spirula.Index(tmp_path / "index") as index:
+        index.update(tmp_path)
+        assert (len(index.groups()[0]), list(map(len, index.groups(3)))) == (60, [60, 4, 4])
 
 
 def test_a_sample_stands_for_a_large_collection(index, monkeypatch):

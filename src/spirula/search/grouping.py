@@ -1,7 +1,8 @@
 """Sort images into groups of like ones, by spectral clustering of the graph of near neighbours.
 
 The graph's leading eigenvectors are weighted as in a diffusion map, after Coifman and Lafon, 2006, for a time that
-suits the number of groups, and k-means divides them. A large collection is sampled, and each other image joins the
+suits the number of groups, and k-means divides them. Ward's method makes rival divisions, and the one with the best sum
+of modularity and silhouette is kept. A large collection is sampled, and each other image joins the
 group of its nearest in the sample.
 """
 
@@ -22,7 +23,11 @@ _TRIED_COUNTS = (*range(2, 13), 14, 16, 18, 20, 23, 26, 30, 35, 40)
 _ONE_SIDED = 0.1
 _COPY = 0.01  # of the usual squared distance
 _RESOLUTION = 0.5  # of modularity: the lower, the fewer groups are chosen
-_LEAST_GAIN = 0.1  # of modularity over a single group, since even a shapeless cloud can be cut with a little
+_FEWEST = 6  # images that are divided unasked
+_CLEAR = 0.3  # a silhouette
+# Even a shapeless cloud can be cut with some gain, so leaving it whole has a merit: as a collection; as a group.
+_UNDIVIDED = 0.2, 0.24
+_JUDGED = 1500  # images, for a silhouette
 _NEAREST = 8  # images, by whose distance one is judged to be odd
 _ODD, _LEAST_DEVIATION = 2.8, 0.08  # in deviations; as the log of a ratio of distances
 
@@ -42,7 +47,7 @@ def find_groups(snapshot: Snapshot, selection: Selection | None, metric: Metric,
     is_first = ~np.tril(squares <= _COPY * np.median(squares), -1).any(axis=1)
     sample, squares = vectors.Block(sample.ids[is_first], sample.matrix[is_first]), squares[np.ix_(is_first, is_first)]
     if count is not None and check_count(count, "count") > (most := min(len(sample.ids), _MOST_GROUPS)):
-        raise OptionError(f"these images make at most {most} groups, not {count}: ask for fewer")
+        raise OptionError(f"there cannot be {count} groups: the most is {most}, as copies of one picture stay together")
     labels = _cluster(squares, count)
     ids, labels, offsets, oddness = _place(snapshot, ids, sample, labels, metric)
     paths, is_odd = snapshot.paths(ids, selection), oddness > _ODD
@@ -54,21 +59,37 @@ def find_groups(snapshot: Snapshot, selection: Selection | None, metric: Metric,
     return found
 
 
-def _cluster(squares: Array, count: int | None) -> Array:
+def _cluster(squares: Array, count: int | None, is_group: bool = False) -> Array:
+    from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.sparse import csr_array
+    from scipy.spatial.distance import squareform
 
     size = len(squares)
-    if count in (1, size) or (count is None and size < 4):
+    if count in (1, size) or (count is None and size < _FEWEST):
         return np.arange(size) % (count or 1)
     neighbours, ties = graph.neighbour_ties(squares, int(np.clip(size // 6, 2, graph.NEIGHBOURS)))
     chosen = csr_array((ties.ravel(), neighbours.ravel(), np.arange(size + 1) * ties.shape[1]), (size, size), float)
     edges = chosen.minimum(chosen.T) + _ONE_SIDED * chosen.maximum(chosen.T)
     counts = [count] if count else [each for each in _TRIED_COUNTS if each <= max(size // 3, 2)]
     values, axes = _spectrum(edges, min(max(counts) + 40, size))
-    if count is None:
-        trials = [np.zeros(size, int), *(_divide(values, axes, each, 2) for each in counts)]
-        count = int(max(trials, key=lambda labels: _modularity(edges, labels) - _LEAST_GAIN * labels.any()).max()) + 1
-    return _divide(values, axes, count, 10)
+    trials = [_divide(values, axes, each, 10 if count else 2) for each in counts]
+    # A graph of neighbours cannot hold apart a group that is smaller than a neighbourhood, and a tree of merges can.
+    distances = np.sqrt(squares.clip(0)) * ~np.eye(size, dtype=bool)
+    tree = linkage(squareform(distances, checks=False), "ward")
+    trials += [fcluster(tree, each, "maxclust") - 1 for each in counts]
+    if count is None:  # a lone image is an odd one out, not a group
+        trials = [np.zeros(size, int), *(each for each in trials if np.bincount(each).min() > 1)]
+    trials = [each for each in trials if count in (None, len(set(each)))] or trials
+
+    def merit(labels: Array) -> float:
+        return _modularity(edges, labels) + (_apartness(distances, labels) if labels.any() else _UNDIVIDED[is_group])
+
+    labels = max(trials, key=merit)
+    if count is None and labels.any() and _apartness(distances, labels):
+        # Beside groups that are far apart, finer ones would go unnoticed, so each is looked at alone.
+        for rows in [np.flatnonzero(labels == label) for label in set(labels)]:
+            labels[rows] = labels.max() + 1 + _cluster(squares[np.ix_(rows, rows)], None, is_group=True)
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _spectrum(edges: Any, count: int) -> tuple[Array, Array]:
@@ -102,6 +123,16 @@ def _modularity(edges: Any, labels: Array) -> float:
     return float(
         within - _RESOLUTION * np.square(np.bincount(labels[listed.row], listed.data) / listed.data.sum()).sum()
     )
+
+
+def _apartness(distances: Array, labels: Array) -> float:
+    """The silhouette, as far as it shows groups that stand clear. Below that, it favours no better ones."""
+    from sklearn.metrics import silhouette_score
+
+    step = len(labels) // _JUDGED + 1
+    if not 1 < len(set(labels[::step])) < len(labels[::step]):
+        return 0
+    return 3 * max(float(silhouette_score(distances[::step, ::step], labels[::step], metric="precomputed")) - _CLEAR, 0)
 
 
 def _place(snapshot: Snapshot, ids: Array, sample: vectors.Block, labels: Array, metric: Metric) -> list[Array]:
