@@ -73,6 +73,22 @@ def test_a_logo_on_a_clear_ground_is_found_over_a_photograph(index, photos):
     assert [hit.path.name for hit in index.find(PIECE, folder=photos / "cat")] == ["cat.jpg"]
 
 
+def logo(word):
+    drawn = cv2.ellipse(np.zeros((110, 190), np.uint8), (95, 55), (88, 48), 0, 0, 360, 255, 5)
+    return cv2.putText(drawn, word, (28, 68), cv2.FONT_HERSHEY_DUPLEX, 1.4, 255, 3) > 127
+
+
+def test_a_logo_of_one_colour_is_found_on_dark_and_light_but_another_word_is_not(index, photos):
+    for name, level in (("dark", 0), ("light", 210)):
+        scene = np.dstack([photograph("photographer")[:250, :300] // 8 + level] * 3)
+        scene[100:210, 50:240][logo("ACME")] = (220, 30, 30)
+        save(photos / f"{name}.jpg", scene, quality=90)
+    index.update()
+    pieces = (np.uint8(logo(word)[..., np.newaxis] * (220, 30, 30, 255)) for word in ("ACME", "ACNE"))
+    found = [sorted(hit.path.name for hit in index.find(save(photos.parent / "logo.png", each))) for each in pieces]
+    assert found == [["dark.jpg", "light.jpg"], []]
+
+
 def test_a_piece_that_is_nowhere_gives_no_hits(index):
     elsewhere = [photograph(name)[340:468, 200:328] for name in ("brick", "photographer")]
     assert [index.find(each) for each in (*elsewhere, PIECE[:, ::-1], PIECE[..., ::-1], texture("dots"))] == [[]] * 5
