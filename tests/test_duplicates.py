@@ -85,6 +85,55 @@ def test_a_form_that_differs_in_one_digit_is_only_similar(groups, index, photos)
     assert groups(index.similar) == [["0.png", "1.png", "2.png"]]
 
 
+def test_a_copy_is_found_among_many_forms_on_one_template(groups, photos):
+    for number in range(24):
+        save(photos / f"{number}.png", invoice(f"{100 + 37 * number}.00"))
+    save(photos / "copy-3.jpg", invoice("211.00"), quality=70)
+    save(photos / "copy-5.png", np.rot90(halved(invoice("285.00"))))
+    assert groups() == [["3.png", "copy-3.jpg"], ["5.png", "copy-5.png"]]
+
+
+def test_shades_of_a_product_and_close_tints_are_no_copies(groups, photos):
+    cloth = texture("grain", shape=(160, 160))
+    shape = cv2.GaussianBlur(cv2.circle(np.zeros((160, 160)), (80, 80), 60, 1, -1), (0, 0), 1)[..., np.newaxis]
+    for name, color in {"navy": (0.3, 0.4, 0.8), "royal": (0.37, 0.5, 1), "charcoal": (0.33, 0.33, 0.33)}.items():
+        save(photos / f"{name}.jpg", np.uint8(shape * tinted(cloth, color) + (1 - shape) * 255), quality=95)
+    for name, color in {"beige": (0.85, 0.82, 0.74), "ivory": (0.85, 0.84, 0.8)}.items():
+        save(photos / f"{name}.jpg", tinted(texture("dots"), color), quality=95)
+    assert groups() == []
+    save(photos / "bright.png", cv2.convertScaleAbs(spirula.read_image(photos / "navy.jpg"), alpha=1.12))
+    assert groups() == [["navy.jpg", "bright.png"]]
+
+
+def test_lossless_files_that_differ_by_one_level_are_no_copies(groups, photos):
+    for name, values in {"labels": texture("dots") // 100, "deep": texture("grain").astype(np.uint16) * 200}.items():
+        save(photos / f"{name}.png", values)
+        values[40:44, 40:44] += 1
+        save(photos / f"{name}-changed.png", values)
+    assert groups() == []
+
+
+def test_files_of_which_neither_can_replace_the_other_are_only_similar(groups, index, photos):
+    save(photos / "cat-trimmed.png", photograph()[8:-8, 8:-8])
+    save(photos / "cat-thumbnail.png", halved(photograph()))
+    save(photos / "cup.jpg", halved(photograph("coffee")), quality=95)
+    save(photos / "cup-captioned.jpg", np.pad(halved(photograph("coffee")), ((0, 16), (0, 0), (0, 0))), quality=55)
+    assert (groups(), len(groups(index.similar))) == ([], 2)
+
+
+def test_a_darkened_copy_is_not_the_one_to_keep(groups, photos):
+    save(photos / "dark.jpg", cv2.convertScaleAbs(photograph("coffee"), alpha=0.8), quality=55)
+    save(photos / "original.jpg", photograph("coffee"), quality=95)
+    assert groups() == [["original.jpg", "dark.jpg"]]
+
+
+def test_jagged_and_paletted_copies_are_found(groups, photos):
+    save(photos / "a.png", photograph("coffee"))
+    save(photos / "b.png", cv2.resize(photograph("coffee"), (250, 167), interpolation=cv2.INTER_NEAREST))
+    save(photos / "c.gif", photograph("coffee"))
+    assert groups() == [["a.png", "c.gif", "b.png"]]
+
+
 def test_a_hole_or_a_faint_stain_makes_another_picture_though_a_crop_matches_both(groups, photos):
     swatch = photograph("grass")[:300, :300]
     holed, stained = swatch.copy(), swatch.copy()
@@ -145,6 +194,8 @@ def test_a_link_is_not_a_copy(groups, photos):
     (photos / "c.png").hardlink_to(photos / "b.png")
     assert groups() == []
     shutil.copy(photos / "a.png", photos / "z.png")
+    assert groups() == [["b.png", "z.png"]]
+    (photos / "0.png").symlink_to(save(photos.parent / "elsewhere.png", texture("dots")))
     assert groups() == [["b.png", "z.png"]]
 
 

@@ -29,6 +29,7 @@ _FREQUENCIES = 8
 _FAINT = 0.3  # levels of contrast, below which a picture counts as plain
 _COLOR_WEIGHT = 0.002  # for a level. Colour only sorts colourways of one pattern, since a copy may be grey.
 _FARTHEST = 0.6
+_UPRIGHT = 0.01  # by which a turn must be nearer, so that a symmetric picture is not called turned
 _NEIGHBOURS = 5  # of each window
 _PARTS = 6  # that are aligned with each whole
 _EXACT_ROWS = 6000
@@ -44,16 +45,18 @@ def propose(prints: Array, wholes: Array, parts: Array, threads: int) -> Iterato
     for batch in _batches(wholes):
         distances, found = (each.ravel() for each in search(_as_wholes(prints[batch]).reshape(-1, _FREQUENCIES**2)))
         rows, windows = np.divmod(np.arange(len(found)) * len(batch) * len(_WINDOWS) // len(found), len(_WINDOWS))
-        pairs = _pairs(batch[rows], parts[found // TURNS], found % TURNS, windows, -distances)
+        pairs = _pairs(
+            batch[rows], parts[found // TURNS], found % TURNS, windows, -distances - _UPRIGHT * (found % TURNS > 0)
+        )
         pairs = best_of_each(pairs[(found >= 0) & (distances < _FARTHEST) & (pairs["whole"] != pairs["part"])], _PARTS)
         yield from in_order(lambda some: _aligned(prints, some), np.array_split(pairs, threads), threads)
 
 
-def lay_over(prints: Array, one: int, other: int) -> Array:
-    """The best alignment of two given images, with either as the whole."""
+def lay_over(prints: Array, one: int, other: int, either_way: bool = True) -> Array:
+    """The best alignment of two given images, with either as the whole, or else with the first."""
     rows = np.array([one, other])
     differences = _as_wholes(prints[rows])[:, np.newaxis] - _as_parts(prints[rows[::-1]])[:, :, np.newaxis]
-    distances = np.linalg.norm(differences, axis=3)
+    distances = np.linalg.norm(differences[: 1 + either_way], axis=3) + _UPRIGHT * (np.arange(TURNS) > 0)[:, np.newaxis]
     ways, turns, windows = np.unravel_index(distances.argsort(axis=None)[:4], distances.shape)
     pairs = _aligned(prints, _pairs(rows[ways], rows[1 - ways], turns, windows, 0))
     return pairs[[pairs["score"].round(2).argmax()]]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import stat
 from typing import NamedTuple
 
 from spirula.images.folders import identity
@@ -30,9 +31,11 @@ def present_files(store: Store) -> dict[int, list[File]]:
             raise store.damaged("a path has changed")
         path = tops[folder] + roots.decode(name)
         try:
-            status = os.stat(path)
+            status = os.lstat(path)
         except OSError:
             stale.append(path)
+            continue
+        if stat.S_ISLNK(status.st_mode):  # it holds no picture of its own, so it can neither be kept nor free any space
             continue
         is_unchanged = stamp_of(status) == stamp.removesuffix(OLD_STAMP)
         if is_unchanged or digest_of(path) == store.value("SELECT digest FROM vectors WHERE id = ?", number):
@@ -49,7 +52,7 @@ def present_files(store: Store) -> dict[int, list[File]]:
 
 
 def without_links(files: list[File]) -> list[File]:
-    """A link and its target are one file: deleting "the other copy" would lose the picture, or free nothing."""
+    """A hard link, or a path through a linked folder, is one file twice: to delete "the other copy" may lose it."""
     if len(files) < 2:
         return files
     targets_first = sorted(files, key=lambda file: (file.path != os.path.realpath(file.path), file.path))

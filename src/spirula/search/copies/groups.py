@@ -11,9 +11,10 @@ from spirula.search.copies.pictures import Traits
 from spirula.search.copies.records import Pair
 
 _SAME_AREA = 0.985  # a picture that shows this much of another is no crop of it
-_SAME_GAIN = 1.02
+_SAME_GAIN = 1.04
 _FINE_STEP = 8  # JPEG of quality 75 or more is as good as any, and the oldest file is likeliest to be the original
-_MORE_CLIPPED = 0.01  # of the values
+_COARSER = 1.4  # times another JPEG's step
+_CLIPPED = 266  # a level that is beyond white by more than JPEG overshoots
 
 
 class Copy(NamedTuple):
@@ -65,20 +66,17 @@ def best_first(versions: list[Version], links: Mapping[int, Mapping[int, Edits]]
                 gains[number] * links[number][other].gain,
             )
             waiting.append(other)
-    widest, darkest = max(areas.values()), by_id[min(gains, key=gains.__getitem__)]
+    widest, darkest = max(areas.values()), min(gains, key=gains.__getitem__)
 
     def demerits(version: Version) -> tuple[object, ...]:
         number, traits = version.id, version.traits
-        is_clipped = (
-            gains[number] > _SAME_GAIN * gains[darkest.id] and traits.clipped > darkest.traits.clipped + _MORE_CLIPPED
-        )
+        is_clipped = by_id[darkest].traits.peak * gains[number] / gains[darkest] > _CLIPPED
         is_retoned = not 1 / _SAME_GAIN < gains[number] < _SAME_GAIN
         # A PNG that was made from a JPEG is no better than that.
-        step = max(
-            [traits.step, *(by_id[other].traits.step for other, edits in links[number].items() if edits.is_exact)]
-        )
-        loss = (traits.is_grey, areas[number] < _SAME_AREA * widest, -math.prod(version.shape), is_clipped, is_retoned)
-        return *loss, not traits.is_deep, step > 1, max(step, _FINE_STEP), ages[number]
+        twins = [by_id[other] for other, edits in links[number].items() if edits.is_exact]
+        step = max(each.traits.step for each in (version, *twins))
+        loss = (traits.is_grey, areas[number] < _SAME_AREA * widest, -math.prod(version.shape), not traits.has_gaps)
+        return *loss, not traits.is_deep, is_clipped, max(step, _FINE_STEP), is_retoned, step > 1, ages[number]
 
     return sorted(versions, key=demerits)
 
@@ -86,22 +84,32 @@ def best_first(versions: list[Version], links: Mapping[int, Mapping[int, Edits]]
 def split(ordered: list[Version], edits: Callable[[int, int], Edits | None]) -> list[list[tuple[Version, Edits]]]:
     """Being a copy does not carry over: a grey picture matches two colourways, and a crop two that differ beyond it.
 
-    So a version joins a group only if it is a copy of the first one itself, and of the largest if that is another. Of
+    So a version joins a group only if it is a copy of the first one itself, and has nothing that that one lacks. Of
     several such groups, it joins the one whose frame is most like its own.
     """
     groups: list[list[tuple[Version, Edits]]] = []
     for version in ordered:
-        choices = []
-        for group in groups:
-            largest = max((each for each, _ in group), key=lambda each: math.prod(each.shape))
-            if (found := edits(group[0][0].id, version.id)) and edits(largest.id, version.id):
-                choices.append((group, found))
+        choices = [
+            (group, found)
+            for group in groups
+            if (found := edits(group[0][0].id, version.id)) and _can_replace(group[0][0], version, found)
+        ]
         if choices:
             group, found = min(choices, key=lambda choice: round(abs(choice[1].share - 1), 2))
             group.append((version, found))
         else:
             groups.append([(version, Edits())])
     return groups
+
+
+def _can_replace(kept: Version, version: Version, edits: Edits) -> bool:
+    own, other = kept.traits, version.traits
+    # A wider picture that is newer and coarser is no original, but a copy that has gained a border or a caption.
+    is_newer = min(map(_age, kept.files)) > min(map(_age, version.files))
+    is_framed = edits.share < _SAME_AREA and is_newer and own.step > max(_COARSER * other.step, _FINE_STEP)
+    is_poorer = own.is_grey > other.is_grey or own.has_gaps < other.has_gaps or own.is_deep < other.is_deep
+    is_smaller = edits.share > 1 / _SAME_AREA or math.prod(kept.shape) < _SAME_AREA * math.prod(version.shape)
+    return not (is_framed or is_poorer or is_smaller)
 
 
 def listed(group: list[tuple[Version, Edits]]) -> list[Copy]:
@@ -126,12 +134,11 @@ def _differences(kept: Version, version: Version, edits: Edits) -> tuple[str, ..
         "turned": edits.turn in (1, 2, 3, 5, 7),
         "mirrored": edits.turn >= 4,
         "cropped": edits.share < _SAME_AREA,
-        "shows more": edits.share > 1 / _SAME_AREA,
         "smaller": fineness < _SAME_AREA,
         "larger": fineness > 1 / _SAME_AREA,
         "brighter": edits.gain > _SAME_GAIN,
         "darker": edits.gain < 1 / _SAME_GAIN,
         "grey": version.traits.is_grey and not kept.traits.is_grey,
-        "recompressed": not edits.is_exact and version.traits.step > 1.4 * kept.traits.step,
+        "recompressed": not edits.is_exact and version.traits.step > _COARSER * kept.traits.step,
     }
     return tuple(word for word in found if found[word]) or ("same pixels" if edits.is_exact else "saved again",)

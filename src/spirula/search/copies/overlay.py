@@ -10,6 +10,7 @@ from spirula.aliases import Array
 from spirula.images.eight_bit import grey_bytes
 from spirula.kernels.alignment import align_boxes
 
+FRAME = np.array([0.0, 0.0, 1.0, 1.0])
 _FIRST_SIDE, _GROWTH = 96, 3  # of the sizes in which the box is refined
 _SAME_SIZE = 0.9  # pixels
 _OVERHANG = 0.6  # pixels of the coarser picture, by which rounding may let a part stick out of its whole
@@ -20,6 +21,7 @@ class Cut(NamedTuple):
 
     box: tuple[float, float, float, float]
     size: tuple[int, int]
+    aliasing: int | None = None  # one of OpenCV's ways to resize the whole frame without smoothing it
 
     @property
     def resamples(self) -> bool:
@@ -27,6 +29,8 @@ class Cut(NamedTuple):
         return (right - left, bottom - top) != self.size or bool(left % 1 or top % 1)
 
     def __call__(self, picture: Array) -> Array:
+        if self.aliasing is not None:
+            return cv2.resize(picture, self.size, interpolation=self.aliasing)
         if self.resamples:
             return np.asarray(Image.fromarray(picture).resize(self.size, Image.Resampling.BICUBIC, self.box))
         left, top, right, bottom = map(int, self.box)
@@ -58,9 +62,16 @@ def is_inside(box: Array, shape: tuple[int, ...], other_shape: tuple[int, ...]) 
     return bool((np.r_[box[:2], 1 - box[2:]] > -margins).all())
 
 
-def cuts(whole: tuple[int, ...], part: tuple[int, ...], box: Array) -> tuple[Cut, Cut]:
-    """For pictures of these shapes, the cuts that show their shared area on the grid of the coarser."""
-    sizes = np.array([whole[1::-1], part[1::-1]], float)
+def placed(part: Array, box: Array, shape: tuple[int, ...]) -> Array:
+    """A grey part in its box, as floats in a frame of `shape`, with NaN round it."""
+    zoom = (box[2:] - box[:2]) * shape[1::-1] / part.shape[::-1]
+    matrix = np.nan_to_num(np.c_[np.diag(zoom), box[:2] * shape[1::-1] + (zoom - 1) / 2])
+    return cv2.warpAffine(part.astype(np.float32), matrix, shape[1::-1], borderValue=[np.nan])
+
+
+def cuts(whole: Array, part: Array, box: Array) -> tuple[Cut, Cut]:
+    """The cuts that show their shared area on the grid of the coarser."""
+    sizes = np.array([whole.shape[1::-1], part.shape[1::-1]], float)
     edges = (box.reshape(2, 2) * sizes[0]).round(6)
     zoom = (edges[1] - edges[0]) / sizes[1]
     is_part_finer = zoom.prod() < 1
@@ -73,7 +84,20 @@ def cuts(whole: tuple[int, ...], part: tuple[int, ...], box: Array) -> tuple[Cut
     coarse = np.array([first, first + np.array([width, height])])
     fine = (edges[0] + coarse * zoom).round(6).clip(0, sizes[0])
     finer, coarser = (Cut(tuple(each.ravel().tolist()), (width, height)) for each in (fine, coarse))
+    if finer.resamples and np.array_equal(box, FRAME):
+        finer = _likeliest(finer, *((part, whole) if is_part_finer else (whole, part)))
     return (coarser, finer) if is_part_finer else (finer, coarser)
+
+
+def _likeliest(smooth: Cut, fine: Array, coarse: Array) -> Cut:
+    """Programs often shrink without smoothing. The jagged result is matched only by doing as they did."""
+    grey, target = grey_bytes(fine), grey_bytes(coarse)
+
+    def misfit(aliasing: int) -> float:
+        return cv2.norm(cv2.resize(grey, smooth.size, interpolation=aliasing), target, cv2.NORM_L2SQR)
+
+    best = min((cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT), key=misfit)
+    return smooth._replace(aliasing=best) if misfit(best) < misfit(cv2.INTER_AREA) / 2 else smooth
 
 
 def _snapped(box: Array, whole: tuple[int, ...], part: tuple[int, ...]) -> Array:

@@ -17,13 +17,15 @@ _MOST_PIXELS = 64_000_000
 _GREY = 3  # levels by which the channels of a grey picture may differ
 _OTHER_CODEC_STEP = 8  # what WebP, AVIF, HEIC, a palette, inks or Lab count as
 _COARSEST_STEP = 80
+_FEW_MEANS = 24  # the flat colours of a drawing or a mask may look like a comb by chance
 
 
 class Traits(NamedTuple):
-    is_grey: bool
-    is_deep: bool  # whether it has more than 8 bits
-    clipped: float  # the share of its values that are white
-    step: float  # of the coarsest JPEG that it has been through, in that format's units; 1 for none
+    is_grey: bool = False
+    is_deep: bool = False  # whether it has more than 8 bits
+    has_gaps: bool = False  # whether some of it is transparent
+    peak: float = 0  # the level that all but a hundredth of its values keep within
+    step: float = 1  # of the coarsest JPEG that it has been through, in that format's units; 1 for none
 
 
 class Picture(NamedTuple):
@@ -40,7 +42,7 @@ def read_picture(path: str) -> Picture:
     raster = open_image(path)
     is_deep = raster.dtype.itemsize > 1
     if raster.is_stack or not raster.is_picture or raster.height * raster.width > _MOST_PIXELS:
-        return Picture(raster, None, None, Traits(False, is_deep, 0, 1))
+        return Picture(raster, None, None, Traits(is_deep=is_deep))
     pixels, valid = as_picture(raster, max(raster.level_shapes[0]))
     if pixels.ndim == 3 and _is_grey(pixels):
         pixels = grey_bytes(pixels)
@@ -49,12 +51,12 @@ def read_picture(path: str) -> Picture:
         (".webp", ".avif", ".heic", ".heif")
     )
     step = max(_jpeg_step(grey_bytes(pixels)), _OTHER_CODEC_STEP if is_other_codec else page.jpeg_step)
-    clipped = np.count_nonzero(pixels >= 250) / pixels.size
+    peak = float(np.searchsorted(np.bincount(pixels[::4, ::4].ravel()).cumsum(), 0.99 * pixels[::4, ::4].size))
     return Picture(
         raster,
         pixels,
         valid,
-        Traits(pixels.ndim == 2, is_deep, clipped, step),
+        Traits(pixels.ndim == 2, is_deep, valid is not None, peak, step),
         (is_other_codec and page.model, page.profile or None),
     )
 
@@ -89,6 +91,8 @@ def _jpeg_step(grey: Array) -> float:
     for top, left in {(top, left) for top in (0, grey.shape[0] % BLOCK) for left in (0, grey.shape[1] % BLOCK)}:
         means = block_means(grey[top : top + 1024, left : left + 1024]).ravel()
         counts = np.log1p(np.bincount(np.rint(means * 2 * BLOCK).astype(int), minlength=1))
+        if np.count_nonzero(counts) < _FEW_MEANS:
+            continue
         spectrum = np.abs(np.fft.rfft(counts, 8192))[:1900] / max(counts.sum(), 1e-9)
         # The histogram's own outline fills the lowest frequencies. The comb is the first peak beyond it.
         is_beyond = np.minimum.accumulate(spectrum) < 0.25

@@ -13,13 +13,15 @@ from spirula.search.store import Store
 
 type Pair = tuple[int, int]  # the ids of two vectors, the lower first
 
-# A pair is of near-twins. Its `edits` are NULL if its pixels have not been compared, and "null" if they are no copies.
+# A pair is of near-twins, and is tight if thumbnails can hardly tell them apart.
+# Its `edits` are NULL if its pixels have not been compared, and "null" if they are no copies.
 _SCHEMA = """
 CREATE {0} TABLE IF NOT EXISTS fingerprints (vector INTEGER PRIMARY KEY {1}, data BLOB NOT NULL);
 CREATE {0} TABLE IF NOT EXISTS searched (vector INTEGER PRIMARY KEY {1}, copies INTEGER NOT NULL);
 CREATE {0} TABLE IF NOT EXISTS traits (vector INTEGER PRIMARY KEY {1}, traits TEXT NOT NULL);
 CREATE {0} TABLE IF NOT EXISTS pairs (
-    first INTEGER NOT NULL {1}, second INTEGER NOT NULL {1}, edits TEXT, PRIMARY KEY (first, second)
+    first INTEGER NOT NULL {1}, second INTEGER NOT NULL {1}, is_tight INTEGER NOT NULL, edits TEXT,
+    PRIMARY KEY (first, second)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS pairs_by_second ON pairs (second)
 """
@@ -73,13 +75,13 @@ def verdicts(store: Store) -> dict[Pair, Edits | None]:
     return {(first, second): (found := json.loads(text)) and Edits(*found) for first, second, text in rows}
 
 
-def near_twins(store: Store) -> list[Pair]:
-    return store.rows("SELECT first, second FROM pairs")
+def near_twins(store: Store, only_tight: bool = False) -> list[Pair]:
+    return store.rows("SELECT first, second FROM pairs WHERE is_tight >= ?", only_tight)
 
 
 def keep(
     store: Store,
-    twins: Iterable[Pair] = (),
+    twins: Iterable[tuple[int, int, bool]] = (),
     compared: Iterable[tuple[Pair, Edits | None]] = (),
     seen: Iterable[tuple[int, Traits]] = (),
     done: Iterable[tuple[int, int]] = (),
@@ -87,9 +89,11 @@ def keep(
 ) -> None:
     both = f"{_IF_PRESENT} AND EXISTS (SELECT 1 FROM vectors WHERE id = ?2)"
     with store.transaction(write=store.is_writable) as database:
-        database.executemany(f"INSERT OR IGNORE INTO pairs SELECT ?1, ?2, NULL {both}", twins)
+        database.executemany(f"INSERT OR IGNORE INTO pairs SELECT ?1, ?2, ?3, NULL {both}", twins)
         rows = ((*pair, json.dumps(edits)) for pair, edits in compared)
-        database.executemany(f"INSERT OR REPLACE INTO pairs SELECT ?1, ?2, ?3 {both}", rows)
+        database.executemany(
+            f"INSERT INTO pairs SELECT ?1, ?2, 0, ?3 {both} ON CONFLICT DO UPDATE SET edits = ?3", rows
+        )
         texts = ((number, json.dumps(each)) for number, each in seen)
         database.executemany(f"INSERT OR REPLACE INTO traits SELECT ?1, ?2 {_IF_PRESENT}", texts)
         database.executemany(f"INSERT OR REPLACE INTO searched SELECT ?1, ?2 {_IF_PRESENT}", done)

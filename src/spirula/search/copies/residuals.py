@@ -5,6 +5,9 @@ picture is busy, so a cell's allowance grows with the contrast round it. No cell
 out from the others: one changed digit does that in a pair that is otherwise exact.
 """
 
+from collections.abc import Iterator
+from functools import reduce
+
 import cv2
 import numpy as np
 
@@ -19,27 +22,50 @@ _CHROMA = (22, 0.45, 1), (7, 0.12, 0.6), (3, 0.03, 0.65)
 _OUTLIER = 4  # times the share of their allowance that nine in ten cells keep within
 _BUSY = 24  # levels of contrast
 _STRIP = 1024  # rows at a time, which bounds the memory
+_SATURATION_LEEWAY, _PALETTE_LEEWAY = 0.04, 7  # as a share; in levels
+_TINT = 1.2  # levels
 _ROUNDING = 0.12  # levels that a block's mean may move without any compression
 
 
-def excess(one: Array, other: Array, leeway: Array | None = None) -> float:
-    """The worst cell's difference over its allowance. `leeway` is added to that, for each pixel."""
+def agree(one: Array, other: Array, leeway: Array | None = None) -> bool:
+    """`leeway` is added to each pixel's allowance."""
     strips = [slice(top, top + _STRIP + 2 * BLOCK) for top in range(0, max(len(one) - 2 * BLOCK, 1), _STRIP)]
-    measured = [_cells(one[rows], other[rows], None if leeway is None else leeway[rows]) for rows in strips]
-    worst = 0.0
+    measured: list[list[tuple[Array, Array]]] = []
+    for rows in strips:
+        measured.append([])
+        for ratios, contrasts in _cells(one[rows], other[rows], None if leeway is None else leeway[rows]):
+            if ratios.max() >= 1:
+                return False
+            measured[-1].append((ratios, contrasts))
     for scales, (*_, harmless) in zip(zip(*measured, strict=True), _LUMA + 2 * _CHROMA, strict=False):
         ratios, contrasts = (np.concatenate([each[k].ravel() for each in scales]) for k in (0, 1))
-        busy = np.sort(ratios[contrasts >= min(_BUSY, contrasts.max() / 2)])
-        worst = max(worst, ratios.max() / min(max(_OUTLIER * busy[len(busy) * 9 // 10], harmless), 1))
-    return float(worst)
+        if ratios.max() >= harmless:
+            busy = np.sort(ratios[contrasts >= min(_BUSY, contrasts.max() / 2)])
+            if ratios.max() >= _OUTLIER * busy[len(busy) * 9 // 10]:
+                return False
+    return True
+
+
+def conversion_leeway(picture: Array, has_palette: bool) -> Array:
+    """For each pixel, the levels by which a change of colour space may move it. Strong colours move most."""
+    planes = cv2.split(picture)
+    saturation = cv2.subtract(reduce(cv2.max, planes), reduce(cv2.min, planes))
+    return cv2.convertScaleAbs(saturation, alpha=_SATURATION_LEEWAY, beta=_PALETTE_LEEWAY if has_palette else 1)
+
+
+def has_tint(one: Array, other: Array, steps: float) -> bool:
+    """Whether their mean colours differ by more than rounding and JPEG's `steps` explain."""
+    red, green, blue = np.subtract(cv2.mean(one), cv2.mean(other))[:3]
+    return one.ndim == 3 and max(abs(red - green), abs(blue - green)) > _TINT + steps / 6
 
 
 def has_own_noise(one: Array, other: Array, steps: float) -> bool:
     """Whether blocks' means differ by more than JPEG's `steps` explain, as those of two shots of a still scene do."""
     greys = grey_bytes(one), grey_bytes(other)
     differences = block_means(greys[0]) - block_means(greys[1])
-    # Ringing that is clipped at black or white moves a block's mean, so those blocks are left out.
-    extremes = _peaks(np.maximum(np.maximum(*greys), ~np.minimum(*greys)), BLOCK)
+    # Ringing that is clipped at black or at the brightest level moves a block's mean, so those blocks are left out.
+    highest = np.maximum(*greys)
+    extremes = _peaks(np.maximum(cv2.add(highest, 255 - int(highest.max())), ~np.minimum(*greys)), BLOCK)
     if (differences := differences[extremes[: len(differences), : differences.shape[1]] < 250]).size < 16:
         return False
     squares = np.sort(np.square(differences - differences.mean()))
@@ -47,10 +73,9 @@ def has_own_noise(one: Array, other: Array, steps: float) -> bool:
     return bool(deviation > _ROUNDING + 1.7 * steps / BLOCK / 12**0.5)
 
 
-def _cells(one: Array, other: Array, leeway: Array | None) -> list[tuple[Array, Array]]:
+def _cells(one: Array, other: Array, leeway: Array | None) -> Iterator[tuple[Array, Array]]:
     """For each scale of luma and then of chroma: each cell's difference over its allowance, and its contrast."""
     planes = [cv2.split(cv2.cvtColor(each, cv2.COLOR_RGB2YCrCb)) if each.ndim == 3 else [each] for each in (one, other)]
-    found = []
     for number, pair in enumerate(zip(*planes, strict=True)):
         difference = cv2.subtract(pair[0], pair[1], dtype=cv2.CV_32F)
         # A mark on a plain ground is in only one of the pictures, so the lesser contrast counts.
@@ -63,8 +88,7 @@ def _cells(one: Array, other: Array, leeway: Array | None) -> list[tuple[Array, 
         for scale, (levels, share, _) in enumerate(_CHROMA if number else _LUMA):
             if scale:
                 difference = cv2.GaussianBlur(cv2.pyrDown(difference), (7, 7), 1 + scale / 4)
-            found.append((_peaks(np.abs(difference), BLOCK >> scale) / (levels + share * contrast + extra), contrast))
-    return found
+            yield _peaks(np.abs(difference), BLOCK >> scale) / (levels + share * contrast + extra), contrast
 
 
 def _contrast(plane: Array) -> Array:

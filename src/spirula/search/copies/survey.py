@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from spirula.aliases import Array, Progress
 from spirula.errors import SpirulaError
 from spirula.images.display import as_picture
 from spirula.images.raster import open_image
-from spirula.search.copies import candidates, groups, records
+from spirula.search.copies import candidates, crowds, groups, records
 from spirula.search.copies.comparison import LEAST_SPAN, Edits
 from spirula.search.copies.files import present_files, without_links
 from spirula.search.copies.fingerprints import SOURCE_SIDE, fingerprint
@@ -25,10 +26,10 @@ from spirula.threads import in_order, thread_count
 
 log = logging.getLogger(__name__)
 
-_ALIKE = 0.8  # the correlation of two thumbnails, from which they are near-twins
+_ALIKE, _TIGHT = 0.8, 0.97  # the correlations from which two thumbnails are near-twins, and hardly to be told apart
 _ROUGH_EDGE = 0.008  # of a side, by which thumbnails may misplace an edge
 _COMPARED = 4  # of its likeliest parts, with each whole
-_CROWD = 3  # copies, which may have hidden others from each other
+_CROWD = 3  # images
 _BATCH = 256
 
 
@@ -69,19 +70,16 @@ class Survey:
 
         def version(number: int) -> Version:
             height, width = prints["shape"][rows[number]].tolist()
-            traits = self._judge.traits.get(number, Traits(False, False, 0, 1))
+            traits = self._judge.traits.get(number, Traits())
             return Version(number, without_links(self._files[number]), (height, width), traits)
 
-        def settle(pairs: Iterable[tuple[int, int]]) -> None:
-            unknown = [(rows[one], rows[other]) for one, other in pairs if not self._judge.knows(one, other)]
-            self._compare(ids, [candidates.lay_over(prints, *pair)[0] for pair in unknown])
-
         def settled(one: int, other: int) -> Edits | None:
-            settle([(one, other)])
+            self._settle(ids, prints, [(rows[one], rows[other])])
             return self._judge.edits(one, other)
 
         ordered = [groups.best_first(list(map(version, family)), links) for family in families]
-        settle((family[0].id, each.id) for family in ordered for each in family[1:])  # nearly all, and on every thread
+        # These are nearly all the pairs that `split` asks about, and here they are compared on every thread.
+        self._settle(ids, prints, [(rows[family[0].id], rows[each.id]) for family in ordered for each in family[1:]])
         return [group for family in ordered for group in groups.split(family, settled)]
 
     def _make_fingerprints(self) -> Array:
@@ -115,20 +113,53 @@ class Survey:
         prints, is_open = records.fingerprints(self._store, self._ids), np.ones(len(self._ids), bool)
         fresh, sizes = self._ids[is_new], dict[int, int]()
         while is_new.any():
-            self._compare(self._ids, list(self._proposals(prints, is_new, is_open)), skip_linked=True)
-            # Many copies are each other's nearest. So one of each grown family stands for it in a further round.
+            self._compare(self._ids, self._proposals(prints, is_new, is_open), skip_linked=True)
+            # The images of a crowd are each other's nearest. So one stands for each grown crowd in a further round.
             is_changed, is_new = is_new, np.zeros_like(is_new)
-            for family in groups.components(self._judge.copies()):
-                rows = np.searchsorted(self._ids, family)
-                if len(family) >= _CROWD and is_changed[rows].any() and len(family) > sizes.get(family[0], 0):
-                    sizes[family[0]] = len(family)
-                    is_open[rows] = False
+            for rows in self._crowds():
+                if is_changed[rows].any() and len(rows) > sizes.get(rows[0], 0):
+                    sizes[rows[0]], is_open[rows] = len(rows), False
                     standing = rows[prints["shape"][rows].prod(axis=1).argmax()]
                     is_open[standing] = is_new[standing] = True
+        self._sort_crowds(prints, np.isin(self._ids, fresh))
         # An image that was not there to be compared, or could not be read, has its turn in a later search.
         linked = self._link_counts()
         finished = [(number, linked[number]) for number in fresh.tolist() if number not in self._judge.unread]
         records.keep(self._store, done=finished, undone=done.keys() - self._files.keys())
+
+    def _crowds(self) -> list[Array]:
+        """The rows of each set of images that copies and tight pairs link."""
+        present = set(self._ids.tolist())
+        pairs = filter(present.issuperset, [*self._judge.copies(), *records.near_twins(self._store, only_tight=True)])
+        return [self._ids.searchsorted(each) for each in groups.components(pairs) if len(each) >= _CROWD]
+
+    def _sort_crowds(self, prints: Array, is_fresh: Array) -> None:
+        """Look closer where different pictures are so many that they may have hidden a new image's copies."""
+        leaders = {number: each[0] for each in groups.components(self._judge.copies()) for number in each}
+
+        def read(row: int) -> Array | None:
+            with suppress(SpirulaError):
+                return as_picture(open_image(self._files[self._ids[row]][0].path), 2 * crowds.SIDE).values
+            return None
+
+        for rows in filter(lambda rows: is_fresh[rows].any(), self._crowds()):
+            by_size = rows[prints["shape"][rows].prod(axis=1).argsort(kind="stable")].tolist()
+            largest = {leaders.get(self._ids[row], self._ids[row]): row for row in by_size}  # of each family of copies
+            if len(largest) <= _COMPARED:
+                pairs = list(itertools.combinations(largest.values(), 2))
+            else:
+                pairs = [
+                    each
+                    for each in crowds.likely_pairs(prints, rows, read, self._threads)
+                    if is_fresh[list(each)].any()
+                ]
+            self._settle(self._ids, prints, pairs, skip_linked=True)
+
+    def _settle(self, ids: Array, prints: Array, rows: Iterable[tuple[int, int]], skip_linked: bool = False) -> None:
+        """Compare those pairs of rows that have no verdict yet, and may be copies."""
+        unknown = [(one, other) for one, other in rows if not self._judge.knows(int(ids[one]), int(ids[other]))]
+        pairs = np.array([candidates.lay_over(prints, *each)[0] for each in unknown], candidates.PAIR)
+        self._compare(ids, _nested(pairs) if skip_linked else pairs, skip_linked)
 
     def _link_counts(self) -> Counter[int]:
         return Counter(itertools.chain(*self._judge.copies()))
@@ -143,16 +174,22 @@ class Survey:
                 if len(pairs):
                     self._progress("Looking for copies", int(wholes.searchsorted(pairs["whole"][-1])) + 1, len(wholes))
         pairs = np.concatenate(found)
-        records.keep(self._store, twins=np.sort(self._ids[np.c_[pairs["whole"], pairs["part"]]]).tolist())
-        margins, spans = np.c_[pairs["box"][:, :2], 1 - pairs["box"][:, 2:]], pairs["box"][:, 2:] - pairs["box"][:, :2]
-        edge = _ROUGH_EDGE + (1 - pairs["score"]) / 10
-        is_nested = (margins.min(axis=1) > -edge) | (margins.max(axis=1) < edge)
-        pairs = pairs[is_nested & (spans.min(axis=1) > LEAST_SPAN) & (spans.max(axis=1) < 1 / LEAST_SPAN)]
+        twins = np.c_[np.sort(self._ids[np.c_[pairs["whole"], pairs["part"]]]), pairs["score"] >= _TIGHT]
+        records.keep(self._store, twins=twins.tolist())
+        pairs = _nested(pairs)
         tints = np.linalg.norm(prints["chroma"][pairs["whole"]] - prints["chroma"][pairs["part"]], axis=1)
         pairs["score"] -= np.minimum(tints, 30) / 1000
         return candidates.best_of_each(pairs, _COMPARED)
 
-    def _compare(self, ids: Array, pairs: list[np.void], skip_linked: bool = False) -> None:
+    def _compare(self, ids: Array, pairs: Array, skip_linked: bool = False) -> None:
         tasks = [(int(ids[each["whole"]]), int(ids[each["part"]]), int(each["turn"]), each["box"]) for each in pairs]
         for done in self._judge.compare(tasks, skip_linked):
             self._progress("Comparing", done, len(tasks))
+
+
+def _nested(pairs: Array) -> Array:
+    """Those in which one picture seems to show all of the other, and not much more."""
+    margins, spans = np.c_[pairs["box"][:, :2], 1 - pairs["box"][:, 2:]], pairs["box"][:, 2:] - pairs["box"][:, :2]
+    edge = _ROUGH_EDGE + (1 - pairs["score"]) / 10
+    is_nested = (margins.min(axis=1) > -edge) | (margins.max(axis=1) < edge)
+    return np.asarray(pairs[is_nested & (spans.min(axis=1) > LEAST_SPAN) & (spans.max(axis=1) < 1 / LEAST_SPAN)])
