@@ -191,7 +191,8 @@ def test_a_large_index_searches_a_shortlist_that_follows_changes(tmp_path, monke
 def test_a_search_takes_several_examples_and_some_to_avoid(index, photos):
     examples = [texture("dots", 99), texture("stripes", 99)]
     hits, each = index.search(examples, 16), [dict(index.search(one, 99)) for one in examples]
-    assert {hit.path.parent.name for hit in hits} == {"dots", "stripes"}
+    assert {hit.path.parent.name for hit in hits[:4]} == {"dots", "stripes"}
+    assert {hit.path.parent.name for hit in index.search([examples[0], photograph()], 4)} > {"dots"}
     assert dict(hits) == {hit.path: min(one[hit.path] for one in each) for hit in hits}
     for rerank in (False, True):
         hits = index.search(examples, 8, None, rerank, avoid=photos / "dots")

@@ -134,7 +134,7 @@ class Collection:
                 order = order if count_query else order[order != query]
                 if rerank:
                     shortlist = self.vectors[order[: reranking.SHORTLIST]]
-                    places = reranking.places(self.vectors[[query]], shortlist, distances[order], metric)
+                    places = reranking.places(self.vectors[query], shortlist, distances[order], metric)
                     order = order[np.argsort(places, kind="stable")]
                 ranks = np.flatnonzero(self._classes[order] == self._classes[query]) + 1
                 outcomes.append((order[:kept].copy(), float(np.mean(np.arange(1, len(ranks) + 1) / ranks))))

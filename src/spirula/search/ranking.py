@@ -12,13 +12,14 @@ from spirula.search.details import storage
 from spirula.search.details.matching import consensus
 from spirula.search.details.points import Points
 from spirula.search.snapshot import Selection, Snapshot
-from spirula.search.vectors import Block
 
 _BY_VOTES, _BY_VECTORS = 40, 20  # images whose points are checked against each example's
 _SLACK = 0.3
 _CHANCE = 1.5  # times the usual weight of a check, up to which it is no evidence
 _LEAST_USUAL = 0.7  # for 600 points, as most pairs of photographs give; a few checks cannot tell what is usual
-_EVIDENCE_WEIGHT = 3  # against the log of the place that the vectors give
+_EVIDENCE_POWER = 3  # an image's place is divided by its evidence to this power
+_LEAD = 2  # is added to a place, so that the first ones do not outweigh all else
+_LAST = 1e9  # the places of avoided images start here
 
 
 class Hit(NamedTuple):
@@ -32,84 +33,89 @@ class Query(NamedTuple):
     points: list[Points]  # of the examples, if their details are to count
 
 
+class Ranked(NamedTuple):
+    """Images in no order. Lower places come first, and need not be whole numbers."""
+
+    ids: Array
+    distances: Array
+    places: Array
+
+
 def rank(
     snapshot: Snapshot, query: Query, k: int, metric: Metric, rerank: bool, selection: Selection | None
 ) -> list[Hit]:
     """Call it in a transaction."""
-    found, distances, is_shunned = _nearest(snapshot, query, max(k, reranking.SHORTLIST * rerank), metric, selection)
-    places = np.arange(len(distances), dtype=float)
-    welcome = len(distances) - int(is_shunned.sum())
-    places[:welcome] = np.searchsorted(distances[:welcome], distances[:welcome])  # equal distances share a place
-    if rerank:
-        shortlist = found.matrix[: min(welcome, reranking.SHORTLIST)]
-        places[:welcome] = reranking.places(query.examples, shortlist, distances[:welcome], metric, query.avoided)
-    ids = found.ids
+    search = _Search(snapshot, query.avoided, metric, selection)
+    rankings = [search.by_vector(example, k, rerank) for example in query.examples]
     if query.points:
-        ids, distances, places = _with_details(snapshot, query, ids, distances, places, welcome, metric, selection)
+        rankings = list(map(search.with_details, rankings, query.examples, query.points, strict=True))
+    ids, distances, places = (
+        rankings[0] if len(rankings) == 1 else _fused(rankings, by_place=rerank or bool(query.points))
+    )
     kept = np.flatnonzero(places <= np.sort(places)[:k].max(initial=-np.inf))
+    if len(rankings) > 1:  # the nearest example need not be among those that brought an image up
+        distances[kept] = _least_distances(query.examples, vectors.by_id(snapshot.store, ids[kept]).matrix, metric)
     paths = snapshot.paths(ids[kept], selection)
     hits = sorted((places[row], distances[row], path) for row, own in zip(kept, paths, strict=True) for path in own)
     return [Hit(Path(path), float(distance)) for _, distance, path in hits[:k]]
 
 
-def _nearest(
-    snapshot: Snapshot, query: Query, wanted: int, metric: Metric, selection: Selection | None
-) -> tuple[Block, Array, Array]:
-    """By their distance from the nearest example, but with those last that are nearer still to an avoided one."""
-    depth = wanted if query.avoided is None else 4 * wanted
-    nearest = [snapshot.closest(example, metric, depth, selection) for example in query.examples]
-    found, distances = nearest[0]
-    if len(nearest) > 1:
-        ids, rows = np.unique(np.concatenate([block.ids for block, _ in nearest]), return_index=True)
-        found = Block(ids, np.concatenate([block.matrix for block, _ in nearest])[rows])
-        distances = _least_distances(query.examples, found.matrix, metric)
-    shunning = distances - _least_distances(query.avoided, found.matrix, metric)
-    is_shunned = shunning > 0
-    order = np.lexsort((distances, np.maximum(shunning, 0)))
-    return Block(found.ids[order], found.matrix[order]), distances[order], is_shunned[order]
+class _Search(NamedTuple):
+    snapshot: Snapshot
+    avoided: Array | None
+    metric: Metric
+    selection: Selection | None
+
+    def by_vector(self, example: Array, k: int, rerank: bool) -> Ranked:
+        depth = max(k, reranking.SHORTLIST * rerank) * (1 if self.avoided is None else 4)
+        found, distances = self.snapshot.closest(example, self.metric, depth, self.selection)
+        places = self._shunning(found.matrix, distances)
+        welcome = np.flatnonzero(places == 0)
+        order = welcome[distances[welcome].argsort(kind="stable")]
+        if rerank:
+            shortlist = found.matrix[order[: reranking.SHORTLIST]]
+            places[order] = reranking.places(example, shortlist, distances[order], self.metric, self.avoided)
+        else:
+            places[order] = np.searchsorted(distances[order], distances[order])  # equal distances share a place
+        return Ranked(found.ids, distances, places)
+
+    def with_details(self, ranked: Ranked, example: Array, points: Points) -> Ranked:
+        """Images that share points with the example move up, even from beyond those that its vector found."""
+        evidence = self._evidence(points, ranked.ids[np.argsort(ranked.places)[:_BY_VECTORS]])
+        others = vectors.by_id(self.snapshot.store, np.setdiff1d(np.array(list(evidence), np.int64), ranked.ids))
+        far = _least_distances(example[np.newaxis], others.matrix, self.metric)
+        added = Ranked(others.ids, far, np.maximum(self._shunning(others.matrix, far), reranking.SHORTLIST))
+        ids, distances, places = map(np.concatenate, zip(ranked, added, strict=True))
+        gains = np.array([evidence.get(number, 1) for number in ids.tolist()]) ** _EVIDENCE_POWER
+        moved = np.where(distances == 0, 0, (places + _LEAD) / gains)
+        return Ranked(ids, distances, np.where(places < _LAST, np.searchsorted(np.sort(moved), moved), places))
+
+    def _shunning(self, matrix: Array, distances: Array) -> Array:
+        """0 for an image that is nearer to the example than to any avoided one, and for another its place, last."""
+        excess = distances - _least_distances(self.avoided, matrix, self.metric)
+        return np.where(excess > 0, _LAST * (1 + excess / (distances + 1e-30)), 0)
+
+    def _evidence(self, points: Points, leading: Array) -> dict[int, float]:
+        """For each image whose points agree with the example's beyond chance, by what factor."""
+        proposed = self.snapshot.sharing_points(points, _BY_VOTES, self.selection)
+        checked = storage.by_id(self.snapshot.store, np.union1d(leading, proposed))
+        weights = np.array([consensus(points, each, _SLACK).weight for each in checked.values()])
+        usual = max(float(np.quantile(weights, 0.25)) if len(weights) >= _BY_VOTES else 0, _LEAST_USUAL)
+        return {n: ratio for n, ratio in zip(checked, (weights / (_CHANCE * usual)).tolist(), strict=True) if ratio > 1}
+
+
+def _fused(rankings: list[Ranked], by_place: bool) -> Ranked:
+    """Each example has its say, even one that is far from every image, and an image that suits several comes early."""
+    every_id, distances, places = map(np.concatenate, zip(*rankings, strict=True))
+    ids, rows = np.unique(every_id, return_inverse=True)
+    least, best = np.full((2, len(ids)), np.inf)
+    np.minimum.at(least, rows, distances)
+    np.minimum.at(best, rows, places)
+    fused = -np.bincount(rows, (places + _LEAD) ** -2.0) if by_place else least - least.max()
+    return Ranked(ids, least, np.where(best < _LAST, fused, best))
 
 
 def _least_distances(examples: Array | None, matrix: Array, metric: Metric) -> Array:
     if examples is None or not len(matrix):
         return np.full(len(matrix), np.inf)
     return np.asarray(pairwise(examples, matrix, metric).min(axis=0))
-
-
-def _with_details(
-    snapshot: Snapshot,
-    query: Query,
-    ids: Array,
-    distances: Array,
-    places: Array,
-    welcome: int,
-    metric: Metric,
-    selection: Selection | None,
-) -> tuple[Array, Array, Array]:
-    """The images with those added that only their points bring up, and new places that need not be whole numbers."""
-    evidence = _evidence(snapshot, query.points, ids[np.argsort(places)[:_BY_VECTORS]], selection)
-    others = vectors.by_id(snapshot.store, np.setdiff1d(np.array(list(evidence), np.int64), ids))
-    far = _least_distances(query.examples, others.matrix, metric)
-    is_kept = _least_distances(query.avoided, others.matrix, metric) >= far
-    is_shunned = np.r_[np.arange(len(ids)) >= welcome, np.zeros(is_kept.sum(), bool)]
-    places = np.r_[places, np.full(is_kept.sum(), reranking.SHORTLIST)]
-    ids, distances = np.r_[ids, others.ids[is_kept]], np.r_[distances, far[is_kept]]
-    gains = _EVIDENCE_WEIGHT * np.array([evidence.get(number, 0) for number in ids.tolist()])
-    scores = np.log(np.minimum(places, reranking.SHORTLIST) + 2) + places * 1e-9 - gains
-    return ids, distances, np.where(distances == 0, -np.inf, np.where(is_shunned, 100 + places, scores))
-
-
-def _evidence(
-    snapshot: Snapshot, examples: list[Points], leading: Array, selection: Selection | None
-) -> dict[int, float]:
-    """For each image whose points agree with an example's beyond chance, the log of how far beyond."""
-    evidence: dict[int, float] = {}
-    for example in examples:
-        checked = storage.by_id(
-            snapshot.store, np.union1d(leading, snapshot.sharing_points(example, _BY_VOTES, selection))
-        )
-        weights = np.array([consensus(example, each, _SLACK).weight for each in checked.values()])
-        usual = max(float(np.quantile(weights, 0.25)) if len(weights) >= _BY_VOTES else 0, _LEAST_USUAL)
-        for number, ratio in zip(checked, (weights / (_CHANCE * usual)).tolist(), strict=True):
-            if ratio > 1:
-                evidence[number] = max(evidence.get(number, 0), float(np.log(ratio)))
-    return evidence

@@ -23,49 +23,47 @@ _AVOIDED_WEIGHT = 2
 _COPY = 0.5  # of the tenth distance: anything nearer is a version of the query, and keeps its place
 
 
-def places(examples: Array, shortlist: Array, distances: Array, metric: Metric, avoided: Array | None = None) -> Array:
+def places(query: Array, shortlist: Array, distances: Array, metric: Metric, avoided: Array | None = None) -> Array:
     """Each image's new place, from the vectors of the nearest ones and everyone's distance, in rising order.
 
-    A distance is that from the nearest of the `examples`. Equal distances share a place, so that a stable sort keeps
-    their order.
+    Equal distances share a place, so that a stable sort keeps their order.
     """
     count, neighbours = len(shortlist), min(graph.NEIGHBOURS, len(shortlist) // 4)
     found = np.arange(len(distances))
-    own = np.count_nonzero(distances == 0)  # an example that is in the index is in the graph once, not twice
+    own = np.count_nonzero(distances == 0)  # a query that is in the index is in the graph once, not twice
     if neighbours >= 2 and count - own > neighbours:
-        nodes, others = np.concatenate([examples, shortlist[own:]]), distances[own:count]
-        scores = _diffused(nodes, len(examples), avoided, neighbours, metric) - _DISTANCE_WEIGHT * np.log(others)
-        likeness = _whitened_likeness(nodes[: len(examples) + _WHITENED], len(examples))
+        nodes, others = np.vstack([query, shortlist[own:]]), distances[own:count]
+        scores = _diffused(nodes, avoided, neighbours, metric) - _DISTANCE_WEIGHT * np.log(others)
+        likeness = _whitened_likeness(nodes[: _WHITENED + 1])
         scores[:_WHITENED] += _STRIKING_WEIGHT * np.maximum(likeness - _STRIKING, 0) + _LIKENESS_WEIGHT * likeness
         scores[others <= _COPY * others[neighbours - 1]] = np.inf
         found[own + np.argsort(-scores, kind="stable")] = np.arange(own, count)
     return found[np.searchsorted(distances, distances)]
 
 
-def _diffused(nodes: Array, seeded: int, avoided: Array | None, neighbours: int, metric: Metric) -> Array:
-    """The log of the weight that reaches each other node from the first `seeded`, less that from the `avoided`."""
-    everyone = nodes if avoided is None else np.concatenate([nodes, avoided])
+def _diffused(nodes: Array, avoided: Array | None, neighbours: int, metric: Metric) -> Array:
+    """The log of the weight that reaches each other node from the first, less that from the `avoided`."""
+    everyone = nodes if avoided is None else np.vstack([nodes, avoided])
     nearest, ties = graph.neighbour_ties(graph.squared_distances(everyone, metric), neighbours)
 
     def weights(sources: slice) -> Array:
         seeds = np.zeros(len(everyone), np.float32)
         seeds[sources] = 1
-        return spread_weight(nearest, ties, _ONE_SIDED, _ALPHA, _STEPS, seeds)[seeded : len(nodes)] + np.float64(1e-9)
+        return spread_weight(nearest, ties, _ONE_SIDED, _ALPHA, _STEPS, seeds / seeds.sum())[1 : len(nodes)] + 1e-9
 
-    wanted = weights(slice(seeded))
+    wanted = weights(slice(1))
     penalty = 0 if avoided is None else np.log1p(weights(slice(len(nodes), None)) / wanted)
     return np.asarray(np.log(wanted) - _AVOIDED_WEIGHT * penalty)
 
 
-def _whitened_likeness(nodes: Array, seeded: int) -> Array:
-    """Each other node's cosine with the most like of the first `seeded`, in deviations from the usual one."""
+def _whitened_likeness(nodes: Array) -> Array:
+    """Each other node's cosine with the first, in deviations from the usual one."""
     centred = nodes - nodes.mean(axis=0)
     variances = np.einsum("ij,ij->j", centred, centred)
     centred *= (variances + _VARIANCE_FLOOR * variances.mean() + 1e-30) ** -0.5
     products, identity = centred @ centred.T, np.eye(len(nodes), dtype=np.float32)
     # These are the products of the whitened vectors, found without a matrix as wide as the vectors are long.
     whitened = identity - np.linalg.inv(identity + products / (_RIDGE * products.diagonal().mean() + 1e-30))
-    cosines = whitened[:seeded, seeded:] / np.sqrt(np.maximum(whitened.diagonal()[seeded:], 1e-6))
-    cosines -= np.median(cosines, axis=1, keepdims=True)
-    deviations = 1.48 * np.median(np.abs(cosines), axis=1, keepdims=True)
-    return np.asarray((cosines / (deviations + 1e-6)).max(axis=0))
+    cosines = whitened[0, 1:] / np.sqrt(np.maximum(whitened.diagonal()[1:], 1e-6))
+    cosines -= np.median(cosines)
+    return np.asarray(cosines / (1.48 * np.median(np.abs(cosines)) + 1e-6))
