@@ -232,6 +232,17 @@ def large(tmp_path, monkeypatch):
         yield index
 
 
+def test_a_large_index_re_ranks_on_sketches_and_still_gives_exact_distances(large, monkeypatch):
+    monkeypatch.setattr("spirula.search.reranking.SHORTLIST", 80)
+    monkeypatch.setattr("spirula.search.ranking._READ", 20)
+    exact, query = dict(large.search(QUERY, 100, "l2")), large.paths()[7]
+    sketched, whole = (large.search(QUERY, k, "l2", True)[:20] for k in (20, 21))
+    assert dict(sketched) == {hit.path: exact[hit.path] for hit in sketched}
+    assert sketched != whole
+    assert len({*sketched} & {*whole}) >= 14
+    assert large.search(query, 1, "l2", True) == [(query, 0)]
+
+
 def test_a_stored_shortlist_proposes_what_the_trained_one_did(large, random):
     block = next(vectors.blocks(large._store))
     trained = shortlist.Shortlist(shortlist._train(large._store, block.ids), 0, 0)

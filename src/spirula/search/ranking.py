@@ -14,6 +14,7 @@ from spirula.search.details.points import Points
 from spirula.search.snapshot import Selection, Snapshot
 
 _BY_VOTES, _BY_VECTORS = 40, 20  # images whose points are checked against each example's
+_READ = 64  # vectors, for re-ranking in a large index
 _SLACK = 0.3
 _CHANCE = 1.5  # times the usual weight of a check, up to which it is no evidence
 _LEAST_USUAL = 0.7  # for 600 points, as most pairs of photographs give; a few checks cannot tell what is usual
@@ -37,7 +38,7 @@ class Ranked(NamedTuple):
     """Images in no order. Lower places come first, and need not be whole numbers."""
 
     ids: Array
-    distances: Array
+    distances: Array  # NaN where they are yet to be measured
     places: Array
 
 
@@ -53,8 +54,10 @@ def rank(
         rankings[0] if len(rankings) == 1 else _fused(rankings, by_place=rerank or bool(query.points))
     )
     kept = np.flatnonzero(places <= np.sort(places)[:k].max(initial=-np.inf))
-    if len(rankings) > 1:  # the nearest example need not be among those that brought an image up
-        distances[kept] = _least_distances(query.examples, vectors.by_id(snapshot.store, ids[kept]).matrix, metric)
+    if len(unknown := kept[np.isnan(distances[kept])]):
+        read = vectors.by_id(snapshot.store, ids[unknown])
+        measured = dict(zip(read.ids.tolist(), _least_distances(query.examples, read.matrix, metric), strict=True))
+        distances[unknown] = [measured.get(number, np.inf) for number in ids[unknown].tolist()]
     paths = snapshot.paths(ids[kept], selection)
     hits = sorted((places[row], distances[row], path) for row, own in zip(kept, paths, strict=True) for path in own)
     return [Hit(Path(path), float(distance)) for _, distance, path in hits[:k]]
@@ -67,6 +70,11 @@ class _Search(NamedTuple):
     selection: Selection | None
 
     def by_vector(self, example: Array, k: int, rerank: bool) -> Ranked:
+        is_usual = rerank and self.metric == "l2" and self.avoided is None and self.selection is None and k <= _READ
+        if is_usual and (sketch := self.snapshot.sketch(example, reranking.SHORTLIST, _READ)):
+            ids, distances, nearest, sketches = sketch
+            places = reranking.places(example, nearest, distances, "l2", sketches=sketches)
+            return Ranked(ids, np.where(np.arange(len(ids)) < _READ, distances, np.nan), places.astype(float))
         depth = max(k, reranking.SHORTLIST * rerank) * (1 if self.avoided is None else 4)
         found, distances = self.snapshot.closest(example, self.metric, depth, self.selection)
         places = self._shunning(found.matrix, distances)
@@ -109,10 +117,11 @@ def _fused(rankings: list[Ranked], by_place: bool) -> Ranked:
     every_id, distances, places = map(np.concatenate, zip(*rankings, strict=True))
     ids, rows = np.unique(every_id, return_inverse=True)
     least, best = np.full((2, len(ids)), np.inf)
-    np.minimum.at(least, rows, distances)
+    np.fmin.at(least, rows, distances)
     np.minimum.at(best, rows, places)
     fused = -np.bincount(rows, (places + _LEAD) ** -2.0) if by_place else least - least.max()
-    return Ranked(ids, least, np.where(best < _LAST, fused, best))
+    # The nearest example need not be among those that brought an image up.
+    return Ranked(ids, np.full(len(ids), np.nan), np.where(best < _LAST, fused, best))
 
 
 def _least_distances(examples: Array | None, matrix: Array, metric: Metric) -> Array:

@@ -23,19 +23,28 @@ _AVOIDED_WEIGHT = 2
 _COPY = 0.5  # of the tenth distance: anything nearer is a version of the query, and keeps its place
 
 
-def places(query: Array, shortlist: Array, distances: Array, metric: Metric, avoided: Array | None = None) -> Array:
+def places(
+    query: Array,
+    shortlist: Array,
+    distances: Array,
+    metric: Metric,
+    avoided: Array | None = None,
+    sketches: Array | None = None,
+) -> Array:
     """Each image's new place, from the vectors of the nearest ones and everyone's distance, in rising order.
 
-    Equal distances share a place, so that a stable sort keeps their order.
+    `sketches` are rough vectors of the query and of more images, to stand for them in the graph. Equal distances share
+    a place, so that a stable sort keeps their order.
     """
-    count, neighbours = len(shortlist), min(graph.NEIGHBOURS, len(shortlist) // 4)
-    found = np.arange(len(distances))
+    count = len(shortlist) if sketches is None else len(sketches) - 1
+    neighbours, found = min(graph.NEIGHBOURS, count // 4), np.arange(len(distances))
     own = np.count_nonzero(distances == 0)  # a query that is in the index is in the graph once, not twice
-    if neighbours >= 2 and count - own > neighbours:
-        nodes, others = np.vstack([query, shortlist[own:]]), distances[own:count]
+    if neighbours >= 2 and len(shortlist) - own > neighbours:
+        exact, others = np.vstack([query, shortlist[own:]]), distances[own:count]
+        nodes = exact if sketches is None else np.delete(sketches, np.s_[1 : own + 1], axis=0)
         scores = _diffused(nodes, avoided, neighbours, metric) - _DISTANCE_WEIGHT * np.log(others)
-        likeness = _whitened_likeness(nodes[: _WHITENED + 1])
-        scores[:_WHITENED] += _STRIKING_WEIGHT * np.maximum(likeness - _STRIKING, 0) + _LIKENESS_WEIGHT * likeness
+        likeness = _whitened_likeness(exact[: _WHITENED + 1])
+        scores[: len(likeness)] += _STRIKING_WEIGHT * np.maximum(likeness - _STRIKING, 0) + _LIKENESS_WEIGHT * likeness
         scores[others <= _COPY * others[neighbours - 1]] = np.inf
         found[own + np.argsort(-scores, kind="stable")] = np.arange(own, count)
     return found[np.searchsorted(distances, distances)]

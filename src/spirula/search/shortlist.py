@@ -26,7 +26,7 @@ EXACT_ROWS = 20_000  # and so is one of few, long vectors, read from the file
 _AXES = 256
 _AXES_SAMPLE_VALUES = 1 << 24
 _ROWS_A_CENTRE = 48  # for k-means
-_VISITED_ROWS = 64_000
+_VISITED_ROWS, _SKETCHED_ROWS = 64_000, 40_000
 _REGROWTH = 4  # a collection that has grown or shrunk this much gets new axes and centres
 
 
@@ -56,13 +56,22 @@ class Shortlist:
 
     def propose(self, queries: Array, count: int) -> tuple[Array, Array]:
         """About the `count` nearest of each query: their rough squared distances, and their ids padded with −1."""
+        self._visit(max(_VISITED_ROWS, 20 * count))
+        squares, ids = self.index.search(np.ascontiguousarray(queries, np.float32), count)
+        return squares, ids
+
+    def sketch(self, query: Array, count: int) -> tuple[Array, Array, Array]:
+        """`propose` for one query, unpadded. Also rough, short vectors: the query's own, and then one for each id."""
+        own = self.index.chain.at(0).apply(np.ascontiguousarray(query[np.newaxis], np.float32))
+        squares, ids, sketches = (each[0] for each in self._visit(_SKETCHED_ROWS).search_and_reconstruct(own, count))
+        return squares[ids >= 0], ids[ids >= 0], np.vstack([own, sketches[ids >= 0]])
+
+    def _visit(self, rows: int) -> Any:
         import faiss
 
         lists = faiss.extract_index_ivf(self.index)
-        visited = max(_VISITED_ROWS, 20 * count)
-        lists.nprobe = min(lists.nlist, math.ceil(visited * lists.nlist / max(lists.ntotal, 1)))
-        squares, ids = self.index.search(np.ascontiguousarray(queries, np.float32), count)
-        return squares, ids
+        lists.nprobe = min(lists.nlist, math.ceil(rows * lists.nlist / max(lists.ntotal, 1)))
+        return lists
 
 
 def is_large(count: int, size: int) -> bool:

@@ -29,6 +29,15 @@ class Selection(NamedTuple):
     prefixes: tuple[str, ...]  # of its paths, since a vector may have files elsewhere too
 
 
+class Sketch(NamedTuple):
+    """The nearest images, nearest first. Only the first ones have exact distances and vectors."""
+
+    ids: Array
+    distances: Array
+    vectors: Array
+    sketches: Array  # short, rough vectors: the query's, and then one for each id
+
+
 class Snapshot:
     """Valid while the store's `edition` is the one it was made in."""
 
@@ -78,6 +87,22 @@ class Snapshot:
             distances = found[near]
         return kept, distances
 
+    def sketch(self, query: Array, count: int, exact_count: int) -> Sketch | None:
+        """In a large index whose shortlist is up to date, the `count` nearest under L2 without reading them all."""
+        if self.in_memory is not None or self.shortlist is None or not self._is_shortlist_whole:
+            return None
+        squares, ids, sketches = self.shortlist.sketch(query, count)
+        read = vectors.by_id(self.store, ids[:exact_count])
+        if len(ids) < count or len(read.ids) < exact_count:
+            return None
+        exact = pairwise(query, read.matrix, "l2")[0]
+        order = np.argsort(exact, kind="stable")
+        rows = np.r_[np.argsort(ids[:exact_count])[order], exact_count:count]
+        # The others' rough distances lack what the short vectors leave out. They stay behind the exact ones.
+        rough = np.sqrt(np.maximum(squares[exact_count:] + np.mean(exact**2) - squares[:exact_count].mean(), 0))
+        distances = np.r_[exact[order], rough + max(exact.max() - rough[0], 0) + 1e-9]
+        return Sketch(ids[rows], distances, read.matrix[order], sketches[np.r_[0, rows + 1]])
+
     def paths(self, ids: Array, selection: Selection | None = None) -> list[list[str]]:
         """The sorted paths of the files that have each vector."""
         found: dict[int, list[str]] = {number: [] for number in ids.tolist()}
@@ -108,6 +133,13 @@ class Snapshot:
             rows = slice(filled, filled := filled + len(block.ids))
             ids[rows], matrix[rows] = block
         return Block(ids[:filled], matrix[:filled])
+
+    @cached_property
+    def _is_shortlist_whole(self) -> bool:
+        """While an update is under way, it lacks the new vectors and still has those of files that are gone."""
+        assert self.shortlist is not None
+        last = self.store.value("SELECT max(id) FROM vectors")
+        return bool(self.shortlist.last_vector >= last and self.shortlist.index.ntotal == self.count)
 
     def _candidates(self, query: Array, metric: Metric, wanted: int, selection: Selection | None) -> Iterable[Block]:
         if self.in_memory is not None:
