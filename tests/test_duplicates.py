@@ -256,8 +256,10 @@ def test_an_index_without_fingerprints_makes_them(is_writable, index, photos, mo
     assert (index.path.read_bytes() != before) == is_writable
 
 
-def test_a_large_collection_proposes_through_lists(groups, photos, monkeypatch):
-    monkeypatch.setattr(candidates, "_EXACT_ROWS", 0)
+@pytest.mark.parametrize("exact_rows", [0, 6000])
+def test_a_large_collection_is_searched_in_batches_or_through_lists(exact_rows, groups, photos, monkeypatch):
+    monkeypatch.setattr(candidates, "_EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(candidates, "_BATCH", 16)
     for seed in range(60):
         save(photos / f"{seed}.png", tinted(texture("grain", seed, (48, 48)), (1, 0.8, 0.6)))
     save(photos / "copy.png", spirula.read_image(photos / "7.png")[::-1])

@@ -7,7 +7,7 @@ An image is summed up by the low frequencies of its thumbnail: in eight *turns* 
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -82,10 +82,8 @@ def _batches(rows: Array) -> list[Array]:
 
 def _searcher(prints: Array, parts: Array, queries: int, threads: int) -> Callable[[Array], tuple[Array, Array]]:
     """A function that gives the distances and rows of some windows' nearest turns."""
-    blocks = (_as_parts(prints[batch]).reshape(-1, _FREQUENCIES**2) for batch in _batches(parts))
     if min(queries, TURNS * len(parts)) <= _EXACT_ROWS or faiss_would_clash():
-        turns = np.concatenate(list(blocks))
-        return lambda windows: nearest(windows, turns, _NEIGHBOURS, jobs=threads)
+        return partial(_search_exactly, prints, parts, threads)
     import faiss
 
     centres = 2 * math.isqrt(TURNS * len(parts))
@@ -93,14 +91,25 @@ def _searcher(prints: Array, parts: Array, queries: int, threads: int) -> Callab
     lists.nprobe, lists.cp.niter, lists.cp.min_points_per_centroid = _VISITED_LISTS, 5, 1
     sample = np.random.default_rng(0).permutation(parts)[: 4 * centres]
     lists.train(_as_parts(prints[sample]).reshape(-1, _FREQUENCIES**2))
-    for block in blocks:
-        lists.add(block)
+    for batch in _batches(parts):
+        lists.add(_as_parts(prints[batch]).reshape(-1, _FREQUENCIES**2))
 
     def search(windows: Array) -> tuple[Array, Array]:
         squares, rows = lists.search(windows, _NEIGHBOURS)
         return np.sqrt(np.abs(squares)), rows
 
     return search
+
+
+def _search_exactly(prints: Array, parts: Array, threads: int, windows: Array) -> tuple[Array, Array]:
+    distances, rows, first = np.empty((len(windows), 0)), np.empty((len(windows), 0), np.int64), 0
+    for batch in _batches(parts):
+        turns = _as_parts(prints[batch]).reshape(-1, _FREQUENCIES**2)
+        near, found = nearest(windows, turns, _NEIGHBOURS, jobs=threads)
+        distances, rows, first = np.c_[distances, near], np.c_[rows, found + first], first + len(turns)
+        best = distances.argsort(axis=1, kind="stable")[:, :_NEIGHBOURS]
+        distances, rows = np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1)
+    return distances, rows
 
 
 def _as_parts(prints: Array) -> Array:
