@@ -16,7 +16,7 @@ from spirula.search.copies.fingerprints import turned
 from spirula.search.copies.pictures import Picture, values_digest
 
 LEAST_SPAN, _USUAL_SPAN = 0.74, 0.88  # of each side of its whole, that a copy shows
-_NEAR_FRAME, _SAME_PLACE = 0.04, 0.05  # as a share of a side; in pixels
+_NEAR_FRAME, _SAME_FRAME = 0.04, 0.003  # as shares of a side
 _MOST_ZOOM = 9  # a smaller thumbnail shows too little to tell pictures apart
 _UNKNOWN_STEPS, _RESAMPLING_STEPS = 18, 2  # in JPEG's units, of which quality 50 has 16
 _FEW_LEVELS = 16
@@ -52,18 +52,25 @@ def compare(first: Picture, second: Picture, turn: int, box: Array) -> Edits | N
     if np.array_equal(one.values, other.values):
         return Edits(turn)
     # Most copies show the whole frame, and need no search for their place.
-    is_near_frame = np.abs(box - overlay.FRAME).max() < _NEAR_FRAME
-    if is_near_frame and (found := _explain(one, other, overlay.FRAME)):
+    offset = np.abs(box - overlay.FRAME).max()
+    if offset < _NEAR_FRAME and (found := _explain(one, other, overlay.FRAME)):
         return found._replace(turn=turn)
+    if offset < _SAME_FRAME and _have_one_shape(one.pixels, other.pixels):
+        return None
     box = overlay.refine(one.pixels, other.pixels, box)
-    is_tried = is_near_frame and np.abs(box - overlay.FRAME).max() * max(one.pixels.shape) < _SAME_PLACE
-    if is_tried or not np.isfinite(box).all() or (box[2:] <= box[:2]).any():
+    if not np.isfinite(box).all() or (box[2:] <= box[:2]).any():
         return None
     if overlay.is_inside(box, one.pixels.shape, other.pixels.shape):
         return (found := _explain(one, other, box)) and found._replace(turn=turn)
     if overlay.is_inside(box := overlay.inverse(box), one.pixels.shape, other.pixels.shape):
         return (found := _explain(other, one, box)) and found.reversed()._replace(turn=turn)
     return None
+
+
+def _have_one_shape(one: Array, other: Array) -> bool:
+    """Whether their proportions are the same, to a pixel of the smaller."""
+    (height, width), (other_height, other_width) = sorted([one.shape[:2], other.shape[:2]])
+    return bool(abs(width - height * other_width / other_height) < 1)
 
 
 def _views(pictures: tuple[Picture, Picture], pixels: list[Array]) -> list[View]:
@@ -125,8 +132,6 @@ def _explain(whole: View, part: View, box: Array) -> Edits | None:
         # These edits wipe out the traces of an earlier JPEG, but not its errors.
         is_edited = is_resampled or share < 1 or is_retoned
         noise = max(steps, _UNKNOWN_STEPS) if is_usual and is_edited else steps + _RESAMPLING_STEPS * is_resampled
-        if leeway is None and residuals.has_own_noise(one, other, noise):
-            continue
-        if residuals.agree(one, other, leeway):
+        if residuals.agree(one, other, leeway) and not (leeway is None and residuals.has_own_noise(one, other, noise)):
             return Edits(0, share, gain, False)
     return None

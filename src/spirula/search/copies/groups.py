@@ -14,7 +14,7 @@ _SAME_AREA = 0.985  # a picture that shows this much of another is no crop of it
 _SAME_GAIN = 1.04
 _FINE_STEP = 8  # JPEG of quality 75 or more is as good as any, and the oldest file is likeliest to be the original
 _COARSER = 1.4  # times another JPEG's step
-_CLIPPED = 266  # a level that is beyond white by more than JPEG overshoots
+_CLIPPED = 274  # a level that is beyond white by more than JPEG overshoots
 
 
 class Copy(NamedTuple):

@@ -7,12 +7,15 @@ import numpy as np
 from PIL import Image
 
 from spirula.aliases import Array
+from spirula.images.conversion import Pixels
 from spirula.images.eight_bit import grey_bytes
+from spirula.images.sampling import shrink
 from spirula.kernels.alignment import align_boxes
 
 FRAME = np.array([0.0, 0.0, 1.0, 1.0])
 _FIRST_SIDE, _GROWTH = 96, 3  # of the sizes in which the box is refined
 _SAME_SIZE = 0.9  # pixels
+_STRAY = 1  # pixel, by which a coarse level may misplace an edge
 _OVERHANG = 0.6  # pixels of the coarser picture, by which rounding may let a part stick out of its whole
 
 
@@ -46,6 +49,9 @@ def refine(whole: Array, part: Array, box: Array) -> Array:
         size = full * min(side / full.max(), 1)
         levels = [_details(grey, each)[np.newaxis] for grey, each in zip(greys, (size, size / spans), strict=True)]
         align_boxes(levels[0], levels[1], 10, boxes, np.empty(1))
+        margins = np.r_[boxes[0, :2], 1 - boxes[0, 2:]] * side
+        if not (margins.min() > -_STRAY or margins.max() < _STRAY):  # neither holds the other, so they are no copies
+            return np.asarray(boxes[0])
         if side >= full.max():
             return _snapped(boxes[0], whole.shape, part.shape)
         side = side * _GROWTH if side * _GROWTH * 1.5 < full.max() else full.max()
@@ -112,5 +118,8 @@ def _snapped(box: Array, whole: tuple[int, ...], part: tuple[int, ...]) -> Array
 def _details(grey: Array, size: Array) -> Array:
     """In about `size`, without the finest grain, which resizing changes, and without the shading."""
     width, height = np.rint(size).clip(1, grey.shape[::-1]).astype(int).tolist()
+    # Whole boxes are far quicker to average. The few rows that they leave over move the result by under half a pixel.
+    factor = min(grey.shape[0] // height, grey.shape[1] // width) // 2
+    grey = shrink(Pixels(grey, None), factor).values if factor > 1 else grey
     small = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
     return cv2.subtract(cv2.GaussianBlur(small, (7, 7), 1), cv2.blur(small, (9, 9)))
