@@ -123,8 +123,8 @@ def _explain(whole: View, part: View, box: Array) -> Edits | None:
         coloured = cuts[0](whole.pixels) if whole.pixels.ndim == 3 else cuts[1](part.pixels)
         has_palette = is_converted and any(each.raster.stored.model == "palette" for each in pictures)
         leeway = residuals.conversion_leeway(coloured, has_palette)
-    # A part that is much tighter or finer than its whole may be a closer shot, and gets no benefit of the doubt.
-    is_usual = spans.min() > _USUAL_SPAN and (spans.min() > 0.99 or zoom.min() > 0.99)
+    # A part that is much tighter than its whole may be a closer shot, and gets no benefit of the doubt.
+    is_usual = spans.min() > _USUAL_SPAN
     for one, other, gain in tones.renderings((whole.pixels, part.pixels), cuts, may_be_retoned):
         is_retoned = abs(gain - 1) > tones.FLICKER
         if (must_differ_in_tone and not is_retoned) or residuals.has_tint(one, other, steps * max(gain, 1 / gain)):

@@ -18,11 +18,11 @@ from spirula.search.copies.pictures import BLOCK, block_means
 # For each scale: the levels that a cell may differ by; the share of its contrast that is added to those; and the share
 # of that allowance for which it is never faulted, however exact the others are.
 _LUMA = (9, 0.13, 0.35), (3.5, 0.04, 0.55), (2.2, 0.012, 0.7)
-_CHROMA = (22, 0.45, 1), (7, 0.12, 0.6), (3, 0.03, 0.65)
+_CHROMA = (22, 0.45, 1), (7, 0.12, 0.6), (3, 0.03, 0.7)
 _OUTLIER = 4  # times the share of their allowance that nine in ten cells keep within
 _BUSY = 24  # levels of contrast
 _STRIP = 1024  # rows at a time, which bounds the memory
-_SATURATION_LEEWAY, _PALETTE_LEEWAY = 0.04, 7  # as a share; in levels
+_SATURATION_LEEWAY, _PALETTE_LEEWAY = 0.08, 7  # as a share; in levels
 _TINT = 1.2  # levels
 _ROUNDING = 0.12  # levels that a block's mean may move without any compression
 
