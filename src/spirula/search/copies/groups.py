@@ -109,7 +109,7 @@ def _can_replace(kept: Version, version: Version, edits: Edits) -> bool:
     is_framed = edits.share < _SAME_AREA and is_newer and own.step > max(_COARSER * other.step, _FINE_STEP)
     is_poorer = own.is_grey > other.is_grey or own.has_gaps < other.has_gaps or own.is_deep < other.is_deep
     is_smaller = edits.share > 1 / _SAME_AREA or math.prod(kept.shape) < _SAME_AREA * math.prod(version.shape)
-    return not (is_framed or is_poorer or is_smaller)
+    return not (is_framed or is_poorer or is_smaller or other.peak / edits.gain > _CLIPPED)
 
 
 def listed(group: list[tuple[Version, Edits]]) -> list[Copy]:

@@ -5,13 +5,15 @@ import threading
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
+import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from spirula.aliases import Array
+from spirula.aliases import Array, Progress
 from spirula.errors import SpirulaError
 from spirula.memory import keep_freed_blocks
-from spirula.search.copies import records
+from spirula.search.copies import candidates, records
 from spirula.search.copies.comparison import Edits, compare
 from spirula.search.copies.files import File
 from spirula.search.copies.pictures import Picture, read_picture
@@ -28,14 +30,14 @@ _COMMIT_SECONDS = 1
 
 
 class Judge:
-    def __init__(self, store: Store, files: dict[int, list[File]], threads: int) -> None:
-        self._store, self._files, self._threads = store, files, threads
+    def __init__(self, store: Store, files: dict[int, list[File]], threads: int, progress: Progress) -> None:
+        self._store, self._files, self._threads, self._progress = store, files, threads, progress
         self._verdicts, self.traits = records.verdicts(store), records.traits(store)
         self.unread: set[int] = set()
         self._recent: OrderedDict[int, Picture] = OrderedDict()
         self._lock, self._cached = threading.Lock(), 0
 
-    def knows(self, one: int, other: int) -> bool:
+    def _knows(self, one: int, other: int) -> bool:
         return one == other or _pair(one, other) in self._verdicts
 
     def edits(self, one: int, other: int) -> Edits | None:
@@ -49,19 +51,23 @@ class Judge:
             pair: edits for pair, edits in self._verdicts.items() if edits and pair[0] in files and pair[1] in files
         }
 
-    def compare(self, tasks: list[Task], skip_linked: bool) -> Iterator[int]:
-        """Yields the number done. With `skip_linked`, files that other copies link already are not compared."""
+    def lay_over_unknown(self, ids: Array, prints: Array, rows: list[tuple[int, int]]) -> Array:
+        """Those pairs of rows that have no verdict yet, ready to be compared."""
+        unknown = [(one, other) for one, other in rows if not self._knows(int(ids[one]), int(ids[other]))]
+        return np.array([candidates.lay_over(prints, *each)[0] for each in unknown], candidates.PAIR)
+
+    def compare(self, ids: Array, pairs: Array, skip_linked: bool = False) -> None:
+        """`pairs` hold rows of `ids`. With `skip_linked`, files that other copies link already are not compared."""
+        tasks = [(int(ids[each["whole"]]), int(ids[each["part"]]), int(each["turn"]), each["box"]) for each in pairs]
         if not tasks:
             return
         keep_freed_blocks()
-        families = DisjointSet(self._files if skip_linked else ())
-        for pair in self.copies() if skip_linked else ():
-            families.merge(*pair)
+        families = self._families if skip_linked else None
         begun: set[Pair] = set()
 
         def is_needed(task: Task) -> bool:
             pair = _pair(*task[:2])
-            if pair in begun or self.knows(*pair) or (skip_linked and families.connected(*pair)):
+            if pair in begun or self._knows(*pair) or (families is not None and families.connected(*pair)):
                 return False
             begun.add(pair)
             return True
@@ -77,14 +83,21 @@ class Judge:
                     continue
                 self._verdicts[pair] = outcome
                 fresh.append(pair)
-                if outcome and skip_linked:
+                if outcome and families is not None:
                     families.merge(*pair)
                 if time.monotonic() - committed > _COMMIT_SECONDS:
                     self._commit(fresh)
                     fresh, committed = [], time.monotonic()
-                yield done
+                self._progress("Comparing", done, len(tasks))
         self._commit(fresh)
-        yield len(tasks)
+        self._progress("Comparing", len(tasks), len(tasks))
+
+    @cached_property
+    def _families(self) -> DisjointSet:
+        families = DisjointSet(self._files)
+        for pair in self.copies():
+            families.merge(*pair)
+        return families
 
     def _commit(self, pairs: list[Pair]) -> None:
         seen = [(number, self.traits[number]) for pair in pairs for number in pair]

@@ -1,46 +1,33 @@
-"""One search for duplicates. What earlier ones found is in the index, so only new images are compared."""
+"""The duplicates and the near-twins of an index, as its files are now."""
 
 import itertools
-import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
+from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from spirula.aliases import Array, Progress
-from spirula.errors import SpirulaError
-from spirula.images.display import as_picture
-from spirula.images.raster import open_image
-from spirula.search.copies import candidates, crowds, groups, records
-from spirula.search.copies.comparison import LEAST_SPAN, Edits
+from spirula.aliases import Progress
+from spirula.search.copies import groups, records
+from spirula.search.copies.comparison import Edits
+from spirula.search.copies.discovery import Discovery
 from spirula.search.copies.files import present_files, without_links
-from spirula.search.copies.fingerprints import SOURCE_SIDE, fingerprint
 from spirula.search.copies.groups import Copy, Version
 from spirula.search.copies.judge import Judge
 from spirula.search.copies.pictures import Traits
 from spirula.search.store import Store
-from spirula.threads import in_order, thread_count
-
-log = logging.getLogger(__name__)
-
-_ALIKE, _TIGHT = 0.8, 0.97  # the correlations from which two thumbnails are near-twins, and hardly to be told apart
-_ROUGH_EDGE = 0.008  # of a side, by which thumbnails may misplace an edge
-_COMPARED = 4  # of its likeliest parts, with each whole
-_CROWD = 3  # images
-_BATCH = 256
+from spirula.threads import thread_count
 
 
 class Survey:
     def __init__(self, store: Store, jobs: int | None, progress: Progress | None) -> None:
-        self._store, self._threads, self._progress = store, thread_count(jobs), progress or (lambda *step: None)
-        self._files = present_files(store)
+        threads, progress = thread_count(jobs), progress or (lambda *step: None)
+        self._store, self._files = store, present_files(store)
         records.prepare(store)
-        self._ids = np.intersect1d(np.array(list(self._files), np.int64), self._make_fingerprints())
-        self._judge = Judge(store, self._files, self._threads)
-        self._search()
+        self._judge = Judge(store, self._files, threads, progress)
+        discovery = Discovery(store, self._files, self._judge, threads, progress)
+        discovery.run()
+        self._ids = discovery.ids
 
     def copies(self) -> list[list[Copy]]:
         found = (groups.listed(group) for group in self._groups)
@@ -73,123 +60,14 @@ class Survey:
             traits = self._judge.traits.get(number, Traits())
             return Version(number, without_links(self._files[number]), (height, width), traits)
 
+        def settle(pairs: list[tuple[int, int]]) -> None:
+            self._judge.compare(ids, self._judge.lay_over_unknown(ids, prints, pairs))
+
         def settled(one: int, other: int) -> Edits | None:
-            self._settle(ids, prints, [(rows[one], rows[other])])
+            settle([(rows[one], rows[other])])
             return self._judge.edits(one, other)
 
         ordered = [groups.best_first(list(map(version, family)), links) for family in families]
         # These are nearly all the pairs that `split` asks about, and here they are compared on every thread.
-        self._settle(ids, prints, [(rows[family[0].id], rows[each.id]) for family in ordered for each in family[1:]])
+        settle([(rows[family[0].id], rows[each.id]) for family in ordered for each in family[1:]])
         return [group for family in ordered for group in groups.split(family, settled)]
-
-    def _make_fingerprints(self) -> Array:
-        """Make those that an older index lacks, and return the ids of all that have one."""
-
-        def make(number: int) -> bytes | SpirulaError:
-            try:
-                raster = open_image(self._files[number][0].path)
-                return fingerprint(as_picture(raster, 4 * SOURCE_SIDE).values, raster.level_shapes[0])
-            except SpirulaError as problem:
-                return problem
-
-        missing = sorted(self._files.keys() - set(records.with_fingerprints(self._store).tolist()))
-        outcomes = enumerate(zip(missing, in_order(make, missing, self._threads), strict=True), 1)
-        for batch in itertools.batched(outcomes, _BATCH, strict=False):
-            with self._store.transaction(write=self._store.is_writable):
-                for _, (number, outcome) in batch:
-                    if isinstance(outcome, SpirulaError):
-                        log.warning("skipped %s", outcome)
-                    else:
-                        records.add_fingerprint(self._store, number, outcome)
-            self._progress("Reading", batch[-1][0], len(missing))
-        return records.with_fingerprints(self._store)
-
-    def _search(self) -> None:
-        done, linked = records.searched(self._store), self._link_counts()
-        # An image that has lost a copy is searched anew, since it may have been linked to others only through that one.
-        is_new = np.array([n not in done or linked[n] < done[n] for n in self._ids.tolist()], bool)
-        if not is_new.any():
-            return
-        prints, is_open = records.fingerprints(self._store, self._ids), np.ones(len(self._ids), bool)
-        fresh, sizes = self._ids[is_new], dict[int, int]()
-        while is_new.any():
-            self._compare(self._ids, self._proposals(prints, is_new, is_open), skip_linked=True)
-            # The images of a crowd are each other's nearest. So one stands for each grown crowd in a further round.
-            is_changed, is_new = is_new, np.zeros_like(is_new)
-            for rows in self._crowds():
-                if is_changed[rows].any() and len(rows) > sizes.get(rows[0], 0):
-                    sizes[rows[0]], is_open[rows] = len(rows), False
-                    standing = rows[prints["shape"][rows].prod(axis=1).argmax()]
-                    is_open[standing] = is_new[standing] = True
-        self._sort_crowds(prints, np.isin(self._ids, fresh))
-        # An image that was not there to be compared, or could not be read, has its turn in a later search.
-        linked = self._link_counts()
-        finished = [(number, linked[number]) for number in fresh.tolist() if number not in self._judge.unread]
-        records.keep(self._store, done=finished, undone=done.keys() - self._files.keys())
-
-    def _crowds(self) -> list[Array]:
-        """The rows of each set of images that copies and tight pairs link."""
-        present = set(self._ids.tolist())
-        pairs = filter(present.issuperset, [*self._judge.copies(), *records.near_twins(self._store, only_tight=True)])
-        return [self._ids.searchsorted(each) for each in groups.components(pairs) if len(each) >= _CROWD]
-
-    def _sort_crowds(self, prints: Array, is_fresh: Array) -> None:
-        """Look closer where different pictures are so many that they may have hidden a new image's copies."""
-        leaders = {number: each[0] for each in groups.components(self._judge.copies()) for number in each}
-
-        def read(row: int) -> Array | None:
-            with suppress(SpirulaError):
-                return as_picture(open_image(self._files[self._ids[row]][0].path), 2 * crowds.SIDE).values
-            return None
-
-        for rows in filter(lambda rows: is_fresh[rows].any(), self._crowds()):
-            by_size = rows[prints["shape"][rows].prod(axis=1).argsort(kind="stable")].tolist()
-            largest = {leaders.get(self._ids[row], self._ids[row]): row for row in by_size}  # of each family of copies
-            if len(largest) <= _COMPARED:
-                pairs = list(itertools.combinations(largest.values(), 2))
-            else:
-                pairs = [
-                    each
-                    for each in crowds.likely_pairs(prints, rows, read, self._threads)
-                    if is_fresh[list(each)].any()
-                ]
-            self._settle(self._ids, prints, pairs, skip_linked=True)
-
-    def _settle(self, ids: Array, prints: Array, rows: Iterable[tuple[int, int]], skip_linked: bool = False) -> None:
-        """Compare those pairs of rows that have no verdict yet, and may be copies."""
-        unknown = [(one, other) for one, other in rows if not self._judge.knows(int(ids[one]), int(ids[other]))]
-        pairs = np.array([candidates.lay_over(prints, *each)[0] for each in unknown], candidates.PAIR)
-        self._compare(ids, _nested(pairs) if skip_linked else pairs, skip_linked)
-
-    def _link_counts(self) -> Counter[int]:
-        return Counter(itertools.chain(*self._judge.copies()))
-
-    def _proposals(self, prints: Array, is_new: Array, is_open: Array) -> Array:
-        """The pairs with a new image in them whose pixels are worth comparing. All near-twins are recorded."""
-        new, old, everyone = map(np.flatnonzero, (is_new, is_open & ~is_new, is_open))
-        found = [np.empty(0, candidates.PAIR)]
-        for wholes, parts in ((new, everyone), (old, new)):
-            for pairs in candidates.propose(prints, wholes, parts, self._threads):
-                found.append(pairs[pairs["score"] >= _ALIKE])
-                if len(pairs):
-                    self._progress("Looking for copies", int(wholes.searchsorted(pairs["whole"][-1])) + 1, len(wholes))
-        pairs = np.concatenate(found)
-        twins = np.c_[np.sort(self._ids[np.c_[pairs["whole"], pairs["part"]]]), pairs["score"] >= _TIGHT]
-        records.keep(self._store, twins=twins.tolist())
-        pairs = _nested(pairs)
-        tints = np.linalg.norm(prints["chroma"][pairs["whole"]] - prints["chroma"][pairs["part"]], axis=1)
-        pairs["score"] -= np.minimum(tints, 30) / 1000
-        return candidates.best_of_each(pairs, _COMPARED)
-
-    def _compare(self, ids: Array, pairs: Array, skip_linked: bool = False) -> None:
-        tasks = [(int(ids[each["whole"]]), int(ids[each["part"]]), int(each["turn"]), each["box"]) for each in pairs]
-        for done in self._judge.compare(tasks, skip_linked):
-            self._progress("Comparing", done, len(tasks))
-
-
-def _nested(pairs: Array) -> Array:
-    """Those in which one picture seems to show all of the other, and not much more."""
-    margins, spans = np.c_[pairs["box"][:, :2], 1 - pairs["box"][:, 2:]], pairs["box"][:, 2:] - pairs["box"][:, :2]
-    edge = _ROUGH_EDGE + (1 - pairs["score"]) / 10
-    is_nested = (margins.min(axis=1) > -edge) | (margins.max(axis=1) < edge)
-    return np.asarray(pairs[is_nested & (spans.min(axis=1) > LEAST_SPAN) & (spans.max(axis=1) < 1 / LEAST_SPAN)])
