@@ -2,6 +2,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -167,12 +168,29 @@ def test_the_command_gives_boxes_and_a_page(run, photos, tmp_path):
     assert "made without details" in (run("index", photos, "-i", "a") and run("index", "-i", "a", "--details"))[2]
 
 
-def test_points_are_those_of_a_stored_index(tmp_path):
-    with closing(sqlite3.connect(shutil.copy(STORED / "format-2-details.index", tmp_path))) as database:
-        stored = Points.unpack(database.execute("SELECT data FROM points ORDER BY vector").fetchone()[0])
+def test_a_stored_index_still_finds_pieces_and_its_points_are_those_of_today(tmp_path):
+    shutil.copytree(Path(spirula.demo.__file__).parent / "photos", tmp_path / "photos")
+    with spirula.Index(shutil.copy(STORED / "format-2-details.index", tmp_path)) as index:
+        assert ([hit.box for hit in index.find(PIECE)], index.duplicates()) == ([(140, 90, 268, 218)], [])
+        stored = Points.unpack(execute(index, "SELECT data FROM points ORDER BY vector")[0][0])
     fresh = Points.of(photograph(), stored.shape)
     twin = np.linalg.norm(stored.places[:, np.newaxis, :3] - fresh.places[:, :3], axis=2).argmin(axis=1)
     assert np.bitwise_count(stored.codes ^ fresh.codes[twin]).sum(axis=1).mean() < 2
+
+
+def test_images_without_points_are_indexed_and_searched(tmp_path):
+    images = [np.zeros((8, 8), np.uint8), np.full((90, 90, 3), 200, np.uint8), texture("grain", shape=(9, 4000))]
+    paths = [save(tmp_path / f"{number}.png", image) for number, image in enumerate(images)]
+    with spirula.Index(tmp_path / "index", details=True) as index:
+        assert index.update(tmp_path).described == 3
+        assert [index.search(path, 1)[0].path for path in paths] == paths
+        assert (index.find(PIECE), index.duplicates(), len(index.groups())) == ([], [], 1)
+
+
+def test_a_mask_chooses_the_points_of_a_query(index):
+    halves = [np.dstack([photograph(name)[:300, :200]] * 3) for name in ("gravel", "brick")]
+    masks = [np.repeat([side], 200, axis=1).repeat(300, axis=0) for side in ([True, False], [False, True])]
+    assert [index.search(np.hstack(halves), 1, mask=mask)[0].path.stem for mask in masks] == ["gravel", "brick"]
 
 
 def test_peaks_match_their_twin(random):

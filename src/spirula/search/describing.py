@@ -19,7 +19,7 @@ from spirula.errors import SpirulaError
 from spirula.images.display import as_picture
 from spirula.images.masks import mask_for
 from spirula.images.raster import PageOf, Raster, as_raster
-from spirula.images.sources import image_name, page_count
+from spirula.images.sources import Images, image_name, list_images, page_count
 from spirula.search.copies.fingerprints import SOURCE_SIDE, fingerprint
 from spirula.search.details.points import LONGEST_SIDE, Points
 from spirula.threads import in_order, thread_count
@@ -55,6 +55,11 @@ def describe_files(
     tasks = ((image, list(itertools.islice(outcomes, len(own)))) for image, own in zip(images, pages, strict=True))
     # A GPU gives only the vectors, and leaves the points to be found here.
     return in_order(entry, tasks, 1 if running.get("device", "cpu") == "cpu" else thread_count(running.get("jobs")))
+
+
+def list_examples(images: Images) -> Sequence[ImageSource]:
+    """An array of three axes is one image, or is refused as such: it is never taken for many grey ones."""
+    return [images] if isinstance(images, bytes) or getattr(images, "ndim", 0) == 3 else list_images(images)
 
 
 def describe_query(image: ImageSource, descriptor: Descriptor, mask: Any) -> Array:

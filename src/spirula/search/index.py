@@ -19,13 +19,13 @@ from spirula.errors import OptionError, SpirulaError, StoreError
 from spirula.fitting import fitted
 from spirula.images.arrays import is_path
 from spirula.images.raster import as_raster
-from spirula.images.sources import Images, is_single, list_images, naming
+from spirula.images.sources import Images, is_single, naming
 from spirula.metrics import check_count, check_metric
 from spirula.search import entries, ranking, renewal, roots, shortlist, vectors
 from spirula.search.copies import records
 from spirula.search.copies.groups import Copy
 from spirula.search.copies.survey import Survey
-from spirula.search.describing import describe_query, query_points
+from spirula.search.describing import describe_query, list_examples, query_points
 from spirula.search.details import finding, postings
 from spirula.search.details.finding import Find
 from spirula.search.details.pieces import Piece
@@ -164,7 +164,7 @@ class Index:
         distances are ordered by path.
         """
         self._require_entries()
-        examples, avoided = list_images(image), [] if avoid is None else list_images(avoid)
+        examples, avoided = list_examples(image), [] if avoid is None else list_examples(avoid)
         if not len(examples) or (mask is not None and not (len(examples) == 1 and is_single(mask))):
             raise OptionError("a search takes one or more images, and a mask only with one")
         points = [query_points(each, mask) for each in examples] if self.details and rerank is not False else []

@@ -82,7 +82,8 @@ def refresh(store: Store, progress: Progress | None = None) -> None:
     """File the images that wait, once they are many. A small or outworn last segment is made anew with them."""
     with store.transaction():
         stored = _stored_segments(store)
-        present = np.array([number for (number,) in store.rows("SELECT vector FROM points")], np.int64)
+        query = "SELECT id FROM vectors WHERE digest > x''"  # this reads the small index of digests, and not the table
+        present = np.array([number for (number,) in store.rows(query)], np.int64)
         lasts = [0, *(int(ids[-1]) for ids, _ in stored.values())]
         is_due = sum(size for _, size in _portions(store, lasts[-1])) > UNFILED_BYTES
     kept = len(stored) - bool(stored and is_due and not _is_full(store, list(stored)[-1]))
@@ -94,7 +95,7 @@ def refresh(store: Store, progress: Progress | None = None) -> None:
         store.rows("DELETE FROM postings WHERE id >= ?", kept << KEY_BITS)
     while _file_a_segment(store):
         if progress:
-            done = np.searchsorted(present, store.value("SELECT max(last_vector) FROM segments"), "right")
+            done = np.count_nonzero(present <= store.value("SELECT max(last_vector) FROM segments"))
             progress("Filing details", int(done), len(present))
 
 
