@@ -65,8 +65,10 @@ class Snapshot:
     def sharing_points(self, query: Points, count: int, selection: Selection | None) -> Array:
         """The ids of up to `count` images that seem to share most points with the query."""
         votes = self.lists.votes(query)
-        is_eligible = votes > 0 if selection is None else (votes > 0) & np.isin(self.lists.ids, selection.ids)
-        return np.asarray(self.lists.ids[is_eligible][np.argsort(-votes[is_eligible], kind="stable")[:count]])
+        if selection is not None:
+            votes[~np.isin(self.lists.ids, selection.ids)] = 0
+        best = np.argpartition(-votes, count)[:count] if count < len(votes) else np.arange(len(votes))
+        return np.asarray(self.lists.ids[best[votes[best] > 0]])
 
     def closest(self, query: Array, metric: Metric, wanted: int, selection: Selection | None) -> tuple[Block, Array]:
         """The `wanted` nearest vectors and any that tie with the last, in no order, and their distances."""

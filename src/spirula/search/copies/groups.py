@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spirula.search.copies.comparison import Edits
 from spirula.search.copies.files import File
@@ -41,15 +41,20 @@ class Version(NamedTuple):
     traits: Traits
 
 
-def components(pairs: Iterable[Pair]) -> list[list[int]]:
+def linked(pairs: Iterable[Pair], others: Iterable[int] = ()) -> Any:
+    """SciPy's disjoint sets of all that the pairs link, and of some others. SciPy is slow to import."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    sets = DisjointSet()
-    for pair in pairs:
-        for each in pair:
-            sets.add(each)
-        sets.merge(*pair)
-    return [sorted(each) for each in sets.subsets()]
+    sets = DisjointSet(others)
+    for one, other in pairs:
+        sets.add(one)
+        sets.add(other)
+        sets.merge(one, other)
+    return sets
+
+
+def components(pairs: Iterable[Pair]) -> list[list[int]]:
+    return [sorted(each) for each in linked(pairs).subsets()]
 
 
 def best_first(versions: list[Version], links: Mapping[int, Mapping[int, Edits]]) -> list[Version]:

@@ -6,14 +6,14 @@ import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from spirula.aliases import Array, Progress
 from spirula.errors import SpirulaError
 from spirula.memory import keep_freed_blocks
-from spirula.search.copies import candidates, records
+from spirula.search.copies import candidates, groups, records
 from spirula.search.copies.comparison import Edits, compare
 from spirula.search.copies.files import File
 from spirula.search.copies.pictures import Picture, read_picture
@@ -93,11 +93,8 @@ class Judge:
         self._progress("Comparing", len(tasks), len(tasks))
 
     @cached_property
-    def _families(self) -> DisjointSet:
-        families = DisjointSet(self._files)
-        for pair in self.copies():
-            families.merge(*pair)
-        return families
+    def _families(self) -> Any:
+        return groups.linked(self.copies(), self._files)
 
     def _commit(self, pairs: list[Pair]) -> None:
         seen = [(number, self.traits[number]) for pair in pairs for number in pair]

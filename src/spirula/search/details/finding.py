@@ -19,7 +19,7 @@ from spirula.threads import in_order, thread_count
 
 log = logging.getLogger(__name__)
 
-_PROPOSED = 100  # images whose points are matched, beyond twice those wanted
+_PROPOSED = 60  # images whose points are matched, beyond twice those wanted
 _SLACK = 0.2
 _LEAST_WEIGHT = 0.8
 _STRONG_WEIGHT = 3  # chance seldom reaches this

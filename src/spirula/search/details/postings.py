@@ -7,12 +7,14 @@ those that it needs. The newest images, up to a few thousand, are in no segment 
 import itertools
 import json
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from spirula.aliases import Array, Progress
 from spirula.kernels.postings import IMAGES, KEY_BITS, KEYS, TURNS, cast_votes, file_points
+from spirula.memory import keep_freed_blocks
 from spirula.search.details import storage
 from spirula.search.details.points import Points, stored_rows
 from spirula.search.store import Store
@@ -49,6 +51,7 @@ class Lists:
 
     def votes(self, query: Points) -> Array:
         """For each of `ids`, the weight of the query's points that it may share at one turn."""
+        keep_freed_blocks()
         keys = _probes(query, int(np.clip(_READ_POSTINGS * KEYS / (self._count * len(query.codes) + 1), *_PROBES)))
         wanted, spans = np.unique(keys), np.zeros((len(keys), len(self._firsts), keys.shape[1], 2), np.int64)
         pieces: list[bytes] = []
@@ -61,7 +64,8 @@ class Lists:
             filled += int(lengths.sum())
         votes, postings = np.zeros((len(self.ids), TURNS), np.float32), np.frombuffer(b"".join(pieces), _POSTING)
         cast_votes(query.codes[:, 0].copy(), query.angle_bytes, spans, self._firsts, postings, votes)
-        return np.asarray((votes + np.roll(votes, 1, axis=1)).max(axis=1))  # a turn may fall between two columns
+        # A turn may fall between two columns.
+        return reduce(np.maximum, (votes[:, turn - 1] + votes[:, turn] for turn in range(TURNS)))
 
     def _read(self, keys: Array) -> Iterator[list[bytes]]:
         """The lists of `keys` in each segment."""
