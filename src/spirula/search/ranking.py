@@ -16,7 +16,7 @@ from spirula.search.snapshot import Selection, Snapshot
 _BY_VOTES, _BY_VECTORS = 40, 20  # images whose points are checked against each example's
 _READ = 64  # vectors, for re-ranking in a large index
 _SLACK = 0.3
-_CHANCE = 1.5  # times the usual weight of a check, up to which it is no evidence
+_CHANCE = 1.9  # times the usual weight of a check, up to which it is no evidence
 _LEAST_USUAL = 0.7  # for 600 points, as most pairs of photographs give; a few checks cannot tell what is usual
 _EVIDENCE_POWER = 6  # an image's place is divided by its evidence to this power
 _LEAD = 2  # is added to a place, so that the first ones do not outweigh all else
