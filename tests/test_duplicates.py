@@ -182,6 +182,13 @@ def test_many_copies_make_one_group_with_the_largest_first(groups, photos):
     assert (len(group), group[0][:3], group[-1][:3]) == (30, "200", "100")
 
 
+def test_a_strip_thinner_than_a_block_of_jpeg_has_copies_too(photos, tmp_path):
+    paths = [save(photos / name, photograph()[100:105], quality=90) for name in ("a.png", "b.jpg")]
+    with spirula.Index(tmp_path / "index", "lbp") as index:
+        index.update(photos)
+        assert index.duplicates() == [paths]
+
+
 def test_a_png_of_a_jpeg_is_no_better_than_it(groups, photos):
     original = save(photos / "z.jpg", photograph(), quality=90)
     save(photos / "a.png", np.rot90(spirula.read_image(original)))

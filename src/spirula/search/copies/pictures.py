@@ -76,7 +76,7 @@ def values_digest(raster: Raster) -> bytes:
 def block_means(plane: Array) -> Array:
     rows, columns = plane.shape[0] // BLOCK, plane.shape[1] // BLOCK
     whole = plane[: rows * BLOCK, : columns * BLOCK].astype(np.float32, copy=False)
-    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA) if whole.size else whole
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA) if whole.size else whole[:0, :0]
 
 
 def _is_grey(rgb: Array) -> bool:

@@ -49,7 +49,7 @@ class Piece:
         zoom = 2 if side <= _ENLARGED_SIDE else min(1, _LONGEST_SIDE / side)
         found = [Points.of(each, self.shape, zoom, _POINTS) for each in grounds]
         self.points = Points(self.shape, *(np.concatenate([each[k] for each in found]) for k in (1, 2, 3)))
-        if len(self.points.codes) < 2:
+        if len(self.points.codes) < 2 or not self._parts:
             raise ImageError("the piece is too plain to be found; cut one with more detail")
 
     def locate(self, raster: Raster, match: Consensus) -> Sighting | None:
