@@ -7,7 +7,7 @@ its folders, or without them.
 import os
 import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -53,6 +53,18 @@ def locate(store: Store) -> dict[int, str]:
             alongside = before if near < _evidence(store, folder, before) else alongside
         places[folder] = alongside
     return places
+
+
+def path_maker(store: Store, places: dict[int, str]) -> Callable[[int, bytes], str]:
+    """A function from a stored folder and path to the file's whole path. `places` are those of `locate`."""
+    tops = {folder: os.path.join(root, "") for folder, root in places.items()}
+
+    def whole_path(folder: int, path: bytes) -> str:
+        if folder not in tops or not isinstance(path, bytes):
+            raise store.damaged("a path has changed")
+        return tops[folder] + decode(path)
+
+    return whole_path
 
 
 def resolve(store: Store, folder: FilePath) -> str:

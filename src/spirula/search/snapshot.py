@@ -109,11 +109,9 @@ class Snapshot:
         """The sorted paths of the files that have each vector."""
         found: dict[int, list[str]] = {number: [] for number in ids.tolist()}
         query = "SELECT vector, folder, path FROM images WHERE vector IN (SELECT value FROM json_each(?))"
-        tops = {folder: os.path.join(root, "") for folder, root in self.folders.items()}
+        whole_path = roots.path_maker(self.store, self.folders)
         for number, folder, path in self.store.rows(query, json.dumps(list(found))):
-            if folder not in tops or not isinstance(path, bytes):
-                raise self.store.damaged("a path has changed")
-            found[number].append(tops[folder] + roots.decode(path))
+            found[number].append(whole_path(folder, path))
         prefixes = "" if selection is None else selection.prefixes
         return [sorted(path for path in paths if path.startswith(prefixes)) for paths in found.values()]
 

@@ -13,6 +13,7 @@ _STORED = np.dtype("<f4")
 _BLOCK_VALUES = 1 << 20
 # An update keeps the vectors of vanished files until it ends, in case they turn up under other names.
 _IN_USE = "SELECT id, checksum, data FROM vectors WHERE EXISTS (SELECT 1 FROM images WHERE vector = vectors.id)"
+_ALL_IDS = "SELECT id FROM vectors WHERE digest > x''"  # this reads the small index of digests, and not the table
 
 
 class Block(NamedTuple):
@@ -25,6 +26,10 @@ def vector_size(store: Store) -> int:
     return int(store.value("SELECT length(data) FROM vectors LIMIT 1") or 0) // _STORED.itemsize
 
 
+def all_ids(store: Store) -> Array:
+    return np.array(store.rows(_ALL_IDS), np.int64).ravel()
+
+
 def ids_in_use(store: Store) -> Array:
     with store.transaction() as database:
         found = database.execute("SELECT DISTINCT vector FROM images ORDER BY vector")
@@ -33,7 +38,7 @@ def ids_in_use(store: Store) -> Array:
 
 def blocks(store: Store, after: int = 0) -> Iterator[Block]:
     """The vectors in use whose ids follow `after`, a few megabytes at a time."""
-    count = _BLOCK_VALUES // max(vector_size(store), 1) + 1
+    count = _rows_a_block(store)
     while rows := store.rows(f"{_IN_USE} AND id > ? ORDER BY id LIMIT ?", after, count):
         yield _unpack(store, rows)
         after = rows[-1][0]
@@ -46,7 +51,7 @@ def by_id(store: Store, ids: Array) -> Block:
 
 
 def blocks_by_id(store: Store, ids: Array) -> Iterator[Block]:
-    count = _BLOCK_VALUES // max(vector_size(store), 1) + 1
+    count = _rows_a_block(store)
     return (by_id(store, ids[first : first + count]) for first in range(0, len(ids), count))
 
 
@@ -63,7 +68,7 @@ def retire(store: Store, digest: bytes) -> None:
 
 def damaged_ids(store: Store) -> list[int]:
     damaged: list[int] = []
-    count, after = _BLOCK_VALUES // max(vector_size(store), 1) + 1, 0
+    count, after = _rows_a_block(store), 0
     while rows := store.rows("SELECT id, checksum, data FROM vectors WHERE id > ? ORDER BY id LIMIT ?", after, count):
         if _checked(rows) is None:
             damaged += [row[0] for row in rows if _checked([row]) is None]
@@ -82,10 +87,11 @@ def add(store: Store, digest: bytes, vector: Array) -> int:
 
 
 def drop_unused(store: Store) -> None:
-    # The first SELECT reads the small index of digests, and not the table.
-    store.rows(
-        "DELETE FROM vectors WHERE id IN (SELECT id FROM vectors WHERE digest > x'' EXCEPT SELECT vector FROM images)"
-    )
+    store.rows(f"DELETE FROM vectors WHERE id IN ({_ALL_IDS} EXCEPT SELECT vector FROM images)")
+
+
+def _rows_a_block(store: Store) -> int:
+    return _BLOCK_VALUES // max(vector_size(store), 1) + 1
 
 
 def _unpack(store: Store, rows: list[Any]) -> Block:

@@ -16,6 +16,7 @@ from spirula.kernels.alignment import align_boxes
 from spirula.metrics import nearest
 from spirula.search.copies.fingerprints import SIDE, thumbnails, turned
 from spirula.search.shortlist import faiss_would_clash
+from spirula.search.shortlist_arrays import new_lists
 from spirula.threads import in_order
 
 # `box` is the part's place in the whole, as shares of its sides, once the part has had its `turn`.
@@ -84,10 +85,8 @@ def _searcher(prints: Array, parts: Array, queries: int, threads: int) -> Callab
     """A function that gives the distances and rows of some windows' nearest turns."""
     if min(queries, TURNS * len(parts)) <= _EXACT_ROWS or faiss_would_clash():
         return partial(_search_exactly, prints, parts, threads)
-    import faiss
-
     centres = 2 * math.isqrt(TURNS * len(parts))
-    lists = faiss.index_factory(_FREQUENCIES**2, f"IVF{centres},SQ8")
+    lists = new_lists(_FREQUENCIES**2, centres)
     lists.nprobe, lists.cp.niter, lists.cp.min_points_per_centroid = _VISITED_LISTS, 5, 1
     sample = np.random.default_rng(0).permutation(parts)[: 4 * centres]
     lists.train(_as_parts(prints[sample]).reshape(-1, _FREQUENCIES**2))

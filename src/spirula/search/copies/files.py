@@ -22,14 +22,12 @@ class File(NamedTuple):
 def present_files(store: Store) -> dict[int, list[File]]:
     """For each vector, the files that still hold the bytes from which it was made."""
     with store.transaction():
-        tops = {folder: os.path.join(root, "") for folder, root in roots.locate(store).items()}
+        whole_path = roots.path_maker(store, roots.locate(store))
         rows = store.rows("SELECT vector, folder, path, stamp FROM images")
     found: dict[int, list[File]] = {}
     stale = []
     for number, folder, name, stamp in rows:
-        if folder not in tops or not isinstance(name, bytes):
-            raise store.damaged("a path has changed")
-        path = tops[folder] + roots.decode(name)
+        path = whole_path(folder, name)
         try:
             status = os.lstat(path)
         except OSError:

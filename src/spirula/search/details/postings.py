@@ -15,6 +15,7 @@ import numpy as np
 from spirula.aliases import Array, Progress
 from spirula.kernels.postings import IMAGES, KEY_BITS, KEYS, TURNS, cast_votes, file_points
 from spirula.memory import keep_freed_blocks
+from spirula.search import vectors
 from spirula.search.details import storage
 from spirula.search.details.points import Points, stored_rows
 from spirula.search.store import Store
@@ -86,8 +87,7 @@ def refresh(store: Store, progress: Progress | None = None) -> None:
     """File the images that wait, once they are many. A small or outworn last segment is made anew with them."""
     with store.transaction():
         stored = _stored_segments(store)
-        query = "SELECT id FROM vectors WHERE digest > x''"  # this reads the small index of digests, and not the table
-        present = np.array([number for (number,) in store.rows(query)], np.int64)
+        present = vectors.all_ids(store)
         lasts = [0, *(int(ids[-1]) for ids, _ in stored.values())]
         is_due = sum(size for _, size in _portions(store, lasts[-1])) > UNFILED_BYTES
     kept = len(stored) - bool(stored and is_due and not _is_full(store, list(stored)[-1]))
