@@ -80,12 +80,7 @@ class Snapshot:
             found = np.concatenate([distances, found])
             near = (found <= np.partition(found, min(wanted, len(found)) - 1)[:wanted].max()) & (found < np.inf)
             old, new = near[: len(distances)], near[len(distances) :]
-            added = Block(block.ids[new], block.matrix[new])
-            kept = (
-                Block(*map(np.concatenate, zip((kept.ids[old], kept.matrix[old]), added, strict=True)))
-                if old.any()
-                else added
-            )
+            kept = Block(*(np.concatenate([mine[old], theirs[new]]) for mine, theirs in zip(kept, block, strict=True)))
             distances = found[near]
         return kept, distances
 

@@ -45,7 +45,9 @@ class Discovery:
             except SpirulaError as problem:
                 return problem
 
-        missing = sorted(self._files.keys() - set(records.with_fingerprints(self._store).tolist()))
+        stored = records.with_fingerprints(self._store)
+        if not (missing := sorted(self._files.keys() - set(stored.tolist()))):
+            return stored
         outcomes = enumerate(zip(missing, in_order(make, missing, self._threads), strict=True), 1)
         for batch in itertools.batched(outcomes, _BATCH, strict=False):
             with self._store.transaction(write=self._store.is_writable):

@@ -38,10 +38,10 @@ class Judge:
         self._lock, self._cached = threading.Lock(), 0
 
     def _knows(self, one: int, other: int) -> bool:
-        return one == other or _pair(one, other) in self._verdicts
+        return _pair(one, other) in self._verdicts
 
     def edits(self, one: int, other: int) -> Edits | None:
-        found = Edits() if one == other else self._verdicts.get(_pair(one, other))
+        found = self._verdicts.get(_pair(one, other))
         return found and (found if one < other else found.reversed())
 
     def copies(self) -> dict[Pair, Edits]:

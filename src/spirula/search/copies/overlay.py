@@ -102,8 +102,9 @@ def _likeliest(smooth: Cut, fine: Array, coarse: Array) -> Cut:
     def misfit(aliasing: int) -> float:
         return cv2.norm(cv2.resize(grey, smooth.size, interpolation=aliasing), target, cv2.NORM_L2SQR)
 
-    best = min((cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT), key=misfit)
-    return smooth._replace(aliasing=best) if misfit(best) < misfit(cv2.INTER_AREA) / 2 else smooth
+    ways = cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT
+    least, best = min(((misfit(each), each) for each in ways), key=lambda fit: fit[0])
+    return smooth._replace(aliasing=best) if least < misfit(cv2.INTER_AREA) / 2 else smooth
 
 
 def _snapped(box: Array, whole: tuple[int, ...], part: tuple[int, ...]) -> Array:
