@@ -2,8 +2,6 @@
 
 import io
 import os
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, NamedTuple
@@ -12,6 +10,7 @@ import numpy as np
 
 from spirula.aliases import Array, Box
 from spirula.errors import ImageError
+from spirula.recent import Recent
 
 MAX_PIXELS = 250_000_000
 MAX_VALUES = 4 * MAX_PIXELS
@@ -92,29 +91,13 @@ def camera_raw() -> ImageError:
     return ImageError("it is a camera raw file, which Spirula cannot read; export it as TIFF or JPEG")
 
 
-class RecentPieces:
-    """Decoded strips and frames, which the next region or page is likely to need again. Threads may share it."""
+class RecentPieces(Recent[Array]):
+    """Decoded strips and frames, which the next region or page is likely to need again."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity, self._bytes = capacity, 0
-        self._pieces: OrderedDict[Hashable, Array] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> Array | None:
-        with self._lock:
-            if key in self._pieces:
-                self._pieces.move_to_end(key)
-            return self._pieces.get(key)
-
-    def put(self, key: Hashable, piece: Array) -> None:
+    def put(self, key: Hashable, value: Array) -> None:
         """The piece becomes read-only, so whoever hands it to a user must copy it."""
-        piece.flags.writeable = False
-        with self._lock:
-            if key not in self._pieces:
-                self._pieces[key] = piece
-                self._bytes += piece.nbytes
-            while self._bytes > self._capacity and len(self._pieces) > 1:
-                self._bytes -= self._pieces.popitem(last=False)[1].nbytes
+        value.flags.writeable = False
+        super().put(key, value)
 
 
-recent_pieces = RecentPieces(128 << 20)
+recent_pieces = RecentPieces(128 << 20, lambda piece: piece.nbytes)

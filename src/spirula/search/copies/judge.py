@@ -1,9 +1,8 @@
 """Compare the pixels of pairs of files, on threads, and keep each verdict in the index."""
 
 import logging
-import threading
 import time
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from spirula.aliases import Array, Progress
 from spirula.errors import SpirulaError
 from spirula.memory import keep_freed_blocks
+from spirula.recent import Recent
 from spirula.search.copies import candidates, groups, records
 from spirula.search.copies.comparison import Edits, compare
 from spirula.search.copies.files import File
@@ -34,8 +34,7 @@ class Judge:
         self._store, self._files, self._threads, self._progress = store, files, threads, progress
         self._verdicts, self.traits = records.verdicts(store), records.traits(store)
         self.unread: set[int] = set()
-        self._recent: OrderedDict[int, Picture] = OrderedDict()
-        self._lock, self._cached = threading.Lock(), 0
+        self._recent = Recent(_CACHED_BYTES, _size)
 
     def _knows(self, one: int, other: int) -> bool:
         return _pair(one, other) in self._verdicts
@@ -109,17 +108,10 @@ class Judge:
         return done, _pair(whole, part), found and (found if whole < part else found.reversed())
 
     def _picture(self, number: int) -> Picture:
-        with self._lock:
-            if number in self._recent:
-                self._recent.move_to_end(number)
-                return self._recent[number]
-        picture = read_picture(self._files[number][0].path)
-        with self._lock:
+        if (picture := self._recent.get(number)) is None:
+            picture = read_picture(self._files[number][0].path)
             self.traits[number] = picture.traits
-            if number not in self._recent:
-                self._recent[number], self._cached = picture, self._cached + _size(picture)
-            while self._cached > _CACHED_BYTES:
-                self._cached -= _size(self._recent.popitem(last=False)[1])
+            self._recent.put(number, picture)
         return picture
 
 
