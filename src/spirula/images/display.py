@@ -1,4 +1,4 @@
-"""Any image as a plain picture, as a person would see it."""
+"""Any image as a plain picture, as a person would see it. An index's stored points depend on `as_picture`."""
 
 import cv2
 import numpy as np
