@@ -1,8 +1,11 @@
 """These run on a GPU if there is one, and otherwise under Numba's simulator, which is slow: hence the tiny images."""
 
 import sys
+import threading
 import time
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -30,6 +33,36 @@ def patient_simulator(monkeypatch):
 
         is_alive = BlockThread.is_alive
         monkeypatch.setattr(BlockThread, "is_alive", lambda thread: time.sleep(1e-5) or is_alive(thread))
+
+
+@pytest.fixture(autouse=True)
+def steady_simulator(monkeypatch):
+    """Each simulated thread swaps a module's `cuda` for a fake and back, under the feet of the others.
+
+    Here the first one in swaps it, and only the last one out puts it back.
+    """
+    if not config.ENABLE_CUDASIM:
+        return
+    from numba.cuda.simulator import kernel
+
+    swap, lock, users, undo = kernel.swapped_cuda_module, threading.Lock(), Counter(), defaultdict(ExitStack)
+
+    @contextmanager
+    def shared_swap(function, fake):
+        module = id(function.__globals__)
+        with lock:
+            if not users[module]:
+                undo[module].enter_context(swap(function, fake))
+            users[module] += 1
+        try:
+            yield
+        finally:
+            with lock:
+                users[module] -= 1
+                if not users[module]:
+                    undo[module].close()
+
+    monkeypatch.setattr(kernel, "swapped_cuda_module", shared_swap)
 
 
 def pictures(random, count=2, channels=()):
