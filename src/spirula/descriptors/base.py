@@ -9,6 +9,7 @@ import numpy as np
 
 from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.descriptors.intake import Intake
+from spirula.descriptors.naming import numbered
 from spirula.descriptors.preparation import prepare
 from spirula.descriptors.windows import Window
 from spirula.errors import ImageError, OptionError, TooSmallError
@@ -64,6 +65,11 @@ class Descriptor(Configurable, ABC):
     @abstractmethod
     def size(self) -> int:
         """The length of the vector."""
+
+    @property
+    def feature_names(self) -> list[str]:
+        """A unique name for each value, of lower-case letters, digits and underscores. By default, f0, f1…"""
+        return numbered("f", self.size)
 
     @abstractmethod
     def compute(self, image: Array, mask: Array | None) -> Array:

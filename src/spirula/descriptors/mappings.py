@@ -14,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.descriptors.naming import binary, numbered, product
 from spirula.kernels import patterns
 
 MappingName = Literal["none", "u2", "riu2", "ri"]
@@ -30,6 +31,24 @@ def bin_count(mapping: MappingName, points: int) -> int:
     if mapping == "ri":  # Burnside's lemma
         return sum(1 << math.gcd(shift, points) for shift in range(points)) // points
     return {"none": 1 << points, "u2": points * (points - 1) + 3, "riu2": points + 2}[mapping]
+
+
+def bin_names(mapping: MappingName, points: int) -> list[str]:
+    """
+    >>> bin_names("riu2", 2), bin_names("ri", 2)
+    (['ones0', 'ones1', 'ones2', 'nonuniform'], ['code00', 'code01', 'code11'])
+    """
+    if mapping == "riu2":
+        return [*numbered("ones", points + 1), "nonuniform"]
+    if mapping == "u2":
+        return [*binary(uniform_codes(points).tolist(), points), "nonuniform"]
+    return binary(_smallest_codes(points).tolist() if mapping == "ri" else range(1 << points), points)
+
+
+def completed_names(points: int) -> list[str]:
+    """The joint bins of a completed LBP: the centre's bit, then the ``riu2`` bins of the magnitudes and the signs."""
+    ones = bin_names("riu2", points)
+    return product(("dark", "bright"), "mag", ones, "sign", ones)
 
 
 def to_bins(codes: Array, mapping: MappingName, points: int) -> Array:
@@ -92,11 +111,15 @@ def _rank_of_run(points: int) -> Array:
 
 @cache
 def _rank_of_rotation(points: int) -> Array:
-    codes = _every_code(points)
-    smallest = np.flatnonzero(smallest_rotation(codes, points) == codes)
-    ranks = np.zeros(len(codes), np.min_scalar_type(len(smallest)))
+    smallest = _smallest_codes(points)
+    ranks = np.zeros(1 << points, np.min_scalar_type(len(smallest)))
     ranks[smallest] = np.arange(len(smallest))
     return ranks
+
+
+def _smallest_codes(points: int) -> Array:
+    codes = _every_code(points)
+    return np.flatnonzero(smallest_rotation(codes, points) == codes)
 
 
 def _every_code(points: int) -> Array:

@@ -17,6 +17,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.descriptors import photo_names
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.dbc import Dbc
 from spirula.descriptors.histograms import cell_edges
@@ -64,6 +65,10 @@ class Photo(Descriptor):
     @property
     def size(self) -> int:
         return sum(length for length, _ in _BLOCKS.values())
+
+    @property
+    def feature_names(self) -> list[str]:
+        return photo_names.feature_names()
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         image, mask = cut_out(image, mask)

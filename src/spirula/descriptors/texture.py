@@ -33,7 +33,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.descriptors import texture_bands, texture_color
+from spirula.descriptors import texture_bands, texture_color, texture_names
 from spirula.descriptors import texture_codes as codes
 from spirula.descriptors import texture_moments as moments
 from spirula.descriptors.base import Choice, Descriptor
@@ -93,6 +93,10 @@ class Texture(Descriptor):
     @property
     def size(self) -> int:
         return int(list(self._layout.values())[-1].stop)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return texture_names.feature_names(self._layout, self.keep_scale, self.bands)
 
     @cached_property
     def parts(self) -> dict[str, slice]:

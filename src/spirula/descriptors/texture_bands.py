@@ -17,7 +17,7 @@ from spirula.kernels import texture as bins
 from spirula.kernels.counting import count_codes
 
 _MOST_GROUPS = 32
-_SPECTRUM_BINS = 32
+SPECTRUM_BINS = 32
 _SPECTRUM_NORM = 0.3  # beside about 1 for the patterns
 _PATTERN_VALUES = len(codes.RINGS) * (200 + bins.ENERGY_BINS)
 
@@ -30,7 +30,7 @@ def names(bands: int) -> list[str]:
 def part_sizes(bands: int, scales: int) -> dict[str, int]:
     if bands < 2:
         return {}
-    return {"spectrum": len(names(bands)) * _SPECTRUM_BINS} | dict.fromkeys(names(bands), scales * _PATTERN_VALUES)
+    return {"spectrum": len(names(bands)) * SPECTRUM_BINS} | dict.fromkeys(names(bands), scales * _PATTERN_VALUES)
 
 
 def planes(image: Array) -> list[Array]:
@@ -56,12 +56,12 @@ def count_spectrum(bands: list[Array], mask: Array | None, cells: Cells, area: f
     mean = levels.mean(axis=0)
     floor = texture_color.DARK * np.abs(mean if covered is None else mean[covered]).mean() + 1e-20
     ratios = (levels - mean) / (np.abs(levels) + np.abs(mean) + floor)
-    places = ((ratios + 0.8) * (_SPECTRUM_BINS / 1.6)).clip(0, _SPECTRUM_BINS - 1).astype(np.uint8)
+    places = ((ratios + 0.8) * (SPECTRUM_BINS / 1.6)).clip(0, SPECTRUM_BINS - 1).astype(np.uint8)
     count_codes(places, covered, 0, *cells.edges(shape, rows, 0, shape[1]), counts := cells.zeros(len(bands)))
-    return counts[..., :_SPECTRUM_BINS].transpose(1, 2, 0, 3)
+    return counts[..., :SPECTRUM_BINS].transpose(1, 2, 0, 3)
 
 
 def spectrum(counts: Array) -> Array:
     shares = counts.astype(np.float32) / np.maximum(counts.sum(axis=(-2, -1), keepdims=True), 1).astype(np.float32)
-    smooth = shares @ codes.smoothing(_SPECTRUM_BINS)
+    smooth = shares @ codes.smoothing(SPECTRUM_BINS)
     return np.asarray(np.sqrt(smooth).reshape(*counts.shape[:-2], -1) * np.float32(_SPECTRUM_NORM))
