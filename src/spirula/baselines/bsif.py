@@ -21,6 +21,7 @@ from spirula.baselines import rings
 from spirula.baselines.learning import Learner
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
+from spirula.descriptors.naming import binary
 from spirula.errors import OptionError
 from spirula.images.regions import float_grey
 
@@ -42,6 +43,10 @@ class Bsif(Learner, Histograms):
     @property
     def size(self) -> int:
         return 1 << self.bits
+
+    @property
+    def feature_names(self) -> list[str]:
+        return binary(range(self.size), self.bits)
 
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
         from sklearn.decomposition import FastICA

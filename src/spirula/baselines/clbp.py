@@ -15,7 +15,8 @@ from spirula.aliases import Array
 from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
-from spirula.descriptors.mappings import ones_if_uniform
+from spirula.descriptors.mappings import completed_names, ones_if_uniform
+from spirula.descriptors.naming import product
 from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 
@@ -33,6 +34,12 @@ class Clbp(Histograms):
     @property
     def size(self) -> int:
         return sum(2 * (8 * radius + 2) ** 2 for radius in range(1, self.scales + 1))
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [
+            name for radius in range(1, self.scales + 1) for name in product(f"r{radius}", completed_names(8 * radius))
+        ]
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         self.require_size(image, 2 * self.scales + 1, 2 * self.scales + 1)

@@ -17,6 +17,7 @@ import numpy as np
 
 from spirula.aliases import Array, Metric
 from spirula.descriptors.base import Descriptor
+from spirula.descriptors.naming import numbered, product
 from spirula.images.eight_bit import rgb_bytes
 
 _CLUSTERS = 128
@@ -35,6 +36,10 @@ class ColorEmd(Descriptor):
     @property
     def size(self) -> int:
         return 4 * _CLUSTERS
+
+    @property
+    def feature_names(self) -> list[str]:
+        return product(numbered("cluster", _CLUSTERS), ("share", "l", "a", "b"))
 
     @property
     def metric(self) -> Metric:

@@ -11,6 +11,7 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
+from spirula.descriptors.naming import RGB, numbered, product
 from spirula.images.eight_bit import rgb_bytes
 
 
@@ -27,6 +28,10 @@ class ColorHistogram(Descriptor):
     @property
     def size(self) -> int:
         return self.bins**3
+
+    @property
+    def feature_names(self) -> list[str]:
+        return product(*(numbered(channel, self.bins) for channel in RGB))
 
     @property
     def metric(self) -> str:

@@ -31,6 +31,7 @@ from PIL import Image
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.histograms import cell_edges
+from spirula.descriptors.naming import numbered, product
 from spirula.descriptors.windows import Window
 from spirula.errors import OptionError, missing_extra
 from spirula.images.eight_bit import isolated, rgb_bytes
@@ -68,6 +69,13 @@ class Dinov2(Descriptor):
     @property
     def size(self) -> int:
         return self._width * (1 + self._has_patches * len(_MEAN_WEIGHTS + _SPREAD_WEIGHTS))
+
+    @property
+    def feature_names(self) -> list[str]:
+        values = numbered("dim", self._width)
+        means = numbered("mean_depth", len(_MEAN_WEIGHTS), first=1)
+        spreads = numbered("spread_depth", len(_SPREAD_WEIGHTS), first=1)
+        return product("scene", values) + (product("patches", means + spreads, values) if self._has_patches else [])
 
     @property
     def parts(self) -> dict[str, slice]:

@@ -18,6 +18,7 @@ from spirula.baselines import rings
 from spirula.baselines.learning import Learner
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
+from spirula.descriptors.naming import binary, numbered
 from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 from spirula.kernels.differences import dominant_codes
@@ -41,6 +42,11 @@ class Drlbp(Learner, Histograms):
     def size(self) -> int:
         """Before fitting, the most that it can be."""
         return len(self.arrays["codes"]) if self.arrays else self.count or 1 << self.points
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Before fitting, the codes are known only by their ranks."""
+        return binary(self.arrays["codes"].tolist(), self.points) if self.arrays else numbered("rank", self.size)
 
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
         totals = self.collect(images, lambda image: self._counts(image, None)).sum(axis=0, dtype=np.int64)

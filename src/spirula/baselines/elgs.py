@@ -16,6 +16,7 @@ from spirula.aliases import Array
 from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
+from spirula.descriptors.naming import binary, product
 from spirula.images.arrays import to_grey
 
 _WALKS = [[(0, 0), (0, side), (-1, 2 * side), (1, 2 * side), (0, side)] for side in (-1, 1)]
@@ -30,6 +31,10 @@ class Elgs(Histograms):
     @property
     def size(self) -> int:
         return 512 if self.separate else 256
+
+    @property
+    def feature_names(self) -> list[str]:
+        return product(("horizontal", "vertical") if self.separate else ["both"], binary(range(256), 8))
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         counts = rings.count(to_grey(image), mask, 2, (2, 256), _codes, self)

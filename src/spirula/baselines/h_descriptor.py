@@ -15,7 +15,9 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.dbc_haar_hog import band_hogs, halve
+from spirula.descriptors.haar import BAND_NAMES
 from spirula.descriptors.hog import Hog
+from spirula.descriptors.naming import RGB, product
 from spirula.descriptors.topology import coder_for
 from spirula.images.arrays import to_planes
 from spirula.images.eight_bit import rgb_bytes
@@ -33,6 +35,11 @@ class HDescriptor(Descriptor):
     @property
     def size(self) -> int:
         return 4 * 3 * 4 * _HOG.size
+
+    @property
+    def feature_names(self) -> list[str]:
+        maps = "pixels", "lbp_row_col", "lbp_row_channel", "lbp_col_channel"
+        return product(maps, RGB, BAND_NAMES, _HOG.feature_names)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         self.require_size(image, 2 * _HOG.smallest_side, 2 * _HOG.smallest_side)

@@ -18,6 +18,7 @@ import numpy as np
 from spirula.aliases import Array, ImageSource, Label
 from spirula.baselines.h_descriptor import HDescriptor
 from spirula.baselines.learning import Learner
+from spirula.descriptors.naming import numbered, product
 from spirula.images.eight_bit import rgb_bytes
 
 _LUMA = (0.299, 0.587, 0.114)
@@ -29,7 +30,7 @@ _LINEAR_SPACES = np.array(
         [(1, 1, 1), (1, 0, -1), (-1, 2, -1)],  # I1I2I3
     ]
 )
-_SPACES = 7
+_SPACES = ("rgb", "hsv", "yiq", "ycbcr", "orgb", "i1i2i3", "dcs")
 _PIXELS = 100_000
 _H = HDescriptor()
 
@@ -47,7 +48,11 @@ class HFusion(Learner):
 
     @property
     def size(self) -> int:
-        return _SPACES * self.components
+        return len(_SPACES) * self.components
+
+    @property
+    def feature_names(self) -> list[str]:
+        return product(_SPACES, numbered("pc", self.components))
 
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
         from sklearn.decomposition import PCA
@@ -66,7 +71,7 @@ class HFusion(Learner):
         centred = _descriptors(image, mask, self.learnt("spaces")) - self.learnt("means")
         reduced = (self.learnt("axes") @ centred[..., np.newaxis])[..., 0]
         reduced -= reduced.mean(axis=1, keepdims=True)
-        vector = np.zeros((_SPACES, self.components), np.float32)
+        vector = np.zeros((len(_SPACES), self.components), np.float32)
         vector[: len(reduced), : reduced.shape[1]] = reduced / np.maximum(reduced.std(axis=1, keepdims=True), 1e-12)
         return vector.reshape(1, -1)
 

@@ -21,6 +21,7 @@ from spirula.aliases import Array, ImageSource, Label
 from spirula.baselines.learning import Learner
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
+from spirula.descriptors.naming import measured, product
 from spirula.images.regions import float_grey, middle_of
 
 _SIGMAS = (1, 2**0.5, 2, 2**1.5)
@@ -36,6 +37,12 @@ class Lep(Learner, Histograms):
     @property
     def size(self) -> int:
         return len(_SIGMAS) * _CLASSES
+
+    @property
+    def feature_names(self) -> list[str]:
+        smallest = np.unique(rotation_classes(), return_index=True)[1]
+        codes = ["code" + np.base_repr(number, _LEVELS).zfill(_DIRECTIONS) for number in smallest.tolist()]
+        return product(measured("sigma", _SIGMAS), codes)
 
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
         def pixels(image: Array) -> Array:

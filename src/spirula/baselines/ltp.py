@@ -15,7 +15,8 @@ from spirula.aliases import Array
 from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
-from spirula.descriptors.mappings import MappingName, bin_count, to_bins
+from spirula.descriptors.mappings import MappingName, bin_count, bin_names, to_bins
+from spirula.descriptors.naming import product
 from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 
@@ -37,6 +38,10 @@ class Ltp(Histograms):
     @property
     def size(self) -> int:
         return 2 * bin_count(self.mapping, self.points)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return product(("upper", "lower"), bin_names(self.mapping, self.points))
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         coder = circle_coder(self.points, self.radius)

@@ -18,7 +18,8 @@ from spirula.aliases import Array
 from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
-from spirula.descriptors.mappings import ones_if_uniform
+from spirula.descriptors.mappings import bin_names, ones_if_uniform
+from spirula.descriptors.naming import measured, product
 from spirula.descriptors.topology import circle_coder
 from spirula.images.eight_bit import grey_bytes
 
@@ -33,6 +34,11 @@ class Mrelbp(Histograms):
     @property
     def size(self) -> int:
         return 200 * len(_RADII)
+
+    @property
+    def feature_names(self) -> list[str]:
+        ones = bin_names("riu2", 8)
+        return product(measured("r", _RADII), ("dark", "bright"), "rd", ones, "ni", ones)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         self.require_size(image, 2 * _RADII[-1] + 1, 2 * _RADII[-1] + 1)

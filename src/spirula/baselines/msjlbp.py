@@ -14,9 +14,10 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.baselines import rings
-from spirula.baselines.pair_code import PAIR_BINS, pair_table
+from spirula.baselines.pair_code import PAIR_BINS, pair_names, pair_table
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
+from spirula.descriptors.naming import numbered
 from spirula.descriptors.topology import circle_coder
 from spirula.images.arrays import to_grey
 
@@ -33,6 +34,11 @@ class Msjlbp(Histograms):
     @property
     def size(self) -> int:
         return self.radii * (self.radii - 1) * PAIR_BINS
+
+    @property
+    def feature_names(self) -> list[str]:
+        pairs = itertools.permutations(numbered("r", self.radii, first=1), 2)
+        return [name for pair in pairs for name in pair_names(*pair)]
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         def code(strip: Array) -> Array:

@@ -17,7 +17,8 @@ from spirula.aliases import Array
 from spirula.baselines import rings
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
-from spirula.descriptors.mappings import MappingName, bin_count, byte_table
+from spirula.descriptors.mappings import MappingName, bin_count, bin_names, byte_table
+from spirula.descriptors.naming import numbered, product
 from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 
@@ -39,6 +40,10 @@ class Nrlbp(Histograms):
     @property
     def size(self) -> int:
         return self.radii * bin_count(self.mapping, 8)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return product(numbered("r", self.radii, first=1), bin_names(self.mapping, 8))
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         grey = float_grey(image)

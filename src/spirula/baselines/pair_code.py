@@ -11,9 +11,15 @@ from functools import cache
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.descriptors.mappings import byte_table
+from spirula.descriptors.mappings import bin_names, byte_table
+from spirula.descriptors.naming import product
 
 PAIR_BINS = 590
+
+
+def pair_names(first: str, second: str) -> list[str]:
+    """The names of the bins, from a word for each of the two patterns."""
+    return product(first, bin_names("riu2", 8), second, bin_names("u2", 8))
 
 
 @cache

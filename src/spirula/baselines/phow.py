@@ -20,6 +20,7 @@ import numpy as np
 from spirula.aliases import Array, ImageSource, Label
 from spirula.baselines.learning import Learner
 from spirula.baselines.words import SAMPLES, learn_words, nearest_words, unit_rows
+from spirula.descriptors import naming
 from spirula.descriptors.base import Histograms, mask_misses
 from spirula.descriptors.orientations import gradient
 from spirula.images.eight_bit import grey_bytes, rgb_bytes, shrunk
@@ -49,6 +50,11 @@ class PhowGray(Learner, Histograms):
     @property
     def size(self) -> int:
         return self.words * sum(grid**2 for grid in _GRIDS)
+
+    @property
+    def feature_names(self) -> list[str]:
+        cells = [cell for side in _GRIDS for cell in naming.product(f"grid{side}", naming.grid(side))]
+        return naming.product(cells, naming.numbered("word", self.words))
 
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
         def sample(image: Array) -> Array:

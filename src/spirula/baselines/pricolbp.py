@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.baselines.pair_code import PAIR_BINS, pair_table
+from spirula.baselines.pair_code import PAIR_BINS, pair_names, pair_table
 from spirula.descriptors.base import Histograms
+from spirula.descriptors.naming import product
 from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 from spirula.kernels.partners import count_partners
@@ -30,6 +31,11 @@ class Pricolbp(Histograms):
     @property
     def size(self) -> int:
         return self.reach // 2 * 2 * PAIR_BINS
+
+    @property
+    def feature_names(self) -> list[str]:
+        templates = [f"{way}{step}" for step in range(2, self.reach + 1, 2) for way in ("along", "across")]
+        return product(templates, pair_names("own", "partner"))
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         self.require_size(image, self.reach + 3, self.reach + 3)

@@ -22,6 +22,7 @@ from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.baselines.learning import Learner
 from spirula.baselines.words import SAMPLES, learn_words, unit_rows, word_frequencies
 from spirula.descriptors.lbp import Circle
+from spirula.descriptors.naming import numbered
 from spirula.images.eight_bit import grey_bytes, shrunk
 from spirula.kernels.counting import count_codes
 
@@ -48,6 +49,10 @@ class _Bag(Learner):
     @property
     def size(self) -> int:
         return self.words
+
+    @property
+    def feature_names(self) -> list[str]:
+        return numbered("word", self.words)
 
     @property
     def metric(self) -> Metric:
@@ -80,6 +85,10 @@ class SiftLbpImage(_Bag):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("share", 1 / self.words, 1 - 1 / self.words)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return numbered("sift_word", self._counts[0]) + numbered("lbp_word", self._counts[1])
 
     @property
     def _counts(self) -> tuple[int, int]:

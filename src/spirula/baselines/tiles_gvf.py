@@ -22,6 +22,7 @@ import numpy as np
 
 from spirula.aliases import Array, ImageSource, Label, Metric
 from spirula.baselines.learning import Learner
+from spirula.descriptors.naming import RGB, directions, measured, numbered, product
 from spirula.descriptors.orientations import gradient
 from spirula.images.eight_bit import isolated, rgb_bytes
 from spirula.images.regions import cut_out
@@ -45,6 +46,14 @@ class TilesGvf(Learner):
     @property
     def size(self) -> int:
         return sum(_GRIDS) * _TILE_VALUES + _MOMENTS
+
+    @property
+    def feature_names(self) -> list[str]:
+        # Tiles are numbered row by row, since the grid's shape depends on which way up the picture is.
+        tiles = numbered("full_tile", _GRIDS[0]) + numbered("half_tile", _GRIDS[1])
+        planes = ["l", "a", "b", *product("gabor", measured("freq", _FREQUENCIES), directions(_ORIENTATIONS))]
+        moments = product("edges", RGB, ("variation", "moment3", "moment4", "moment5"))
+        return product(tiles, ("mean", "deviation"), planes) + moments
 
     @property
     def metric(self) -> Metric:

@@ -17,6 +17,7 @@ import numpy as np
 from spirula.aliases import Array, ImageSource
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
+from spirula.descriptors.naming import RGB, binary, directions, grid, product
 from spirula.descriptors.preparation import prepare
 from spirula.images.arrays import to_grey, to_planes
 from spirula.kernels.dbc import directional_codes
@@ -43,6 +44,12 @@ class Dbc(Histograms):
     @property
     def size(self) -> int:
         return (3 if self.color else 1) * DIRECTIONS * self.grid**2 * _BINS
+
+    @property
+    def feature_names(self) -> list[str]:
+        return product(
+            RGB if self.color else ["grey"], directions(DIRECTIONS), grid(self.grid), binary(range(_BINS), 9)
+        )
 
     @property
     def reach(self) -> int:

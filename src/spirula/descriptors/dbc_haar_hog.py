@@ -18,8 +18,9 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor, mask_misses
 from spirula.descriptors.dbc import DIRECTIONS, padded_codes
-from spirula.descriptors.haar import BANDS, haar_bands
+from spirula.descriptors.haar import BAND_NAMES, BANDS, haar_bands
 from spirula.descriptors.hog import Form, Hog
+from spirula.descriptors.naming import RGB, directions, product
 from spirula.images.arrays import to_byte_scale, to_planes
 
 
@@ -36,6 +37,11 @@ class DbcHaarHog(Descriptor):
     @property
     def size(self) -> int:
         return 3 * (1 + DIRECTIONS) * BANDS * self._hog.size
+
+    @property
+    def feature_names(self) -> list[str]:
+        maps = ["pixels", *product("dbc", directions(DIRECTIONS))]
+        return product(RGB, maps, BAND_NAMES, self._hog.feature_names)
 
     @cached_property
     def _hog(self) -> Hog:

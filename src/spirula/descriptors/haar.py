@@ -14,7 +14,8 @@ from spirula.errors import ImageError
 from spirula.images.arrays import as_levels
 from spirula.kernels.pixels import haar_level
 
-BANDS = 4
+BAND_NAMES = ("approximation", "horizontal", "vertical", "diagonal")
+BANDS = len(BAND_NAMES)
 
 
 def haar(image: ArrayLike) -> Array:

@@ -20,6 +20,7 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.histograms import cell_edges
+from spirula.descriptors.naming import angle_bins, grid, product
 from spirula.descriptors.orientations import normalised_blocks, orientation_cells
 from spirula.images.arrays import to_byte_scale, to_planes
 
@@ -50,6 +51,13 @@ class Hog(Descriptor):
         if self.form == "window":
             return (_WINDOW_STEPS - 1) ** 2 * self.orientations
         return ((self.cells - self.block + 1) * self.block) ** 2 * self.orientations
+
+    @property
+    def feature_names(self) -> list[str]:
+        if self.form == "window":
+            return product("window", grid(_WINDOW_STEPS - 1), angle_bins(self.orientations, signed=True))
+        blocks, cells = product("block", grid(self.cells - self.block + 1)), product("cell", grid(self.block))
+        return product(blocks, cells, angle_bins(self.orientations))
 
     @property
     def smallest_side(self) -> int:

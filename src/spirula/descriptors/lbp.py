@@ -23,7 +23,8 @@ from spirula.aliases import Array, ImageSource
 from spirula.descriptors import topology
 from spirula.descriptors.base import MAX_SIZE, Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
-from spirula.descriptors.mappings import MappingName, bin_count, to_bins
+from spirula.descriptors.mappings import MappingName, bin_count, bin_names, to_bins
+from spirula.descriptors.naming import grid, numbered, product
 from spirula.descriptors.preparation import prepare
 from spirula.errors import OptionError
 from spirula.images.arrays import to_grey
@@ -65,6 +66,11 @@ class BinaryPattern(Histograms):
     def size(self) -> int:
         arms, points, _ = self.topology.shape
         return int(arms * self.grid**2 * bin_count(self.mapping, points))
+
+    @property
+    def feature_names(self) -> list[str]:
+        arms, points, _ = self.topology.shape
+        return product(numbered("arm", arms), grid(self.grid), bin_names(self.mapping, points))
 
     @property
     def reach(self) -> int:
