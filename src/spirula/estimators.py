@@ -44,8 +44,7 @@ class Describer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return describe(X, self._fitted(), self.jobs, self.device)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        used = self._fitted()
-        return np.array([f"{used.name}{number}" for number in range(used.size)], object)
+        return np.array(self._fitted().feature_names, object)
 
     def _fitted(self) -> Any:
         check_is_fitted(self)

@@ -18,7 +18,7 @@ def describe(
     paths: options.ImagePaths,
     descriptor: options.Descriptor = defaults.CLASSIFYING,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv, or a .npz with paths and features.")
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv, or a .npz with paths, features and names.")
     ] = None,
     page: options.Page = None,
     bands: options.Bands = None,
@@ -68,8 +68,9 @@ def _write(path: Path, rows: list[tuple[str, Array]], descriptor: spirula.Descri
     import numpy as np
 
     if path.suffix.lower() == ".csv":
-        header = ["path", *(f"f{number}" for number in range(len(rows[0][1])))]
+        header = ["path", *descriptor.feature_names]
         return files.write_csv(path, header, ([name, *vector] for name, vector in rows))
-    names, vectors = zip(*rows, strict=True)
+    paths, vectors = zip(*rows, strict=True)
+    names, spec = np.array(descriptor.feature_names), np.array(descriptor.spec)
     with replacing(path) as file:
-        return np.savez(file, paths=np.array(names), features=np.stack(vectors), descriptor=np.array(descriptor.spec))
+        return np.savez(file, paths=np.array(paths), features=np.stack(vectors), names=names, descriptor=spec)
