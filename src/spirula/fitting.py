@@ -81,7 +81,7 @@ def adapted(descriptor: Descriptor, images: Sequence[ImageSource], bands: Any = 
         kinds = Counter(PICTURES if is_picture else (count,) for count, is_picture in forms.elements())
         intake = Intake(None, kinds.most_common(1)[0][0])
         descriptor = descriptor if intake.band_counts == PICTURES else descriptor.for_bands(intake.band_counts[0])
-    if is_deep and descriptor.levels == "scaled":
+    if is_deep and descriptor.pixel_form == "scaled":
         intake = _with_scales(intake, islice(_rasters(images), _RANGE_SAMPLE))
     return replace(descriptor, intake=intake)
 

@@ -29,7 +29,7 @@ _PIXELS = 20_000
 @dataclass(frozen=True)
 class ColorEmd(Descriptor):
     name = "color-emd"
-    levels = "bytes"
+    pixel_form = "bytes"
     reads_outside_mask = False
     drift = 0.5  # rounding may exchange two clusters
 

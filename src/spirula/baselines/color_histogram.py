@@ -18,7 +18,7 @@ from spirula.images.eight_bit import rgb_bytes
 @dataclass(frozen=True)
 class ColorHistogram(Descriptor):
     name = "color-histogram"
-    levels = "bytes"
+    pixel_form = "bytes"
     reads_outside_mask = False
     bins: int = 8
 

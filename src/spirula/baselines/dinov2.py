@@ -53,7 +53,7 @@ _busy = threading.Lock()  # PyTorch has threads of its own; ours only read files
 @dataclass(frozen=True)
 class Dinov2(Descriptor):
     name = "dinov2"
-    levels = "bytes"
+    pixel_form = "bytes"
     reads_outside_mask = False
     sees_layout = True
     is_slow = True

@@ -25,7 +25,7 @@ _WALKS = [[(0, 0), (0, side), (-1, 2 * side), (1, 2 * side), (0, side)] for side
 @dataclass(frozen=True)
 class Elgs(Histograms):
     name = "elgs"
-    levels = "exact"
+    pixel_form = "exact"
     separate: bool = False
 
     @property

@@ -29,7 +29,7 @@ _HOG = Hog("window")
 @dataclass(frozen=True)
 class HDescriptor(Descriptor):
     name = "h-descriptor"
-    levels = "bytes"
+    pixel_form = "bytes"
     sees_layout = True
 
     @property

@@ -38,7 +38,7 @@ _H = HDescriptor()
 @dataclass(frozen=True)
 class HFusion(Learner):
     name = "h-fusion"
-    levels = "bytes"
+    pixel_form = "bytes"
     sees_layout = True
     drift = 0.2  # rounding in a colour space changes codes
     components: int = 256

@@ -29,7 +29,7 @@ _RADII = (2, 4, 6, 8)
 @dataclass(frozen=True)
 class Mrelbp(Histograms):
     name = "mrelbp"
-    levels = "bytes"
+    pixel_form = "bytes"
 
     @property
     def size(self) -> int:

@@ -25,7 +25,7 @@ from spirula.images.arrays import to_grey
 @dataclass(frozen=True)
 class Msjlbp(Histograms):
     name = "msjlbp"
-    levels = "exact"
+    pixel_form = "exact"
     radii: int = 3
 
     def __post_init__(self) -> None:

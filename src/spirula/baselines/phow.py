@@ -36,7 +36,7 @@ _CELL_OFFSETS = np.arange(4) - 1.5
 @dataclass(frozen=True)
 class PhowGray(Learner, Histograms):
     name = "phow-gray"
-    levels = "bytes"
+    pixel_form = "bytes"
     sees_layout = True
     drift = 0.2  # a point between two words goes either way
     color: ClassVar[bool] = False

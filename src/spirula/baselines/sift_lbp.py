@@ -38,7 +38,7 @@ def intersection(first: Array, second: Array) -> float:
 
 @dataclass(frozen=True)
 class _Bag(Learner):
-    levels = "bytes"
+    pixel_form = "bytes"
     sees_layout = True
     drift = 0.5  # keypoints come and go with rounding
     words: int = 200

@@ -39,7 +39,7 @@ _FLOW_STEPS, _SMOOTHNESS, _TIME_STEP = 80, 0.2, 0.5
 @dataclass(frozen=True)
 class TilesGvf(Learner):
     name = "tiles-gvf"
-    levels = "bytes"
+    pixel_form = "bytes"
     reads_outside_mask = False
     sees_layout = True
 

@@ -41,7 +41,7 @@ class Descriptor(Configurable, ABC):
 
     # What `compute` is given. "exact" keeps every difference between pixels, on any scale. "scaled" has white at the
     # greatest value of an unsigned type, or at 1 in floats. "bytes" is uint8.
-    levels: ClassVar[Literal["exact", "scaled", "bytes"]] = "scaled"
+    pixel_form: ClassVar[Literal["exact", "scaled", "bytes"]] = "scaled"
     takes_bands: ClassVar[bool] = False  # if not, it is given grey or three bands
     reads_outside_mask: ClassVar[bool] = True  # if so, pixels without data are filled from their neighbours
     sees_layout: ClassVar[bool] = False  # if so, a huge raster is shrunk for it; otherwise tiles are sampled

@@ -31,7 +31,7 @@ class Dbc(Histograms):
     """DBC histograms of the grey image or, with `color`, of R, G and B."""
 
     name = "dbc"
-    levels = "exact"
+    pixel_form = "exact"
     distance: int = 1
     grid: int = 1
     color: bool = False

@@ -19,7 +19,7 @@ class Function(Descriptor):
     """Calls ``function(image)``, or ``function(image, mask=mask)`` where there is a mask."""
 
     name = "function"
-    levels = "exact"
+    pixel_form = "exact"
     takes_bands = True
     function: Callable[..., Any] = field(repr=False)
 

@@ -38,7 +38,7 @@ _SMALLEST_RADIUS = 0.001
 class BinaryPattern(Histograms):
     """Histograms of the codes of any `topology`."""
 
-    levels = "exact"
+    pixel_form = "exact"
     runs_on_gpu = True
     square_margin: ClassVar[bool] = False
 

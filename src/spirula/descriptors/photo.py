@@ -56,7 +56,7 @@ _NARROWEST = 48  # pixels of the fine level
 @dataclass(frozen=True)
 class Photo(Descriptor):
     name = "photo"
-    levels = "bytes"
+    pixel_form = "bytes"
     reads_outside_mask = False
     sees_layout = True
     reranks = True

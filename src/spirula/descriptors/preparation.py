@@ -46,14 +46,14 @@ def prepare(descriptor: Descriptor, image: ImageSource, mask: ImageSource | None
     if valid is not None and not (described := valid if covered is None else valid & covered).any():
         raise no_data(masked=covered is not None)
     value_range, declared = BYTES, None if raster is None else raster.declared_white
-    if descriptor.levels != "exact" and (values.dtype != np.uint8 or declared):
+    if descriptor.pixel_form != "exact" and (values.dtype != np.uint8 or declared):
         value_range = settle_range(sample_values(values, described), declared)
     value_range = range_for(descriptor, value_range, values.dtype, raster)
     if valid is not None:
         values, covered = _without_gaps(descriptor, values, valid, covered)
     rgb = None if raster is None else raster.rgb
     # A plain array has been brought to exact levels already, in the check that it has no NaN.
-    is_ready = raster is None and descriptor.levels == "exact"
+    is_ready = raster is None and descriptor.pixel_form == "exact"
     return Prepared(
         values if is_ready else convert(descriptor, values, value_range, rgb), covered, value_range.certainty
     )
@@ -68,16 +68,16 @@ def open_for(descriptor: Descriptor, image: ImageSource) -> Raster:
 
 
 def range_for(descriptor: Descriptor, own: ValueRange, kind: np.dtype[np.generic], raster: Raster | None) -> ValueRange:
-    return descriptor.intake.rescale(own, kind, raster) if descriptor.levels == "scaled" else own
+    return descriptor.intake.rescale(own, kind, raster) if descriptor.pixel_form == "scaled" else own
 
 
 def convert(descriptor: Descriptor, values: Array, value_range: ValueRange, rgb: tuple[int, ...] | None) -> Array:
     """Pixels without gaps, in the descriptor's bands and on its scale."""
     if not descriptor.takes_bands:
         values = three_bands(values, rgb)
-    if descriptor.levels == "exact":
+    if descriptor.pixel_form == "exact":
         return as_levels(values)
-    if descriptor.levels == "scaled":
+    if descriptor.pixel_form == "scaled":
         return to_type_range(values, value_range)
     from spirula.images.eight_bit import to_bytes
 
@@ -106,7 +106,7 @@ def _plain_pixels(descriptor: Descriptor, image: ImageSource) -> Pixels | None:
 
 def _read(descriptor: Descriptor, raster: Raster, mask: Array | None) -> tuple[Pixels, Array | None]:
     """The pixels and their mask: all of them or, of a raster that is too large, those that will stand for it."""
-    (height, width), thrifty = raster.level_shapes[0], descriptor.levels != "exact"
+    (height, width), thrifty = raster.level_shapes[0], descriptor.pixel_form != "exact"
     if not raster.stored.by_region or height * width <= _SMALL_PIXELS:
         return raster.pixels(), mask
     from spirula.images import sampling

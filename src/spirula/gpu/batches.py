@@ -129,7 +129,7 @@ def _usable(descriptor: Descriptor, stack: CardArray) -> list[Certainty | None]:
     if stack.dtype.kind == "f":
         with borrowed_card() as card:
             finite = np.isfinite(card.oddities(stack, len(stack))[:, 0]).tolist()
-    if descriptor.levels == "exact":
+    if descriptor.pixel_form == "exact":
         return [Certainty.SURE if each else None for each in finite]
     ranges = [BYTES] * len(stack)
     if stack.dtype != np.uint8:

@@ -44,7 +44,7 @@ _SPREADS = 1.5, 6  # nodes, over which verdicts reach the nodes that have none
 def map_windows(raster: Raster, boxes: list[Box], scorer: WindowScorer, request: MapRequest) -> Iterator[Piece]:
     descriptor, workers = scorer.descriptor, Workers(request.jobs, request.client, request.progress)
     window = _checked_window(request.window, scorer.window, min(raster.level_shapes[0]))
-    own_range = BYTES if descriptor.levels == "exact" else raster.value_range
+    own_range = BYTES if descriptor.pixel_form == "exact" else raster.value_range
     reader = WindowReader(scorer, window, range_for(descriptor, own_range, raster.dtype, raster), raster.rgb)
     if scorer.weighs_brightness and reader.value_range.certainty == Certainty.NONE:
         log.warning(UNKNOWN_RANGE)
