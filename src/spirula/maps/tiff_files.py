@@ -1,13 +1,13 @@
 """Write the labels or the probabilities of maps as the pages of a TIFF file, tile by tile."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from spirula.aliases import Array, Box, FilePath
+from spirula.aliases import Array, Box, FilePath, Label
 from spirula.atomic import replacing
 from spirula.dense.boxes import squares
 from spirula.images.raster import Raster
@@ -30,6 +30,9 @@ class Content(NamedTuple):
     options: dict[str, Any]  # for tifffile's `write`
     tags: list[Tag]
     valid: Callable[[Box], Array] | None = None  # which pixels count, unless all do
+    read_each: Callable[[Sequence[Box]], Iterator[Array]] | None = (
+        None  # if it is quicker than reading boxes one by one
+    )
 
 
 def labels_of(found: TextureMap) -> Content:
@@ -39,8 +42,11 @@ def labels_of(found: TextureMap) -> Content:
 
 
 def probabilities_of(found: TextureMap) -> Content:
-    options = {"photometric": "minisblack", "planarconfig": "contig" if len(found.classes) > 1 else None}
-    return Content(found.read_probabilities, options, [band_names(found.classes)])
+    return float_bands(found.read_probabilities, found.classes)
+
+
+def float_bands(read: Callable[[Box], Array], names: list[Label]) -> Content:
+    return Content(read, {"photometric": "minisblack", "planarconfig": "contig"}, [band_names(names)])
 
 
 @contextmanager
@@ -70,21 +76,24 @@ def tiff_pages(path: FilePath, pages: int) -> Iterator[Callable[[Raster, Content
             writer = stack.enter_context(tifffile.TiffWriter(file, bigtiff=size > _MOST_CLASSIC_BYTES))
         placing = ground_tags(raster)
         tags = [(*tag, True) for tag in [*placing, *content.tags]]
-        _write_page(writer, raster, content.read, extratags=tags, **content.options, **size_options(raster))
+        _write_page(writer, raster, content, extratags=tags, **size_options(raster))
         if placing and pages == 1 and content.valid:
             # GDAL's internal mask, by which a GIS tells what was not mapped from unknown regions.
-            _write_page(writer, raster, content.valid, photometric="mask", subfiletype=4)
+            _write_page(writer, raster, Content(content.valid, {"photometric": "mask", "subfiletype": 4}, []))
 
     with replacing(path) as file, ExitStack() as stack:
         yield add
 
 
-def _write_page(writer: Any, raster: Raster, read: Callable[[Box], Array], **options: Any) -> None:
-    whole, pixel = raster.check_box(None), read((0, 0, 1, 1))
+def _write_page(writer: Any, raster: Raster, content: Content, **options: Any) -> None:
+    whole, pixel = raster.check_box(None), content.read((0, 0, 1, 1))
     shape = (*raster.level_shapes[0], *pixel.shape[2:])
     # With more workers, tifffile would gather hundreds of megabytes of tiles before it compressed them.
     options |= {"compression": "zlib", "compressionargs": {"level": 1}, "metadata": None, "maxworkers": 1}
+    options |= content.options
     if math.prod(shape) <= _MOST_UNTILED_VALUES:
-        writer.write(read(whole), **options)
+        writer.write(content.read(whole), **options)
     else:
-        writer.write(map(read, squares(whole, _TILE)), shape=shape, dtype=pixel.dtype, tile=(_TILE, _TILE), **options)
+        boxes = list(squares(whole, _TILE))
+        tiles = content.read_each(boxes) if content.read_each else map(content.read, boxes)
+        writer.write(tiles, shape=shape, dtype=pixel.dtype, tile=(_TILE, _TILE), **options)

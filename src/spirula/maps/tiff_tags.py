@@ -17,6 +17,8 @@ _TEXT, _DOUBLE = 2, 12  # types
 _RASTER_TYPE, _PIXEL_IS_AREA = 1025, 1  # a key of the directory, and its value
 _MICRONS_A_CENTIMETRE = 10_000
 
+NAN_FOR_NO_DATA: Tag = (42113, _TEXT, 0, "nan")  # as GDAL reads it
+
 
 def ground_tags(raster: Raster) -> list[Tag]:
     """They are made anew, since the place may come from a world file, or be that of pixels stored on their side."""
