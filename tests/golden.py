@@ -15,7 +15,7 @@ SPECS = (
     *("hog:form=window", "dbc-haar-hog", "bsif:bits=8", "lep", "nrlbp", "msjlbp", "pricolbp", "elgs", "drlbp"),
     *("clbp", "ltp", "mrelbp", "color-histogram", "color-emd", "tiles-gvf", "sift-lbp-image:words=12"),
     *("sift-lbp-patch:words=12", "h-descriptor", "h-fusion:components=3", "phow-gray:words=12"),
-    *("phow-color:words=12", "dinov2"),
+    *("phow-color:words=12", "dinov2", "glcm", "gabor"),
 )
 REVISED, VECTORS = ("texture", "texture:keep_scale=true", "dinov2"), ("vectors.npz", "vectors-2.npz")
 MODELS = ("format-1", "format-1-color", "format-1-12-bit", "format-1-learner")

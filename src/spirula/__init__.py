@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from spirula.descriptors.dbc import directional_binary_codes as directional_binary_codes
     from spirula.descriptors.haar import haar as haar
     from spirula.descriptors.lbp import lbp_descriptor as lbp_descriptor
+    from spirula.dropin.gabor import gabor as gabor
+    from spirula.dropin.glcm import graycomatrix as graycomatrix
+    from spirula.dropin.glcm import graycoprops as graycoprops
+    from spirula.dropin.haralick import haralick as haralick
     from spirula.dropin.hog import hog as hog
     from spirula.dropin.lbp import local_binary_pattern as local_binary_pattern
     from spirula.errors import SpirulaError as SpirulaError
@@ -65,7 +69,11 @@ _HOMES = {
     "evaluate_inspection": "evaluate.inspection",
     "evaluate_map": "evaluate.maps",
     "evaluate_retrieval": "evaluate.retrieval",
+    "gabor": "dropin.gabor",
+    "graycomatrix": "dropin.glcm",
+    "graycoprops": "dropin.glcm",
     "haar": "descriptors.haar",
+    "haralick": "dropin.haralick",
     "hog": "dropin.hog",
     "lbp_descriptor": "descriptors.lbp",
     "load_model": "loading",

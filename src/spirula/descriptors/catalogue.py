@@ -24,6 +24,8 @@ _HOMES = {
     "dbc": "descriptors.dbc.Dbc",
     "hog": "descriptors.hog.Hog",
     "dbc-haar-hog": "descriptors.dbc_haar_hog.DbcHaarHog",
+    "glcm": "descriptors.glcm.Glcm",
+    "gabor": "descriptors.gabor.Gabor",
     "bsif": "baselines.bsif.Bsif",
     "lep": "baselines.lep.Lep",
     "nrlbp": "baselines.nrlbp.Nrlbp",

@@ -1,0 +1,90 @@
+"""`gabor`: the mean and the deviation of the response's magnitude, for a bank of Gabor filters.
+
+After Manjunath and Ma, IEEE TPAMI 18(8), 1996. There are `orientations` directions at each of `scales` frequencies,
+which halve from `frequency`. The filters are those of the function `gabor`, one octave wide. Each lower frequency is
+measured with the first filter on a halved image, as in a Gaussian pyramid.
+
+The luma is first brought to a mean of 0 and a deviation of 1, so neither exposure nor contrast matters. With a mask,
+the pixels outside take that mean, and only the responses inside count.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.descriptors import naming
+from spirula.descriptors.base import Descriptor
+from spirula.descriptors.gabor_filter import GaborFilter, sigma_for
+from spirula.images.regions import cut_out, float_grey
+
+_STRIP_PIXELS = 1 << 16  # a strip's responses are pooled while they are still in the cache
+_FLAT = 1e-3  # a deviation, of 255 levels, below which there is only rounding
+
+
+@dataclass(frozen=True)
+class Gabor(Descriptor):
+    name = "gabor"
+    frequency: float = 0.35
+    scales: int = 4
+    orientations: int = 6
+
+    def __post_init__(self) -> None:
+        self.require("frequency", 0.01, 0.5)
+        self.require("scales", 1, 8)
+        self.require("orientations", 1, 36)
+
+    @property
+    def size(self) -> int:
+        return 2 * self.scales * self.orientations
+
+    @property
+    def feature_names(self) -> list[str]:
+        scales, angles = naming.numbered("scale", self.scales), naming.directions(self.orientations)
+        return naming.product(scales, angles, ["mean", "std"])
+
+    @property
+    def metric(self) -> str:
+        return "canberra"
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        image, mask = cut_out(image, mask)
+        self.require_size(image, 1 << self.scales, 1 << self.scales)
+        grey = float_grey(image, mask)
+        covered: Array | None = None if mask is None else mask.view(np.uint8)
+        mean, deviation = (float(each.item()) for each in cv2.meanStdDev(grey, mask=covered))
+        grey -= mean
+        grey *= 1 / deviation if deviation > _FLAT else 0
+        found = []
+        for scale in range(self.scales):
+            if scale:
+                grey = cv2.pyrDown(grey)
+                covered = None if covered is None else cv2.dilate(covered, np.ones((3, 3), np.uint8))[::2, ::2].copy()
+            found.append(self._pool(grey, covered))
+        return np.array(found, np.float32).reshape(1, -1)
+
+    @cached_property
+    def _bank(self) -> list[GaborFilter]:
+        sigma, step = sigma_for(self.frequency), math.pi / self.orientations
+        return [GaborFilter(self.frequency, turn * step, sigma, sigma) for turn in range(self.orientations)]
+
+    def _pool(self, grey: Array, covered: Array | None) -> Array:
+        """The mean and the deviation for each filter."""
+        border = max(max(each.reach) for each in self._bank)
+        padded = cv2.copyMakeBorder(grey, border, border, border, border, cv2.BORDER_REFLECT)
+        sums, step = np.zeros((len(self._bank), 2)), _STRIP_PIXELS // grey.shape[1] + 1
+        for top in range(0, len(grey), step):
+            strip, counted = (
+                padded[top : top + step + 2 * border],
+                None if covered is None else covered[top : top + step],
+            )
+            for total, each in zip(sums, self._bank, strict=True):
+                rows, columns = border - each.reach[0], border - each.reach[1]
+                inner = strip[rows : len(strip) - rows, columns : strip.shape[1] - columns]
+                magnitudes = cv2.magnitude(*each(np.ascontiguousarray(inner)))
+                total += [cv2.norm(magnitudes, kind, counted) for kind in (cv2.NORM_L1, cv2.NORM_L2SQR)]
+        means, squares = sums.T / (grey.size if covered is None else np.count_nonzero(covered))
+        return np.stack([means, np.sqrt((squares - means**2).clip(0))], axis=1)

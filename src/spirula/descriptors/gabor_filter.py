@@ -1,0 +1,81 @@
+"""A complex Gabor filter: a plane wave under a Gaussian envelope, with scikit-image's size and scale.
+
+The wave is the product of one along the rows and one along the columns. So is an envelope that is round or lies along
+an axis, and the filter then costs as much as its width, not its area. Any other envelope is the sum of a few such
+products, which a singular value decomposition finds.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.kernels.gabor import add_separable
+
+_NEGLIGIBLE = 1e-13  # of the envelope's largest singular value
+
+
+def sigma_for(frequency: float, bandwidth: float = 1) -> float:
+    """The envelope's deviation, in pixels, that passes `bandwidth` octaves at half strength or more."""
+    return math.sqrt(math.log(2) / 2) / math.pi / math.tanh(bandwidth * math.log(2) / 2) / frequency
+
+
+class _Term(NamedTuple):
+    down: Array
+    across: Array
+    factor: Array  # its real and imaginary parts
+
+
+@dataclass(frozen=True)
+class GaborFilter:
+    frequency: float  # cycles a pixel
+    theta: float  # the wave's direction, in radians from along a row towards down
+    sigma_along: float
+    sigma_across: float
+    deviations: float = 3  # at which the envelope is cut off
+    phase: float = 0
+
+    @cached_property
+    def reach(self) -> tuple[int, int]:
+        """In rows and columns from the centre."""
+        sine, cosine = math.sin(self.theta), math.cos(self.theta)
+        along, across = self.deviations * self.sigma_along, self.deviations * self.sigma_across
+        rows, columns = max(abs(across * cosine), abs(along * sine), 1), max(abs(along * cosine), abs(across * sine), 1)
+        return math.ceil(rows), math.ceil(columns)
+
+    def __call__(self, padded: Array) -> tuple[Array, Array]:
+        """The real and imaginary responses of a float image that has a border of `reach`, inside that border."""
+        shape = padded.shape[0] - 2 * self.reach[0], padded.shape[1] - 2 * self.reach[1]
+        real, imaginary = np.zeros(shape, padded.dtype), np.zeros(shape, padded.dtype)
+        for term in self._terms:
+            down, across, factor = (each.astype(padded.dtype) for each in term)
+            add_separable(padded, down, across, factor, real, imaginary)
+        return real, imaginary
+
+    @cached_property
+    def _terms(self) -> list[_Term]:
+        sine, cosine = math.sin(self.theta), math.cos(self.theta)
+        y, x = np.arange(self.reach[0] + 1)[:, np.newaxis], np.arange(self.reach[1] + 1)
+
+        def envelope(x: Array) -> Array:
+            along, across = (x * cosine + y * sine) / self.sigma_along, (y * cosine - x * sine) / self.sigma_across
+            return np.asarray(np.exp(-(along**2 + across**2) / 2) / (2 * np.pi * self.sigma_along * self.sigma_across))
+
+        # The envelope is a part that is even in both x and y, plus one that is odd in both. An odd factor times the
+        # wave becomes Hermitian, as the kernel needs, when it is multiplied by i; and i² is −1.
+        even, odd = (np.linalg.svd(envelope(x) + sign * envelope(-x), full_matrices=False) for sign in (1, -1))
+        down = np.exp(2j * np.pi * self.frequency * sine * y[:, 0])
+        across = np.exp(2j * np.pi * self.frequency * cosine * x)
+        return [
+            _Term(_parts(unit * column * down), _parts(unit * row * across), _parts(weight * np.exp(1j * self.phase)))
+            for unit, part in ((1, even), (1j, odd))
+            for column, weight, row in zip(part.U.T, part.S / 2 / unit**2, part.Vh, strict=True)
+            if abs(weight) > _NEGLIGIBLE * even.S[0]
+        ]
+
+
+def _parts(values: Array) -> Array:
+    return np.array([values.real, values.imag])

@@ -1,0 +1,80 @@
+"""`glcm`: scikit-image's properties of grey-level co-occurrence matrices, pooled over four directions.
+
+The 8-bit luma is divided evenly into `levels`. There is a symmetric matrix for 0°, 45°, 90° and 135° at each of
+`scales` distances, which double from `distance`. For each property and distance, the vector holds the mean over the
+four angles and their range, as Haralick proposed. With a mask, a pair counts if both its pixels are covered.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.descriptors import naming
+from spirula.descriptors.base import Descriptor
+from spirula.descriptors.cooccurrence import ANGLES, Matrices, count_matrices, offset_at
+from spirula.errors import ImageError
+from spirula.images.eight_bit import grey_bytes
+
+# The values keep their own units, so a classifier divides each by about its size in a picture of 32 levels, and by
+# this power of any other number of levels over 32. ASM and variance are left out, as the squares of two others.
+_SIZES = {
+    "contrast": (30, 2),
+    "dissimilarity": (2, 1),
+    "homogeneity": (0.2, 0),
+    "energy": (0.2, 0),
+    "correlation": (0.2, 0),
+    "mean": (30, 1),
+    "std": (5, 1),
+    "entropy": (1, 0),
+}
+
+
+@dataclass(frozen=True)
+class Glcm(Descriptor):
+    name = "glcm"
+    pixel_form = "bytes"
+    reads_outside_mask = False
+    levels: int = 32
+    distance: int = 1
+    scales: int = 3
+
+    def __post_init__(self) -> None:
+        self.require("levels", 2, 256)
+        self.require("distance", 1, 1000)
+        self.require("scales", 1, 8)
+
+    @property
+    def distances(self) -> list[int]:
+        return [self.distance << scale for scale in range(self.scales)]
+
+    @property
+    def size(self) -> int:
+        return len(_SIZES) * self.scales * 2
+
+    @property
+    def feature_names(self) -> list[str]:
+        return naming.product(list(_SIZES), naming.measured("distance", self.distances), ["mean", "range"])
+
+    @property
+    def metric(self) -> str:
+        return "canberra"
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        length = 2 * self.scales
+        return {name: slice(place * length, (place + 1) * length) for place, name in enumerate(_SIZES)}
+
+    @property
+    def fixed_weights(self) -> dict[str, float]:
+        return {name: 1 / (size * (self.levels / 32) ** power) for name, (size, power) in _SIZES.items()}
+
+    def compute(self, image: Array, mask: Array | None) -> Array:
+        self.require_size(image, self.distances[-1] + 1, self.distances[-1] + 1)
+        grey = (grey_bytes(image) * np.uint16(self.levels) >> 8).astype(np.uint8)
+        offsets = [offset_at(distance, angle) for distance in self.distances for angle in ANGLES]
+        matrices = Matrices(count_matrices(grey, mask, offsets, self.levels, symmetric=True, normed=False))
+        if not matrices.seconds.any(axis=0).all():
+            raise ImageError(f"the mask is too thin for pairs {self.distances[-1]} pixels apart: widen it")
+        values = np.array([matrices[name] for name in _SIZES]).reshape(-1, len(ANGLES))
+        return np.stack([values.mean(axis=1), np.ptp(values, axis=1)], axis=1, dtype=np.float32).reshape(1, -1)
