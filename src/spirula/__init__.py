@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from spirula.evaluate.inspection import evaluate_inspection as evaluate_inspection
     from spirula.evaluate.maps import evaluate_map as evaluate_map
     from spirula.evaluate.retrieval import evaluate_retrieval as evaluate_retrieval
+    from spirula.glcm_maps.scanning import glcm_map as glcm_map
     from spirula.images.label_images import read_labels as read_labels
     from spirula.images.masks import read_mask as read_mask
     from spirula.images.raster import Raster as Raster
@@ -70,6 +71,7 @@ _HOMES = {
     "evaluate_map": "evaluate.maps",
     "evaluate_retrieval": "evaluate.retrieval",
     "gabor": "dropin.gabor",
+    "glcm_map": "glcm_maps.scanning",
     "graycomatrix": "dropin.glcm",
     "graycoprops": "dropin.glcm",
     "haar": "descriptors.haar",

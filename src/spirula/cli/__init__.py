@@ -17,6 +17,7 @@ from spirula.cli import (
     demo,
     describe,
     evaluate,
+    glcm,
     info,
     inspection,
     maps,
@@ -46,7 +47,7 @@ app = _group(
     "Classify textures, find flaws and find similar images. To see it all at work: spirula demo",
     *(demo.demo, train.train, predict.predict, maps.map_, inspection.inspect_),
     *(search.index, search.search, search.find, collections.duplicates, collections.groups, search.forget, info.info),
-    *(serve.serve, show.show, describe.describe),
+    *(serve.serve, show.show, describe.describe, glcm.glcm),
 )
 app.add_typer(
     _group(

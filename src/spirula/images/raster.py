@@ -166,7 +166,7 @@ class Raster:
         if self._range is None and self.dtype == np.uint8 and self.declared_white is None:
             self._range = BYTES
         elif self._range is None:
-            samples = [sample_values(*pixels) for pixels in self._sampled()]
+            samples = [sample_values(*pixels) for pixels in self.sampled()]
             self._range = settle_range(np.concatenate(samples or [np.empty((0, 1))]), self.declared_white)
         return self._range
 
@@ -232,7 +232,7 @@ class Raster:
             not self.stored.by_region or height * width * self.stored.samples <= 4 * _SAMPLED_TILES * _SAMPLED_SIDE**2
         )
 
-    def _sampled(self) -> Iterator[Pixels]:
+    def sampled(self) -> Iterator[Pixels]:
         """The whole of a small raster, or some tiles that have data."""
         count = 0
         for box in [None] if self._is_small() else self.scattered_boxes(_SAMPLED_SIDE):

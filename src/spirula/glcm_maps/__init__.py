@@ -1,0 +1,1 @@
+"""Co-occurrence properties in a window around every pixel."""

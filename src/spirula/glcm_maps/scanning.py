@@ -1,0 +1,161 @@
+"""A raster's GLCM map, tile by tile on the dense scan."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Unpack
+
+import numpy as np
+
+from spirula.aliases import Array, Bands, Box, ImageSource
+from spirula.batch import Running
+from spirula.dense.boxes import shape_of, slices, squares
+from spirula.dense.scan import Workers, scan_boxes, with_halo
+from spirula.descriptors.cooccurrence import ANGLES, check_property, offset_at
+from spirula.errors import ImageError, OptionError
+from spirula.glcm_maps.quantising import GivenSpan, Span, choose_span, quantise
+from spirula.glcm_maps.windows import MISSING, Windows
+from spirula.images.conversion import Pixels
+from spirula.images.masks import mask_for
+from spirula.images.raster import Raster, open_image
+from spirula.memory import require_bytes
+
+_TILE = 256  # its sums stay in the processor's cache
+_WIDEST_WINDOW, _MOST_LEVELS = 255, 4096
+
+
+def glcm_map(
+    image: ImageSource,
+    window: int = 15,
+    levels: int = 32,
+    properties: str | Iterable[str] = ("contrast",),
+    *,
+    distance: float = 1,
+    angles: Iterable[float] = ANGLES,
+    value_range: GivenSpan = None,
+    mask: ImageSource | None = None,
+    box: Box | None = None,
+    page: int | None = None,
+    bands: Bands = None,
+    **running: Unpack[Running],
+) -> Array:
+    """The co-occurrence properties of the window centred on each pixel.
+
+    Each is the mean over the angles of `graycoprops` of the window's symmetric matrix. A window ends at the image's
+    edge, and counts no pair that touches a pixel without data.
+
+    Parameters
+    ----------
+    image : array, file or Raster
+        One band, or a colour picture, whose luma is taken. Without `value_range`, it holds the levels themselves.
+    window : int
+        The window's side in pixels: an odd number up to 255.
+    levels : int
+        The number of grey levels, up to 4,096.
+    properties : list of str
+        Any of those of `graycoprops`.
+    distance : float
+        Between a pair's pixels.
+    angles : list of float
+        In radians. By default 0°, 45°, 90° and 135°.
+    value_range : (low, high) or "auto", optional
+        The values to divide evenly into `levels`; those beyond take the first or the last level. "auto" is from black
+        to white for an 8-bit picture in any type, and otherwise the image's own range without its outliers.
+    mask : array or file, optional
+        The pixels that it does not mark count as having no data.
+    box : (left, top, right, bottom), optional
+        The part of the map to give. Its windows still read the pixels around it.
+    page, bands
+        Which page of a stack, counted from 0, and which band, counted from 1.
+    jobs, client, progress
+        As for `describe`.
+
+    Returns
+    -------
+    A float64 array of shape (H, W, properties). It is NaN where a pixel has no data, or its window no pair.
+
+    Examples
+    --------
+    >>> stripes = np.tile([0, 3], (20, 15))
+    >>> glcm_map(stripes, window=5, levels=4, properties=["contrast", "mean"], angles=[0])[10, 10].tolist()
+    [9.0, 1.5]
+    """
+    source = open_image(image, page, bands)
+    mapper = GlcmMapper.checked(source, window, levels, properties, distance, angles, value_range)
+    covered = None if mask is None else mask_for(mask, source.level_shapes[0], source)
+    return mapper.read(source, source.check_box(box), covered, Workers.on_processor(running, "GLCM maps are made"))
+
+
+@dataclass(frozen=True)
+class GlcmMapper:
+    window: int
+    levels: int
+    properties: tuple[str, ...]
+    offsets: tuple[tuple[int, int], ...]
+    span: Span | None
+
+    @classmethod
+    def checked(
+        cls,
+        raster: Raster,
+        window: int,
+        levels: int,
+        properties: str | Iterable[str],
+        distance: float,
+        angles: Iterable[float],
+        value_range: GivenSpan,
+    ) -> GlcmMapper:
+        if not isinstance(window, Integral) or not 3 <= window <= _WIDEST_WINDOW or window % 2 == 0:
+            raise OptionError(
+                f"the window needs a centre: give an odd number from 3 to {_WIDEST_WINDOW}, not {window!r}"
+            )
+        if not isinstance(levels, Integral) or not 2 <= levels <= _MOST_LEVELS:
+            raise OptionError(f"levels must be a whole number from 2 to {_MOST_LEVELS:,}, not {levels!r}")
+        if not isinstance(distance, Real) or not 1 <= distance <= window - 1:
+            raise OptionError(f"distance must be from 1 to {window - 1}, to fit in the window, not {distance!r}")
+        names = tuple(map(check_property, [properties] if isinstance(properties, str) else properties))
+        turns = list(angles) if np.iterable(angles) else [angles]
+        if not names or not turns or not all(isinstance(turn, Real) and np.isfinite(float(turn)) for turn in turns):
+            raise OptionError("give at least one property, and at least one angle as a finite number")
+        if raster.is_stack:
+            raise ImageError(f"it is a stack of {raster.pages} pages; choose one, counted from 0, with --page or page=")
+        if not raster.is_picture:
+            raise ImageError(f"it has {raster.bands} bands; choose one, counted from 1, with --bands or bands=")
+        offsets = tuple(offset_at(float(distance), float(turn)) for turn in turns)
+        return cls(int(window), int(levels), names, offsets, choose_span(raster, int(levels), value_range))
+
+    def read(self, raster: Raster, box: Box, mask: Array | None, workers: Workers) -> Array:
+        shape = (*shape_of(box), len(self.properties))
+        remedy = "give a box, or write the map to a file with spirula glcm"
+        require_bytes(8 * shape[0] * shape[1] * shape[2], f"the properties of {shape[1]:,}×{shape[0]:,} pixels", remedy)
+        found, tiles = np.empty(shape), list(squares(box, _TILE))
+        for tile, values in zip(tiles, self.scan(raster, tiles, mask, workers), strict=True):
+            found[slices(tile, box)] = values
+        return found
+
+    def scan(self, raster: Raster, tiles: Sequence[Box], mask: Array | None, workers: Workers) -> Iterator[Array]:
+        """The map of each tile, in order."""
+        reach = self.window // 2
+        boxes = [with_halo(tile, reach, raster) for tile in tiles]
+
+        def surroundings(number: int) -> tuple[Array, Array | None]:
+            outside = reach - np.abs(np.subtract(tiles[number], boxes[number]))  # the halo beyond the image's edges
+            return outside[[[1, 3], [0, 2]]], None if mask is None else mask[slices(boxes[number])]
+
+        return scan_boxes(raster, boxes, surroundings, self._map_tile, workers, "Mapping")
+
+    def _map_tile(self, pixels: Pixels, surroundings: tuple[Array, Array | None]) -> Array:
+        (outside, mask), reach = surroundings, self.window // 2
+        if mask is not None:
+            pixels = pixels._replace(valid=mask if pixels.valid is None else pixels.valid & mask)
+        tile = np.pad(quantise(pixels, self.levels, self.span), outside, constant_values=MISSING)
+        has_data = tile[reach:-reach, reach:-reach] != MISSING
+        sums, angles = np.zeros((len(self.properties), *has_data.shape)), np.zeros(has_data.shape)
+        for offset in self.offsets if has_data.any() else ():
+            windows = Windows(tile, self.levels, self.window, offset)
+            counts = has_data & (windows.pairs > 0)
+            angles += counts
+            for total, name in zip(sums, self.properties, strict=True):
+                np.add(total, windows[name], out=total, where=counts)
+        sums /= np.where(angles > 0, angles, np.nan)
+        return np.moveaxis(sums, 0, 2)

@@ -1,0 +1,120 @@
+"""The properties of the symmetric co-occurrence matrix of every window in a tile, without making those matrices.
+
+Most properties are means over a window's pairs, which running sums give. ASM, energy and entropy need the counts, which
+are updated as the window slides. All the sums are of whole numbers, so no result depends on where its tile starts.
+"""
+
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+
+from spirula.aliases import Array
+from spirula.descriptors.cooccurrence import correlation_of
+from spirula.kernels.cooccurrence import slide_counts
+
+MISSING = -1  # the level of a pixel that has no data, or lies outside the image
+
+_UNIT = 2.0**32  # fractions are summed as whole multiples of its inverse
+
+
+class Windows:
+    """The windows of one offset. Each property is an array with a value for every window that fits in `tile`."""
+
+    def __init__(self, tile: Array, levels: int, side: int, offset: tuple[int, int]) -> None:
+        down, across = offset if offset[0] >= 0 else (-offset[0], -offset[1])
+        left, right = max(-across, 0), max(across, 0)
+        first = tile[: len(tile) - down, left : tile.shape[1] - right]
+        second = tile[down:, right : tile.shape[1] - left]
+        lower = np.minimum(first, second)
+        self._is_pair = lower != MISSING
+        self._lower, self._higher = lower * self._is_pair, np.maximum(first, second) * self._is_pair
+        self._levels, self._shape = levels, (side - down, side - abs(across))
+        self.pairs = self._sum(self._is_pair)  # in each window
+        self._divisor = np.maximum(self.pairs, 1)
+
+    def __getitem__(self, name: str) -> Array:
+        return np.asarray(getattr(self, name.lower()))
+
+    @property
+    def contrast(self) -> Array:
+        return self._squared_gaps / self._divisor
+
+    @property
+    def dissimilarity(self) -> Array:
+        return self._sum(self._gaps) / self._divisor
+
+    @property
+    def homogeneity(self) -> Array:
+        weights = np.rint(_UNIT / (1 + np.arange(self._levels) ** 2))
+        return self._sum(weights.take(self._gaps) * self._is_pair) / (_UNIT * self._divisor)
+
+    @cached_property
+    def asm(self) -> Array:
+        return np.asarray(self._slide("squares") / (2 * self._divisor) ** 2)
+
+    @property
+    def energy(self) -> Array:
+        return np.sqrt(self.asm)
+
+    @property
+    def correlation(self) -> Array:
+        # In a symmetric matrix, the contrast is twice the variance less twice the covariance.
+        return correlation_of(self.variance - self.contrast / 2, self.variance, self.variance)
+
+    @property
+    def mean(self) -> Array:
+        return np.asarray(self._level_sums / (2 * self._divisor))
+
+    @cached_property
+    def variance(self) -> Array:
+        squares, count = self._sum(self._lower**2 + self._higher**2), 2 * self._divisor
+        return np.asarray((count * squares - self._level_sums**2) / count**2)
+
+    @property
+    def std(self) -> Array:
+        return np.sqrt(self.variance)
+
+    @property
+    def entropy(self) -> Array:
+        count = 2 * self._divisor
+        return np.asarray((_term("logs", count) - self._slide("logs")) / (_UNIT * count))
+
+    @cached_property
+    def _gaps(self) -> Array:
+        return np.asarray(self._higher - self._lower)
+
+    @cached_property
+    def _squared_gaps(self) -> Array:
+        return self._sum(self._gaps**2)
+
+    @cached_property
+    def _level_sums(self) -> Array:
+        return self._sum(self._lower + self._higher)
+
+    def _sum(self, values: Array) -> Array:
+        height, width = self._shape
+        sums = cv2.boxFilter(values.astype(np.float64, copy=False), -1, (width, height), anchor=(0, 0), normalize=False)
+        return sums[: len(sums) - height + 1, : sums.shape[1] - width + 1]
+
+    def _slide(self, kind: str) -> Array:
+        """The sum of `_term` over the cells of each window's matrix."""
+        levels, most = self._levels, self._shape[0] * self._shape[1]
+        # A cell is numbered by its gap and then its lower level, so the diagonal comes first. The last is for no pair.
+        cells = np.where(self._is_pair, self._gaps * levels + self._lower, levels**2).astype(np.uint32)
+        counts = np.zeros(levels**2 + 1, np.uint32)
+        counts[:levels], counts[-1] = most, 2 * most
+        slide_counts(cells, *self._shape, _gains(kind, most), counts, sums := np.empty(self.pairs.shape, np.int64))
+        return sums
+
+
+def _term(kind: str, counts: Array) -> Array:
+    terms = counts**2 if kind == "squares" else np.rint(counts * np.log(np.maximum(counts, 1)) * _UNIT)
+    return terms.astype(np.int64)
+
+
+@lru_cache(maxsize=16)
+def _gains(kind: str, most: int) -> Array:
+    """What each further pair adds: to a cell and its mirror image; twice to a diagonal cell; and to no cell."""
+    pairs = np.arange(most + 1.0)
+    return np.concatenate([2 * np.diff(_term(kind, pairs)), np.diff(_term(kind, 2 * pairs)), np.zeros(most, np.int64)])
