@@ -14,8 +14,7 @@ import spirula
 from spirula.descriptors import topology
 from spirula.descriptors.windows import Window
 from spirula.kernels import photo
-from spirula.kernels import texture as bins
-from spirula.kernels.differences import sample_ring, sample_signs, threshold_codes
+from spirula.kernels.differences import threshold_codes
 
 TEXTURE, PHOTO = spirula.descriptor("texture"), spirula.descriptor("photo")
 RIU2 = twins.mapping_table("riu2", 8)
@@ -31,41 +30,8 @@ def test_differences_and_their_codes_equal_their_twins(seed, radius):
     circle = topology.circle(8, radius)
     found = topology.coder_for(circle).differences(image, np.arange(radius, 14 - radius))
     np.testing.assert_allclose(found.swapaxes(0, 1), twins.differences(image, circle[0], (radius,) * 4), atol=3e-5)
-    sampling, signs = (
-        topology.coder_for(circle).sampling(image, np.arange(radius, 14 - radius)),
-        np.empty((3, *found[:, 0].shape), np.uint8),
-    )
-    sample_ring(*sampling, stored := np.empty_like(found), signs[0], energy := np.empty(signs[0].shape, np.float32))
-    sample_signs(*sampling, signs[1:2])
-    threshold_codes(found, np.zeros_like(energy), signs[2])
+    threshold_codes(found, np.zeros_like(found[:, 0]), signs := np.empty(found[:, 0].shape, np.uint8))
     assert (signs == twins.pack(found.swapaxes(0, 1) >= 0)).all()
-    np.testing.assert_allclose(stored, found, atol=1e-5)
-    np.testing.assert_allclose(energy, np.abs(found).mean(axis=1), rtol=1e-5)
-
-
-@given(st.integers(0, 999))
-def test_joint_bins_equal_their_twins(seed):
-    random = np.random.default_rng(seed)
-    planes = random.integers(256, size=(bins.PLANES, 1, 99), dtype=np.uint8)
-    levels, means, usual, energies = np.exp(random.uniform(-3, 5.5, (4, 99))).astype(np.float32)
-    differences, out = (usual * random.normal(size=(8, 99))).astype(np.float32), np.empty(99, np.uint8)
-
-    def log_bin(values, steps, bin_of_one, count):
-        fraction, exponent = np.frexp(values * np.float32(1.001))
-        return np.clip(steps * (exponent - 1) + np.floor((2 * fraction - 1) * steps) + bin_of_one, 0, count - 1)
-
-    bins.ring_bins(differences[None], levels, np.array([0]), means[None], energies[None], usual[None], 1, planes)
-    inner, signs = RIU2[planes[bins.SIGNS : bins.SIGNS + 2, 0]]
-    magnitudes = RIU2[twins.pack(np.abs(differences) >= usual * (1 + 2**-12))]
-    assert np.array_equal(planes[bins.COMPLETED + 1, 0], signs + 10 * magnitudes + 100 * (levels >= means))
-    expected = log_bin(energies / usual, 2, 6, 10) + 10 * log_bin(energies / means, 2, 19, 20)
-    assert np.array_equal(planes[bins.ENERGIES + 1, 0], expected)
-    assert np.array_equal(planes[bins.PAIRS, 0], inner + 10 * signs)
-    assert np.array_equal(planes[bins.BRIGHTNESS, 0], log_bin(levels, 4, 16, 48))
-    bins.chroma_bins(np.c_[levels, means, usual].ravel(), 2.0, out)
-    red, blue = ((each - means) / (each + means + 2) for each in (levels, usual))
-    places = np.clip(9 * np.sign([red, blue]) * np.sqrt(np.abs([red, blue])) + 7.5, 0, 14).astype(int)
-    assert np.array_equal(out, 15 * places[0] + places[1])
 
 
 @pytest.mark.parametrize(

@@ -16,28 +16,6 @@ APPENDED = slice(spirula.descriptor("texture:revision=1").size, None)
 
 
 @given(st.integers(0, 999))
-def test_ring_measures_equal_their_twin(seed):
-    random = np.random.default_rng(seed)
-    differences, usual = random.normal(size=(3, 8, 70)).astype(np.float32), random.uniform(0.5, 2, (3, 70))
-    rows, columns = random.integers(3, size=150), random.integers(70, size=150)
-    moments.ring_measures(
-        differences, usual.astype(np.float32), rows, columns, found := np.empty((16, 150), np.float32)
-    )
-    waves = np.fft.fft(differences[rows, :, columns]).conj().T
-    bulge, (slope, saddle, third) = waves[0].real / 8**0.5, waves[1:4] / 2
-    np.testing.assert_allclose(
-        found[:5] ** 2, [bulge.clip(0), -bulge.clip(None, 0), *np.abs([slope, saddle, third])], atol=1e-5
-    )
-    turns = slope**2 / abs(slope), saddle, saddle * np.sign(bulge), slope**4 / abs(slope) ** 3, saddle**2 / abs(saddle)
-    np.testing.assert_allclose(found[5:15:2] + 1j * found[6:15:2], turns / usual[rows, columns], atol=1e-4)
-    lines = [(abs(saddle) + 0.8 * sign * bulge) * 0.707 for sign in (1, -1)]
-    assert np.array_equal(found[15], np.argmax([0.6 * abs(slope), 0.8 * bulge, -0.8 * bulge, *lines, abs(saddle)], 0))
-    levels, means = random.uniform(1, 255, (2, 150)).astype(np.float32)
-    moments.level_measures(levels, means, found)
-    np.testing.assert_allclose(found[1] ** 2 - found[2] ** 2, levels - means, atol=1e-3)
-
-
-@given(st.integers(0, 999))
 def test_color_measures_equal_their_twin(seed):
     rgb, (y, x) = np.random.default_rng(seed).integers(256, size=(9, 9, 3), dtype=np.uint8), np.mgrid[2:6, 2:6]
     moments.color_measures(rgb, y := y.ravel(), x := x.ravel(), 5.0, found := np.empty((8, 16), np.float32))
@@ -56,7 +34,8 @@ def test_color_measures_equal_their_twin(seed):
 def test_sums_equal_their_twin(seed):
     measures = np.random.default_rng(seed).integers(3, size=(4, 400)).astype(np.float32)
     measures[0], sums, edges = 1, Sums(([0, 1, 2], [0, 3]), np.array([[1, 2]]), 3), np.array([0, 7, 7, 400])
-    (first, second), shares = sums.means(sums.of(measures, edges))
+    sums.add(measures, edges, found := np.zeros((3, sums.size), np.float32))
+    (first, second), shares = sums.means(found)
     cell = measures[:, 7:]
     np.testing.assert_allclose(first[2], cell[:3] @ cell[:3].T / 393, rtol=1e-5)
     np.testing.assert_allclose(second[0], measures[::3, :7] @ measures[::3, :7].T / 7, rtol=1e-5)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 import cv2
@@ -14,24 +14,24 @@ from spirula.aliases import Array
 from spirula.descriptors import texture_moments as moments
 from spirula.descriptors import topology
 from spirula.descriptors.cells import Cells, Samples, scatter, spread
-from spirula.kernels import texture as bins
 from spirula.kernels.counting import count_codes
-from spirula.kernels.differences import sample_ring, sample_signs
 from spirula.kernels.lbp import Coder
-from spirula.kernels.moments import RING_ROWS, level_measures, ring_measures
+from spirula.kernels.moments import ROWS
+from spirula.kernels.simd import LANES
+from spirula.kernels.smoothing import ACROSS
 from spirula.kernels.texture import PLANES
+from spirula.kernels.texture_strip import Pattern, code_strip
 from spirula.threads import in_shares
 
 RINGS = ((1, 0.0), (2, 0.8), (4, 1.5), (6, 2.2))  # a radius, and the blur that goes with it
 SPIRAL_ARMS = 8
 
 REACH = 6
-_BORDER = REACH + 6  # the widest blur's radius too
-_NEIGHBOURHOOD = 31  # pixels across, for local thresholds
 CODED_PIXELS = 36_000  # of a larger image, only some rows are coded
 _SPARSEST = 8
 SAMPLES = 2400  # of a region's pixels at each scale, for its moments
 _STRIP_PIXELS = 1 << 19
+_NO_MASK = np.empty((0, 0), bool)
 
 
 class Counts(NamedTuple):
@@ -75,12 +75,12 @@ class Plan:
     @property
     def neighbourhood(self) -> tuple[int, int]:
         """In columns and coded rows."""
-        return _NEIGHBOURHOOD, int(_NEIGHBOURHOOD / self.spacing) | 1
+        return ACROSS, int(ACROSS / self.spacing) | 1
 
     @property
-    def spiral_rows(self) -> slice:
+    def spiral_step(self) -> int:
         """The arms share one histogram, so a quarter of the coded rows fills it."""
-        return slice(None, None, 4 if self.area > 4096 else 1)
+        return 4 if self.area > 4096 else 1
 
     def rows(self, strip: tuple[int, int]) -> Array:
         return spread(*strip, self.spacing)
@@ -91,101 +91,69 @@ class Plan:
         return scatter(*edges, self.area / self.spacing / SAMPLES, covered)
 
 
+class Strip(NamedTuple):
+    """The coded rows of a strip, and what depends only on them and on a mask."""
+
+    rows: Array
+    covered: Array | None
+    edges: tuple[Array, Array]  # of the cells
+    spiral_edges: tuple[Array, Array]
+    samples: Array  # as `code_strip` takes them
+    sample_edges: Array
+
+
 def count_level(grey: Array, mask: Array | None, cells: Cells, area: float, with_moments: bool) -> Counts:
     """Count the codes of a float32 image where `mask` is set."""
     plan = Plan(grey.shape, area)
-    cut, width, some = plan.cut, plan.width, plan.spiral_rows
+    stride, step, down = -(-plan.width // LANES) * LANES, plan.spiral_step, plan.neighbourhood[1]
 
-    def count(strips: Sequence[tuple[int, int]]) -> tuple[Array, Array]:
+    def count(spans: Sequence[tuple[int, int]]) -> tuple[Array, Array]:
         counts = cells.zeros(PLANES + SPIRAL_ARMS)
         sums = np.zeros((*cells.shape, moments.STRUCTURE.size * with_moments), np.float32)
-        for strip in strips:
-            rows = plan.rows(strip)
-            covered = None if mask is None else np.ascontiguousarray(mask[rows, cut : cut + width])
+        for span in spans:
+            strip = _plain_strip(plan, span, cells) if mask is None else plan_strip(plan, span, cells, mask)
+            rows, covered = strip.rows, strip.covered
             if covered is not None and not covered.any():
                 continue
-            padded, samples = _Strip(grey, *strip, cut), plan.samples(rows, cells, covered) if with_moments else None
-            local_mean = _LocalMean(covered, width, plan.neighbourhood)
-            planes, measures = _code_rings(padded, rows - padded.top, local_mean, samples)
-            count_codes(planes, covered, 0, *cells.edges(grey.shape, rows, cut, width), counts[:PLANES])
-            if samples is not None:
-                sums += moments.STRUCTURE.of(measures, samples.edges).reshape(sums.shape)
-            covered = None if covered is None else np.ascontiguousarray(covered[some])
-            planes = _spiral_planes(padded.sharp, rows[some] - padded.top, planes.shape[2])
-            count_codes(planes, covered, 0, *cells.edges(grey.shape, rows[some], cut, width), counts[PLANES:])
+            planes = np.empty((PLANES, len(rows), stride), np.uint8)
+            spirals = np.empty((SPIRAL_ARMS, -(-len(rows) // step), stride), np.uint8)
+            samples = strip.samples if with_moments else strip.samples[:0]
+            measures, marked = np.empty((ROWS, len(samples)), np.float32), _NO_MASK if covered is None else covered
+            code_strip(grey, rows, plan.cut, down, marked, samples, step, pattern(), planes, spirals, measures)
+            count_codes(planes, covered, 0, *strip.edges, counts[:PLANES])
+            covered = None if covered is None else np.ascontiguousarray(covered[::step])
+            count_codes(spirals, covered, 0, *strip.spiral_edges, counts[PLANES:])
+            if with_moments:
+                moments.STRUCTURE.add(measures, strip.sample_edges, sums.reshape(-1, sums.shape[-1]))
         return counts, sums
 
     counts, sums = (reduce(np.add, each) for each in zip(*in_shares(count, plan.strips, grey.size), strict=True))
     return Counts(counts[:PLANES].transpose(1, 2, 0, 3), counts[PLANES:].sum(axis=0, dtype=np.uint32), sums)
 
 
-class _Strip:
-    """Some rows of an image, with what their samples need. A narrow one is widened to whole vectors."""
-
-    def __init__(self, grey: Array, first: int, last: int, cut: int) -> None:
-        top, side, width = max(first - _BORDER, 0), REACH - cut, grey.shape[1] - 2 * cut
-        self._rows = grey[top : last + _BORDER]
-        self._border = max(REACH - first, 0), max(last + REACH - len(grey), 0), side, side + -width % 32 * (width < 256)
-        self.top = top - self._border[0]  # the number of the first row
-        self.sharp = self._mirrored(self._rows)
-
-    def blurred(self, sigma: float) -> Array:
-        return (
-            self._mirrored(cv2.sepFilter2D(self._rows, -1, gaussian(sigma), gaussian(sigma))) if sigma else self.sharp
-        )
-
-    def _mirrored(self, rows: Array) -> Array:
-        return cv2.copyMakeBorder(rows, *self._border, cv2.BORDER_REFLECT_101) if any(self._border) else rows
+def plan_strip(plan: Plan, span: tuple[int, int], cells: Cells, mask: Array | None = None) -> Strip:
+    rows = plan.rows(span)
+    covered = None if mask is None else np.ascontiguousarray(mask[rows, plan.cut : plan.cut + plan.width])
+    edges = (cells.edges(plan.shape, each, plan.cut, plan.width) for each in (rows, rows[:: plan.spiral_step]))
+    samples = plan.samples(rows, cells, covered)
+    order = np.argsort(samples.rows, kind="stable")
+    listed = np.stack([samples.rows[order], samples.columns[order], order], axis=1, dtype=np.int32)
+    return Strip(rows, covered, next(edges), next(edges), listed, samples.edges)
 
 
-class _LocalMean:
-    """The mean of the coded pixels in each one's neighbourhood."""
-
-    def __init__(self, covered: Array | None, width: int, window: tuple[int, int]) -> None:
-        self.width = width
-        self.window = window
-        self.weights = None if covered is None else covered.astype(np.float32)
-        self.shares = None if self.weights is None else np.maximum(self._blur(self.weights), 1e-6)
-
-    def __call__(self, values: Array, out: Array) -> None:
-        coded = values[:, : self.width]
-        if self.weights is None:
-            self._blur(coded, out[:, : self.width])
-        else:
-            out[:, : self.width] = self._blur(coded * self.weights) / self.shares
-
-    def _blur(self, values: Array, into: Array | None = None) -> Array:
-        return cv2.blur(values, self.window, into, borderType=cv2.BORDER_REFLECT)
+_plain_strip = lru_cache(maxsize=128)(plan_strip)  # the images of a set usually have a few sizes
 
 
-def _code_rings(strip: _Strip, rows: Array, local_mean: _LocalMean, samples: Samples | None) -> tuple[Array, Array]:
-    """The planes of bins, and the measures of the samples."""
-    shape = (len(rows), strip.sharp.shape[1] - 2 * REACH)
-    planes, differences = np.empty((PLANES, *shape), np.uint8), np.empty((shape[0], 8, shape[1]), np.float32)
-    means, (energy, usual) = np.zeros(shape, np.float32), np.zeros((2, *shape), np.float32)
-    local_mean(strip.sharp[rows, REACH:-REACH], means)
-    places = np.arange(0) if samples is None else samples.rows * shape[1] + samples.columns
-    measures = np.empty((moments.ROWS, len(places)), np.float32)
-    for ring, (radius, sigma) in enumerate(RINGS):
-        image, centres, taps, weights = topology.circle_coder(8, radius, REACH).sampling(strip.blurred(sigma), rows)
-        sample_ring(image, centres, taps, weights, differences, planes[bins.SIGNS + ring], energy)
-        local_mean(energy, usual)
-        bins.ring_bins(differences, image, centres, means, energy, usual, ring, planes)
-        if samples is not None:
-            ring_measures(differences, usual, samples.rows, samples.columns, measures[ring * RING_ROWS :])
-            if ring == moments.SURROUNDED_RING:
-                level_measures(
-                    image.take(centres.take(samples.rows) + samples.columns),
-                    means.take(places),
-                    measures[moments.ONES :],
-                )
-    return planes, measures
-
-
-def _spiral_planes(padded: Array, rows: Array, width: int) -> Array:
-    codes = np.empty((SPIRAL_ARMS, len(rows), width), np.uint8)
-    sample_signs(*spiral_coder().sampling(padded, rows), codes)
-    return codes
+@cache
+def pattern() -> Pattern:
+    halves = [gaussian(sigma)[math.ceil(2.5 * sigma) :, 0] if sigma else np.ones(1) for _, sigma in RINGS]
+    blurs = np.array([np.pad(half, (0, REACH + 1 - len(half))) for half in halves], np.float32)
+    offsets = np.array(spiral_coder().arms)
+    corners, beyond = np.divmod(offsets, 1)
+    shares = np.stack([1 - beyond, beyond], axis=-1)
+    weights = (shares[:, :, 0, :, np.newaxis] * shares[:, :, 1, np.newaxis]).reshape(*offsets.shape[:2], 4)
+    radii, reaches = np.array([radius for radius, _ in RINGS]), np.array([len(half) - 1 for half in halves])
+    return Pattern(radii, reaches, blurs, corners.astype(np.int64), weights.astype(np.float32))
 
 
 @cache

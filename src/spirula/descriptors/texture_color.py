@@ -52,4 +52,7 @@ def sum_colors(image: Array, mask: Array | None, cells: Cells, area: float) -> A
     rgb = np.ascontiguousarray(rgb if rgb.dtype in (np.uint8, np.uint16) else rgb.astype(np.float32, copy=False))
     level = np.abs(rgb[rows[::LEVEL_STEP], columns[::LEVEL_STEP]], dtype=np.float32).mean() if len(rows) else 0
     color_measures(rgb, rows, columns, DARK * float(level), measures := np.empty((COLOR_ROWS, len(rows)), np.float32))
-    return moments.COLOR_TEXTURE.of(measures, edges).reshape(*cells.shape, -1)
+    moments.COLOR_TEXTURE.add(
+        measures, edges, sums := np.zeros((len(edges) - 1, moments.COLOR_TEXTURE.size), np.float32)
+    )
+    return sums.reshape(*cells.shape, -1)

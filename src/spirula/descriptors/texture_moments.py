@@ -18,12 +18,7 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.kernels import moments as kernels
-from spirula.kernels.moments import CHANGE_SIDE, COLOR_ROWS, RING_ROWS, SHAPES
-
-RINGS = 4
-# After the rings' rows come a row of ones, and the roots of the pixel's lead and lag.
-ONES, LEAD, LAG, ROWS = range(RINGS * RING_ROWS, RINGS * RING_ROWS + 4)
-SURROUNDED_RING = 1  # whose blur the lead is taken after
+from spirula.kernels.moments import CHANGE_SIDE, COLOR_ROWS, LAG, LEAD, ONES, RING_ROWS, RINGS, SHAPES
 
 _SHRINKAGE = 0.1  # of the correlations, before they are inverted
 _TINY = np.float32(1e-20)
@@ -53,18 +48,26 @@ class Sums:
     def size(self) -> int:
         return len(self.pairs) + self.bins[0] * self.bins[1]
 
-    def of(self, measures: Array, edges: Array) -> Array:
-        """A row for the samples between each two `edges`."""
-        products = np.zeros((len(edges) - 1, len(self.pairs)), np.float32)
-        counts = np.zeros((len(edges) - 1, *self.bins), np.float32)
-        kernels.sum_products(measures, self.pairs, edges, products)
-        kernels.count_kinds(measures, self.kinds, self.base, edges, counts)
-        return np.hstack([products, counts.reshape(len(counts), -1)])
+    def add(self, measures: Array, edges: Array, out: Array) -> None:
+        """Add to each row of `out` the sums of the samples between two `edges`."""
+        kernels.add_sums(measures, *self._tiles, self.kinds, self.base, edges, out)
 
     def means(self, sums: Array) -> tuple[list[Array], Array]:
         """Each block's symmetric matrix of mean products, and the frequencies."""
         means = sums / np.maximum(sums[..., :1], 1)
         return [means.take(places, -1) for places in self._places], means[..., len(self.pairs) :]
+
+    @cached_property
+    def _tiles(self) -> tuple[Array, Array]:
+        """The blocks' upper triangles in tiles of 3 × 3: the rows that each multiplies, and its products' places."""
+        rows, places = [], []
+        for block, own in zip(self.blocks, self._places, strict=True):
+            spare = -len(block) % 3
+            members, upper = np.pad(block, (0, spare)), np.pad(np.triu(own + 1), (0, spare)) - 1
+            for i, j in itertools.combinations_with_replacement(range(0, len(block), 3), 2):
+                rows.append([*members[i : i + 3], *members[j : j + 3]])
+                places.append(upper[i : i + 3, j : j + 3].ravel())
+        return np.array(rows, np.uintp), np.array(places)
 
     @cached_property
     def _places(self) -> list[Array]:

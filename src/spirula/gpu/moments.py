@@ -8,19 +8,21 @@ from numba import cuda
 
 from spirula.aliases import Array
 from spirula.descriptors.cells import Samples
-from spirula.descriptors.texture_moments import ONES, ROWS, SURROUNDED_RING, Sums
+from spirula.descriptors.texture_moments import Sums
 from spirula.gpu.card import THREADS, Card, CardArray
 from spirula.gpu.filters import BLURS
 from spirula.gpu.texture_kernels import AVERAGED, LEVEL, local_means, ring_differences
 from spirula.gpu.translation import as_row, card_kernel
 from spirula.kernels.moments import (
+    ONES,
     RING_ROWS,
+    ROWS,
+    SURROUNDED_RING,
     WORK_ROWS,
     color_measures,
     joint_kind,
     level_measures,
     measure_ring,
-    sum_products,
 )
 
 _RUN = 128  # samples that a block holds in its shared memory
@@ -106,8 +108,11 @@ def _pool(
             if sample < count:
                 tile[row, sample] = measures[n, row, np.uintp(first + sample)]
         cuda.syncthreads()
-        for pair in range(2 * thread, len(pairs), 2 * threads):  # the processor's loop takes two at once
-            sum_products(tile, pairs[pair : pair + 2], as_row(0, count), sums[:, pair : pair + 2])
+        for pair in range(thread, len(pairs), threads):
+            one, other, total = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1]), np.float32(0)
+            for at in range(count):
+                total += tile[one, at] * tile[other, at]
+            sums[0, pair] += total
         for at in range(threads - 1 - thread, count, threads):  # the last threads have no pairs
             for histogram in range(len(kinds)):
                 kind = joint_kind(tile, kinds[histogram], base, at)

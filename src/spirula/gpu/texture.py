@@ -12,12 +12,12 @@ from spirula.descriptors import texture_codes as codes
 from spirula.descriptors import texture_color
 from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, Samples, scatter
 from spirula.descriptors.texture import SMALLEST_SIDE, Tally, Texture, is_too_wide
-from spirula.descriptors.texture_moments import COLOR_TEXTURE, ROWS, STRUCTURE
+from spirula.descriptors.texture_moments import COLOR_TEXTURE, STRUCTURE
 from spirula.gpu import filters, moments
 from spirula.gpu import texture_kernels as kernels
 from spirula.gpu.card import THREADS, Card, CardArray
 from spirula.images.arrays import white_level
-from spirula.kernels.moments import COLOR_ROWS
+from spirula.kernels.moments import COLOR_ROWS, ROWS
 from spirula.threads import in_order
 
 _JOINED_IMAGES = 24  # by a thread at once: enough that NumPy's loops outweigh the waits for Python's lock
@@ -125,7 +125,7 @@ def _plan_level(card: Card, shape: tuple[int, ...], mask: Array | None, cells: C
         mask=card.put(np.ones((1, 1), bool) if mask is None else mask[rows, columns]),
         across=card.put(filters.windows(plan.width, across).astype(np.uint32)),
         down=card.put((windows * plan.width).astype(np.uint32)),
-        has_spirals=card.put(np.isin(rows, np.concatenate([each[plan.spiral_rows] for each in strips]))),
+        has_spirals=card.put(np.isin(rows, np.concatenate([each[:: plan.spiral_step] for each in strips]))),
         boxes=card.put(np.reshape(list(itertools.product(*edges)), (-1, 4))),
         samples=moments.put_samples(card, moments.joined(scattered, firsts)),
     )

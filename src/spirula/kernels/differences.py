@@ -55,37 +55,6 @@ def sample_differences(image: Array, centres: Array, taps: Array, weights: Array
                 out[i, p, x] = difference_at(image, sampler, x, out.dtype.type(tie))
 
 
-@fused_kernel
-def sample_signs(image: Array, centres: Array, taps: Array, weights: Array, out: Array) -> None:
-    """The sign codes of `sample_differences`, which are never stored: a byte for each arm of eight samples."""
-    for i in range(len(centres)):
-        for p in range(len(taps)):
-            sampler, arm = _sampler(centres[i], taps, weights, p), np.uintp(p // 8)
-            for x in range(np.uintp(out.shape[2])):  # after eight shifts, the first sample is the lowest bit
-                out[arm, i, x] = out[arm, i, x] >> 1 | (
-                    128 if difference_at(image, sampler, x, np.float32(TIE)) >= 0 else 0
-                )
-
-
-@fused_kernel
-def sample_ring(
-    image: Array, centres: Array, taps: Array, weights: Array, out: Array, out_signs: Array, out_energy: Array
-) -> None:
-    """For eight samples: `sample_differences`, their sign code and their mean magnitude."""
-    for i in range(len(centres)):
-        for p in range(8):
-            sampler = _sampler(centres[i], taps, weights, p)
-            for x in range(np.uintp(out.shape[2])):
-                out[i, p, x] = difference_at(image, sampler, x, np.float32(TIE))
-        found, signs, energy = out[i], out_signs[i], out_energy[i]
-        for x in range(len(signs)):
-            code, total = np.int32(0), np.float32(0)
-            for p in range(8):
-                code = add(code, np.int32(1 << p if found[p, x] >= 0 else 0))
-                total += abs(found[p, x])
-            signs[x], energy[x] = code, total * np.float32(0.125)
-
-
 @kernel
 def threshold_codes(values: Array, thresholds: Array, out: Array) -> None:
     """Bit p of `out` says that value p is at least the pixel's threshold."""

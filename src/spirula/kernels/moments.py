@@ -6,17 +6,22 @@ from typing import Any
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.kernels.compiler import fused_kernel, helper, kernel, summing_kernel
+from spirula.kernels.compiler import helper, kernel, summing_kernel
 from spirula.kernels.differences import TIE, unless_tied
 
 # A ring's rows: five strengths; then five directions, each as two rows; then the kind of its local shape.
 STRENGTHS, RING_ROWS = 5, 16
 WORK_ROWS = RING_ROWS + 9
+RINGS = 4
+# After the rings' rows come a row of ones, and the roots of the pixel's lead and lag.
+ONES, LEAD, LAG, ROWS = range(RINGS * RING_ROWS, RINGS * RING_ROWS + 4)
+SURROUNDED_RING = 1  # whose blur the lead is taken after
 SHAPES = 6
 COLOR_ROWS = 8  # a row of ones, six measures, and the kind of the change of colour
 CHANGE_SIDE = 9
 
 _TINY = 1e-12
+_SUMMED_RUN = 256
 _RUN = 128  # samples at a time, so that all their measures stay in the processor's first cache
 
 
@@ -64,17 +69,16 @@ def measure_ring(work: Array, n: int, step: int) -> None:
     work[n + 15 * step] = _shape(slope, bulge, saddle)
 
 
-@fused_kernel
-def ring_measures(differences: Array, usual: Array, rows: Array, columns: Array, out: Array) -> None:
-    """`measure_ring` for some pixels. In one buffer with a fixed step, its loop can be vectorised."""
+@helper
+def ring_measures(sampled: Array, out: Array) -> None:
+    """`measure_ring` for each column of `sampled`. In one buffer with a fixed step, its loop can be vectorised."""
     work = np.zeros(WORK_ROWS * _RUN, np.float32)
-    for first in range(0, len(rows), _RUN):
-        count = min(_RUN, len(rows) - first)
-        for n in range(count):
-            y, x = np.uintp(rows[first + n]), np.uintp(columns[first + n])
-            for p in range(8):
-                work[(RING_ROWS + p) * _RUN + n] = differences[y, p, x]
-            work[(RING_ROWS + 8) * _RUN + n] = usual[y, x]
+    for first in range(0, sampled.shape[1], _RUN):
+        count = min(_RUN, sampled.shape[1] - first)
+        for row in range(len(sampled)):
+            given, into = sampled[row, first:], work[(RING_ROWS + row) * _RUN :]
+            for n in range(count):
+                into[n] = given[n]
         for n in range(_RUN):
             measure_ring(work, n, _RUN)
         for row in range(RING_ROWS):
@@ -83,7 +87,7 @@ def ring_measures(differences: Array, usual: Array, rows: Array, columns: Array,
                 into[n] = found[n]
 
 
-@kernel
+@helper
 def level_measures(levels: Array, means: Array, out: Array) -> None:
     """A row of ones, and the roots of each pixel's lead over its local mean and of its lag."""
     for n in range(len(levels)):
@@ -134,23 +138,6 @@ def color_measures(rgb: Array, rows: Array, columns: Array, dark: float, out: Ar
         out[7, n] = _change_bin(first / length) * CHANGE_SIDE + _change_bin(second / length)
 
 
-@summing_kernel
-def sum_products(measures: Array, pairs: Array, edges: Array, out: Array) -> None:
-    """Add to `out[i, p]` the products of the two rows `pairs[p]`, over the samples from `edges[i]` to the next edge."""
-    for cell in range(len(edges) - 1):
-        for first in range(edges[cell], edges[cell + 1], _RUN):
-            start, count = np.uintp(first), np.uintp(min(_RUN, edges[cell + 1] - first))
-            for p in range(0, len(pairs), 2):  # two sums at once keep the processor's adders busy
-                q = min(p + 1, len(pairs) - 1)
-                a, b, c, d = np.uintp(pairs[p, 0]), np.uintp(pairs[p, 1]), np.uintp(pairs[q, 0]), np.uintp(pairs[q, 1])
-                one = other = np.float32(0)
-                for n in range(count):
-                    one += measures[a, start + n] * measures[b, start + n]
-                    other += measures[c, start + n] * measures[d, start + n]
-                out[cell, q] += other if q > p else 0
-                out[cell, p] += one
-
-
 @helper
 def joint_kind(measures: Array, rows: Array, base: int, n: int) -> int:
     """The number whose digits are sample n's kinds in `rows`."""
@@ -160,11 +147,36 @@ def joint_kind(measures: Array, rows: Array, base: int, n: int) -> int:
     return code
 
 
-@kernel
-def count_kinds(measures: Array, rows: Array, base: int, edges: Array, out: Array) -> None:
-    """Add to `out[i, h]` a histogram of `joint_kind` for each list `rows[h]`, over the samples of each cell."""
-    for histogram in range(len(rows)):
-        digits = rows[histogram]
-        for cell in range(len(edges) - 1):
-            for n in range(edges[cell], edges[cell + 1]):
-                out[cell, histogram, joint_kind(measures, digits, base, n)] += 1
+@summing_kernel
+def add_sums(measures: Array, tiles: Array, places: Array, kinds: Array, base: int, edges: Array, out: Array) -> None:
+    """Add to `out[i]` some sums of products and some histograms, over the samples from `edges[i]` to the next edge.
+
+    Each of `tiles` names three rows to multiply with three more, which makes nine sums for six reads. Those go to
+    `places`, unless that is −1. The histograms come last: one of `joint_kind` for each list of rows in `kinds`.
+    """
+    bins = base ** kinds.shape[1]
+    for cell in range(len(edges) - 1):
+        first, last, sums = np.uintp(edges[cell]), np.uintp(edges[cell + 1]), out[cell]
+        # Long sums in single precision would make up a variance for a measure that has none.
+        for start in range(edges[cell], edges[cell + 1], _SUMMED_RUN):
+            _add_products(measures, tiles, places, np.uintp(start), min(np.uintp(start + _SUMMED_RUN), last), sums)
+        for histogram in range(len(kinds)):
+            digits, counts = kinds[histogram], sums[len(sums) - (len(kinds) - histogram) * bins :]
+            for n in range(first, last):
+                counts[np.uintp(joint_kind(measures, digits, base, n))] += 1
+
+
+@helper
+def _add_products(measures: Array, tiles: Array, places: Array, first: Any, last: Any, out: Array) -> None:
+    for tile in range(len(tiles)):
+        a, b, c, d, e, f = tiles[tile]
+        ad = ae = af = bd = be = bf = cd = ce = cf = np.float32(0)
+        for n in range(first, last):
+            p, q, r = measures[a, n], measures[b, n], measures[c, n]
+            u, v, w = measures[d, n], measures[e, n], measures[f, n]
+            ad, ae, af = ad + p * u, ae + p * v, af + p * w
+            bd, be, bf = bd + q * u, be + q * v, bf + q * w
+            cd, ce, cf = cd + r * u, ce + r * v, cf + r * w
+        for number, total in enumerate((ad, ae, af, bd, be, bf, cd, ce, cf)):
+            if places[tile, number] >= 0:
+                out[places[tile, number]] += total

@@ -69,27 +69,6 @@ def pair_bins(inner_signs: Array, ones: Array, out: Array) -> None:
         out[x] = add(ones_label(inner_signs[x], 8), multiply(ones[x], 10))
 
 
-@kernel
-def ring_bins(
-    differences: Array, image: Array, centres: Array, means: Array, energies: Array, usual: Array, ring: int, out: Array
-) -> None:
-    """Fill a ring's planes of `out`, which has its signs. Row i's pixels lie in the flat `image` from `centres[i]`."""
-    magnitudes, ones = np.empty(out.shape[2], np.uint8), np.empty(out.shape[2], np.uint8)
-    for i in range(len(differences)):
-        found, levels, around = differences[i], image[centres[i] :], usual[i]
-        for x in range(len(magnitudes)):
-            code, threshold = np.int32(0), magnitude_threshold(around[x])
-            for p in range(8):
-                code = add(code, np.int32(1 << p if abs(found[p, x]) >= threshold else 0))
-            magnitudes[x] = code
-        completed_bins(out[SIGNS + ring, i], magnitudes, levels, means[i], out[COMPLETED + ring, i], ones)
-        energy_bins(energies[i], around, means[i], out[ENERGIES + ring, i])
-        if ring:
-            pair_bins(out[SIGNS + ring - 1, i], ones, out[PAIRS + ring - 1, i])
-        if ring == 1:
-            brightness_bins(levels, out[BRIGHTNESS, i])
-
-
 @helper
 def _chroma_bin(channel: Any, green: Any, floor: Any) -> Any:
     ratio = (channel - green) / (abs(channel) + abs(green) + floor)

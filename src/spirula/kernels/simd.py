@@ -1,0 +1,130 @@
+"""Short vectors for kernels whose loops LLVM would vectorise badly: many inputs, short rows, or mixed types.
+
+A vector holds `LANES` numbers in the processor's SIMD registers, and LLVM picks the instructions for each machine.
+Vectors take ``+``, ``-``, ``*``, ``abs`` and comparisons, and a plain number stands for itself in every lane.
+Nothing checks bounds, so a caller pads its rows to whole vectors.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from spirula.aliases import Array
+from spirula.kernels.compiler import helper
+
+LANES = 16  # one register of AVX-512, two of AVX2, or four of NEON
+
+
+@helper
+def aligned(rows: int, columns: int) -> Array:
+    """An empty float32 matrix that starts on a cache line. A vector that straddles two lines takes two reads."""
+    room = np.empty(rows * columns + LANES, np.float32)
+    first = LANES - np.intp(room.ctypes.data) // 4 % LANES
+    return room[first : first + rows * columns].reshape(rows, columns)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any, lanes: int = LANES) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), kind.lanes))
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, place: Any, vector: Any) -> Any:
+    """Of a `vector` that starts at a flat `place` of a C-ordered array."""
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [place]), vector.as_pointer())
+
+
+def broadcast(builder: Any, value: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    return broadcast(builder, context.cast(builder, value, given, wanted.element), wanted.lanes)
+
+
+def _load(typing: Any, array: Any, place: Any) -> Any:
+    result = Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        held = context.get_value_type(result)
+        return builder.load(address(context, builder, array, operands[0], operands[1], held), align=1)
+
+    return result(array, types.intp), emit
+
+
+def _store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+        stored = context.get_value_type(Vector(array.dtype, vector.lanes))
+        value = operands[2] if vector.element == array.dtype else builder.trunc(operands[2], stored)
+        builder.store(value, address(context, builder, array, operands[0], operands[1], stored), align=1)
+
+    return types.void(array, types.intp, vector), emit
+
+
+def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    result = chosen if isinstance(chosen, Vector) else Vector(types.int32, condition.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        choices = (_as_vector(context, builder, operands[n], signature.args[n], result) for n in (1, 2))
+        return builder.select(operands[0], *choices)
+
+    return result(condition, chosen, otherwise), emit
+
+
+load: Any = intrinsic(_load)  # (array, flat place)
+store: Any = intrinsic(_store)  # (array, flat place, vector); integers are cut to the array's width
+where: Any = intrinsic(_where)  # (condition, chosen, otherwise); two plain numbers give int32
+
+
+def _define(function: Callable[..., Any], for_floats: str, for_integers: str, comparison: str = "") -> None:
+    """Give a binary operator to vectors, by the names of the builder's methods."""
+
+    def result(left: Any, right: Any) -> Vector | None:
+        kind = left if isinstance(left, Vector) else right
+        if not isinstance(kind, Vector):
+            return None
+        return Vector(types.boolean, kind.lanes) if comparison else kind
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        kind = next(each for each in signature.args if isinstance(each, Vector))
+        left, right = (_as_vector(context, builder, operands[n], signature.args[n], kind) for n in (0, 1))
+        is_float = isinstance(kind.element, types.Float)
+        method = getattr(builder, for_floats if is_float else for_integers)
+        if comparison:
+            return method(comparison, left, right)
+        return method(left, right, flags=["contract"] if is_float else [])
+
+    type_callable(function)(lambda context: lambda left, right: result(left, right))
+    for operands in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+        lower_builtin(function, *operands)(emit)
+
+
+def _emit_abs(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+    kind, held = signature.return_type, operands[0].type
+    name = f"llvm.fabs.v{kind.lanes}f{kind.element.bitwidth}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(held, [held]), name), operands)
+
+
+_define(operator.add, "fadd", "add")
+_define(operator.sub, "fsub", "sub")
+_define(operator.mul, "fmul", "mul")
+_define(operator.ge, "fcmp_ordered", "icmp_signed", ">=")
+_define(operator.gt, "fcmp_ordered", "icmp_signed", ">")
+type_callable(abs)(lambda context: lambda vector: vector if isinstance(vector, Vector) else None)
+lower_builtin(abs, Vector)(_emit_abs)
