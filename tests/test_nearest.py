@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spirula
+from spirula import metrics, screening
 
 METRICS = ["l1", "l2", "canberra", "chi2"]
 
@@ -36,6 +37,30 @@ def test_near_duplicates_are_ranked_right(count, random):
     assert np.array_equal(rows[:, 0], np.arange(count))
     assert not distances[:, 0].any()
     assert np.array_equal(rows[-3:], twins.distances(database[:count][-3:], database, "l2").argsort()[:, :5])
+
+
+def hard_databases(random):
+    plain = random.normal(size=(700, 33))
+    yield plain.astype(np.float32)
+    yield plain * 10.0 ** random.uniform(-8, 8, (700, 1))
+    yield (plain * 10.0 ** random.uniform(-30, 0, (700, 1))).astype(np.float32)
+    yield np.vstack([plain[:600], plain[:100] * 1e30]).astype(np.float32)  # their squares overflow
+    yield np.eye(33, dtype=np.int8)[random.integers(33, size=700)]  # all ties
+    yield np.repeat(plain[:7] * 1000, 100, axis=0) + plain / 1000  # clusters far tighter than the rounding
+
+
+@pytest.mark.parametrize("in_integers", [True, False])
+def test_screening_and_threads_lose_no_neighbour(in_integers, random, monkeypatch):
+    monkeypatch.setattr(screening, "IN_INTEGERS", in_integers)
+    monkeypatch.setattr(metrics, "_SHARED_WORK", 1)
+    for database in hard_databases(random):
+        queries = database[:600:17]
+        expected = twins.distances(queries, database, "l2")
+        for jobs in (1, 3):
+            distances, rows = spirula.nearest(queries, database, 5, jobs=jobs)
+            np.testing.assert_allclose(distances, np.sort(expected)[:, :5], 1e-5, 1e-18)
+            np.testing.assert_allclose(distances, np.take_along_axis(expected, rows, 1), 1e-5, 1e-18)
+            assert (np.diff(rows)[np.diff(distances) == 0] > 0).all()
 
 
 def test_bins_that_are_empty_on_both_sides_add_nothing():

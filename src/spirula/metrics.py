@@ -8,6 +8,8 @@
 A metric may also be a function of two vectors.
 """
 
+import itertools
+import math
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -19,14 +21,18 @@ from spirula.aliases import Array, Metric
 from spirula.errors import OptionError, SpirulaError, unknown_choice
 from spirula.gpu import check_device
 from spirula.kernels.distances import METRICS, distance_block
-from spirula.kernels.ranking import keep_nearest, keep_screened, sort_nearest
+from spirula.kernels.ranking import keep_nearest, sort_nearest
+from spirula.kernels.simd import LANES
+from spirula.screening import keep_screened
 from spirula.threads import in_order, thread_count
 
 _BLOCK_VALUES = 1 << 16  # of the database at a time: a block stays in the cache while the queries pass over it
 _BLOCK_ROWS = (16, 2048)
+_UNCACHED_ROWS = 1 << 15
 _QUERY_BATCH = 256
 _LARGE_QUERY_BATCH = 1024
-_SCREENED_QUERIES, _SCREENED_ROWS_A_HIT, _SCREENED_VALUES = 24, 30, 1 << 20
+_SCREENED_QUERIES, _SCREENED_ROWS_A_HIT = 10, 30
+_SHARED_WORK = 1 << 26  # queries × values; less is done before a thread has started
 _SAFE_FLOAT32 = (1e-12, 1e15)  # beyond these, squares underflow or overflow
 
 
@@ -74,26 +80,33 @@ def nearest(
         asked, stored = _matrices(queries, database)
     k = min(check_count(k), len(stored))
     _check_values(asked, metric, "queries")
-    distances, rows = np.empty((len(asked), k)), np.empty((len(asked), k), np.int64)
+    # Threads share out a large database, so that each reads only its part, and otherwise the queries.
+    is_large = len(asked) * math.prod(stored.shape) >= _SHARED_WORK and len(stored) > threads * _SCREENED_ROWS_A_HIT * k
+    parts = threads if is_large and not on_card else 1
+    edges = np.arange(parts + 1) * len(stored) // parts
     screened = metric == "l2" and len(asked) >= _SCREENED_QUERIES and len(stored) > _SCREENED_ROWS_A_HIT * k
-    step = min(_QUERY_BATCH, 4 * max(4, -(-len(asked) // (4 * threads))))
-    if on_card or screened:  # the card, or BLAS, has threads of its own
-        step, threads = _LARGE_QUERY_BATCH, 1
+    step = _LARGE_QUERY_BATCH if on_card or screened else _QUERY_BATCH
+    if not (on_card or is_large):
+        step = min(step, LANES * max(-(-len(asked) // (LANES * threads)), 1))
+    distances, rows = np.empty((parts, len(asked), k)), np.empty((parts, len(asked), k), np.int64)
 
-    def search(first: int) -> None:
-        batch, heaps = asked[first : first + step], (distances[first : first + step], rows[first : first + step])
+    def search(task: tuple[int, int]) -> None:
+        first, part = task
+        batch, heaps = asked[first : first + step], [each[part, first : first + step] for each in (distances, rows)]
+        some, real = stored[edges[part] : edges[part + 1]] if parts > 1 else stored, _working_type(batch, stored)
         if on_card:
-            _keep_all(
-                card.distances_by_block(batch, stored, metric, _working_type(batch, stored), _check_values), *heaps
-            )
-        elif screened:
-            _keep_screened(batch, stored, *heaps)
-        else:
-            _keep_all(_distances_by_block(batch, stored, metric), *heaps)
+            _keep_all(card.distances_by_block(batch, some, metric, real, _check_values), *heaps)
+        elif not (screened and keep_screened(batch, some, real, *heaps)):
+            _keep_all(_distances_by_block(batch, some, metric), *heaps)
         sort_nearest(k, *heaps)
 
-    list(in_order(search, range(0, len(asked), step), threads))
-    return distances, rows
+    tasks = list(itertools.product(range(0, len(asked), step), range(parts)))
+    list(in_order(search, tasks, 1 if on_card else threads))
+    if parts == 1:
+        return distances[0], rows[0]
+    found, numbers = np.concatenate(distances, axis=1), np.concatenate(rows + edges[:-1, None, None], axis=1)
+    order = found.argsort(axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(found, order, 1), np.take_along_axis(numbers, order, 1)
 
 
 def pairwise(queries: ArrayLike, database: ArrayLike, metric: Metric) -> Array:
@@ -110,18 +123,6 @@ def _keep_all(blocks: Iterable[Array], distances: Array, rows: Array) -> None:
         seen += found.shape[1]
 
 
-def _keep_screened(queries: Array, database: Array, distances: Array, rows: Array) -> None:
-    """Inner products from BLAS rule most rows out, with room for their rounding. The rest are measured directly."""
-    real, step = _working_type(queries, database), max(min(_SCREENED_VALUES // database.shape[1], _BLOCK_ROWS[1]), 64)
-    asked = np.ascontiguousarray(queries, real)
-    with np.errstate(all="ignore"):
-        for first in range(0, len(database), step):
-            block = np.ascontiguousarray(database[first : first + step], real)
-            if not keep_screened(asked, block, asked @ block.T, first, distances, rows):
-                return _keep_all(_distances_by_block(queries, database, "l2"), distances, rows)
-    return None
-
-
 def _working_type(queries: Array, database: Array) -> Any:
     single = np.can_cast(queries.dtype, np.float32) and np.can_cast(database.dtype, np.float32)
     peak = max(-float(queries.min(initial=0)), float(queries.max(initial=0)))
@@ -129,8 +130,9 @@ def _working_type(queries: Array, database: Array) -> Any:
 
 
 def _distances_by_block(queries: Array, database: Array, metric: Metric) -> Iterator[Array]:
-    values = _BLOCK_VALUES * (1 if len(queries) > 4 else 16)  # few queries read a block once, so it need not stay
-    step, usual = int(np.clip(values // database.shape[1], *_BLOCK_ROWS)), _working_type(queries, database)
+    step, usual = int(np.clip(_BLOCK_VALUES // database.shape[1], *_BLOCK_ROWS)), _working_type(queries, database)
+    if len(queries) in (1, 4) and database.dtype == usual and database.flags.c_contiguous and metric != "chi2":
+        step = _UNCACHED_ROWS  # each row is read once, and none is copied
     converted = cache(lambda real: np.ascontiguousarray(queries, real))
 
     def measure(block: Array, real: Any) -> Array:

@@ -26,7 +26,7 @@ def term(metric: int, a: Any, b: Any) -> Any:
 def _fill(metric: int, queries: Array, database: Array, out: Array) -> None:
     # A query meets every row by the same instructions, so equal rows get equal distances.
     zero = queries.dtype.type(0)
-    length = queries.shape[1]
+    length, last = queries.shape[1], len(database) - 1
     piece = 4096  # float32 sums stay accurate, and four queries stay in the cache
     for first in range(0, length, piece):
         count = min(piece, length - first)
@@ -48,12 +48,20 @@ def _fill(metric: int, queries: Array, database: Array, out: Array) -> None:
                 out[q + 3, r] += sum_d
         for q in range(len(queries) & ~3, len(queries)):
             a = queries[q, first:]
-            for r in range(len(database)):
-                row = database[r, first:]
-                sum_a = zero
+            # One query waits for memory, which serves four distant rows at once faster than one.
+            quarter = -(-len(database) // 4)
+            for r in range(quarter):
+                s, t, u = min(r + quarter, last), min(r + 2 * quarter, last), min(r + 3 * quarter, last)
+                b, c, d, e = database[r, first:], database[s, first:], database[t, first:], database[u, first:]
+                sum_a = sum_b = sum_c = sum_d = zero
                 for k in range(count):
-                    sum_a += term(metric, a[k], row[k])
-                out[q, r] += sum_a
+                    sum_a += term(metric, a[k], b[k])
+                    sum_b += term(metric, a[k], c[k])
+                    sum_c += term(metric, a[k], d[k])
+                    sum_d += term(metric, a[k], e[k])
+                for number, total in enumerate((sum_a, sum_b, sum_c, sum_d)):
+                    if r + number * quarter <= last:
+                        out[q, r + number * quarter] += total
 
 
 # One kernel a metric: the choice is a constant, and only the metric in use is compiled.

@@ -87,6 +87,18 @@ def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return result(condition, chosen, otherwise), emit
 
 
+def _multiply_pairs(typing: Any, vector: Any, pair: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+        both = operands[0], broadcast(builder, operands[1], LANES)
+        products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in both))
+        places = (ir.VectorType(ir.IntType(32), LANES)(list(range(first, 2 * LANES, 2))) for first in (0, 1))
+        return builder.add(*(builder.shuffle_vector(products, products, each) for each in places))
+
+    return vector(vector, types.int32), emit
+
+
+multiply_pairs: Any = intrinsic(_multiply_pairs)  # (vector, number): each int32 is two int16, whose products are added
 load: Any = intrinsic(_load)  # (array, flat place)
 store: Any = intrinsic(_store)  # (array, flat place, vector); integers are cut to the array's width
 where: Any = intrinsic(_where)  # (condition, chosen, otherwise); two plain numbers give int32
