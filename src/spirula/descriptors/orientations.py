@@ -8,6 +8,9 @@ from spirula.aliases import Array
 from spirula.kernels.blocks import NORMS, normalise_blocks
 from spirula.kernels.gradients import cell_histograms
 
+_SINGLE_TYPES = np.dtype(np.uint8), np.dtype(np.float32)
+_SINGLE_ZERO, _DOUBLE_ZERO = np.float32(0), np.float64(0)
+
 
 def gradient(plane: Array) -> tuple[Array, Array]:
     """The float32 slopes across and down, by central differences."""
@@ -21,17 +24,17 @@ def orientation_cells(images: Array, mask: Array | None, rows: Array, columns: A
     """For `images` (n, channels, H, W), each cell's summed magnitudes: (n, cell rows, cell columns, bins)."""
     cells = np.empty((len(images), len(rows) - 1, len(columns) - 1, bins))
     # Float32 is exact on the gradients of 8-bit images, and of a single 16-bit channel.
-    single = images.dtype in (np.uint8, np.float32) or (images.dtype == np.uint16 and images.shape[1] == 1)
-    zero = np.float32(0) if single else np.float64(0)
+    single = images.dtype in _SINGLE_TYPES or (images.dtype == np.uint16 and images.shape[1] == 1)
+    zero = _SINGLE_ZERO if single else _DOUBLE_ZERO
     cell_histograms(images, mask, rows, columns, _bin_edges(bins, signed), signed, zero, cells)
     return cells
 
 
-def normalised_blocks(cells: Array, block: tuple[int, int], norm: str) -> Array:
-    """From cell means (rows, columns, bins) to (block rows, block columns, *block, bins), a cell apart."""
+def normalised_blocks(cells: Array, block: tuple[int, int], norm: str, scale: float = 1.0) -> Array:
+    """From cells (rows, columns, bins), times `scale`, to (block rows, block columns, *block, bins), a cell apart."""
     rows, columns, bins = cells.shape
     blocks = np.empty((rows - block[0] + 1, columns - block[1] + 1, *block, bins))
-    normalise_blocks(cells.reshape(rows, -1), block[0], bins, NORMS.index(norm), blocks.reshape(*blocks.shape[:2], -1))
+    normalise_blocks(cells, scale, NORMS.index(norm), blocks)
     return blocks
 
 

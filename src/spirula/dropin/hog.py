@@ -1,13 +1,13 @@
 """scikit-image's `hog`, on the compiled kernels."""
 
-from numbers import Integral
+import operator
+from functools import lru_cache
 from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spirula.aliases import Array
-from spirula.descriptors.histograms import cell_edges
 from spirula.descriptors.orientations import normalised_blocks, orientation_cells
 from spirula.errors import ImageError, OptionError, TooSmallError, unknown_choice
 from spirula.images.arrays import as_levels, to_planes
@@ -39,36 +39,42 @@ def hog(  # type: ignore[misc]
     >>> hog(np.eye(32)).shape
     (324,)
     """
-    cell, block = _pair("pixels_per_cell", pixels_per_cell), _pair("cells_per_block", cells_per_block)
-    if not isinstance(orientations, Integral) or orientations < 1:
-        raise OptionError(f"orientations must be a whole number of at least 1, not {orientations!r}")
-    if block_norm not in NORMS:
-        raise unknown_choice("block_norm", block_norm, NORMS)
     pixels = np.asarray(image)
     real = np.float32 if pixels.dtype.kind == "f" and pixels.itemsize <= 4 else np.float64
     planes = _planes(pixels, channel_axis, real if transform_sqrt else None)
-    height, width = planes.shape[1:]
-    if height < cell[0] * block[0] or width < cell[1] * block[1]:
-        raise TooSmallError(
-            f"the image is too small: it has {height} rows and {width} columns, and needs {cell[0] * block[0]} "
-            f"and {cell[1] * block[1]}; use smaller pixels_per_cell or cells_per_block"
-        )
-    rows, columns = (
-        cell_edges(height - height % cell[0], height // cell[0]),
-        cell_edges(width - width % cell[1], width // cell[1]),
-    )
+    cell, block = _pair("pixels_per_cell", pixels_per_cell), _pair("cells_per_block", cells_per_block)
+    rows, columns = _edges(planes.shape[1:], cell, block)
+    if not isinstance(orientations, (int, np.integer)) or orientations < 1:
+        raise OptionError(f"orientations must be a whole number of at least 1, not {orientations!r}")
+    if block_norm not in NORMS:
+        raise unknown_choice("block_norm", block_norm, NORMS)
     cells = orientation_cells(planes[np.newaxis], None, rows, columns, int(orientations), signed=False)[0]
-    cells *= 1 / (cell[0] * cell[1])
-    blocks = normalised_blocks(cells, block, block_norm).astype(real, copy=False)
-    features = blocks.reshape(-1) if feature_vector else blocks
-    return (features, _draw_cells(cells, cell, (height, width)).astype(real)) if visualize else features
+    share = 1 / (cell[0] * cell[1])
+    blocks = normalised_blocks(cells, block, block_norm, share).astype(real, copy=False)
+    features = blocks.ravel() if feature_vector else blocks
+    return (features, _draw_cells(cells * share, cell, planes.shape[1:]).astype(real)) if visualize else features
 
 
 def _pair(name: str, value: Any) -> tuple[int, int]:
-    numbers = np.asarray(value)
-    if numbers.shape != (2,) or numbers.dtype.kind not in "iu" or numbers.min() < 1:
-        raise OptionError(f"{name} must be two whole numbers of at least 1, as (rows, columns), not {value!r}")
-    return int(numbers[0]), int(numbers[1])
+    try:
+        rows, columns = value
+        if rows >= 1 and columns >= 1:
+            return operator.index(rows), operator.index(columns)
+    except TypeError, ValueError:
+        pass
+    raise OptionError(f"{name} must be two whole numbers of at least 1, as (rows, columns), not {value!r}")
+
+
+@lru_cache(maxsize=256)  # for a small image, this would take as long as the features do
+def _edges(shape: tuple[int, int], cell: tuple[int, int], block: tuple[int, int]) -> tuple[Array, Array]:
+    """Those of the whole cells that fit, down and across."""
+    (height, width), least = shape, (cell[0] * block[0], cell[1] * block[1])
+    if height < least[0] or width < least[1]:
+        raise TooSmallError(
+            f"the image is too small: it has {height} rows and {width} columns, and needs {least[0]} "
+            f"and {least[1]}; use smaller pixels_per_cell or cells_per_block"
+        )
+    return np.arange(0, height + 1, cell[0]), np.arange(0, width + 1, cell[1])
 
 
 def _planes(pixels: Array, channel_axis: int | None, root_type: Any) -> Array:
@@ -82,10 +88,10 @@ def _planes(pixels: Array, channel_axis: int | None, root_type: Any) -> Array:
         if pixels.min(initial=0) < 0:
             raise ImageError("transform_sqrt is undefined for negative pixels: shift the image, or leave it out")
         pixels = np.sqrt(pixels, dtype=root_type)
-    return to_planes(as_levels(pixels.astype(np.uint8) if pixels.dtype == bool else pixels))
+    return to_planes(as_levels(pixels.astype(np.uint8) if pixels.dtype.kind == "b" else pixels))
 
 
-def _draw_cells(cells: Array, cell: tuple[int, int], shape: tuple[int, int]) -> Array:
+def _draw_cells(cells: Array, cell: tuple[int, int], shape: tuple[int, ...]) -> Array:
     """A star in each cell, with a line across each orientation that is as bright as its bin."""
     picture = np.zeros(shape)
     centres = np.indices(cells.shape[:2]).reshape(2, -1) * np.c_[list(cell)] + np.c_[list(cell)] // 2

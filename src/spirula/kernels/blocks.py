@@ -12,17 +12,18 @@ _CLIP = 0.2
 
 
 @summing_kernel
-def normalise_blocks(cells: Array, block_rows: int, bins: int, norm: int, out: Array) -> None:
-    """Fill `out` (rows, columns, block length) from `cells` (rows, columns × bins). `norm` indexes `NORMS`."""
-    length = out.shape[2]
-    run = length // block_rows
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            block = out[i, j]
+def normalise_blocks(cells: Array, factor: float, norm: int, out: Array) -> None:
+    """Fill `out` (rows, columns, block rows, block columns, bins) from `cells` times `factor`. `norm` indexes `NORMS`."""
+    rows, columns, block_rows, block_columns, bins = out.shape
+    lines, blocks = cells.reshape(len(cells), -1), out.reshape(rows, columns, -1)
+    run, length = block_columns * bins, blocks.shape[2]
+    for i in range(rows):
+        for j in range(columns):
+            block = blocks[i, j]
             for row in range(block_rows):
-                source, target = cells[i + row, j * bins :], block[row * run :]
+                source, target = lines[i + row, j * bins :], block[row * run :]
                 for k in range(run):
-                    target[k] = source[k]
+                    target[k] = source[k] * factor
             total = 0.0
             if norm < _L2:
                 for k in range(length):
