@@ -9,7 +9,7 @@ A mask's bounding box is cut out, and the pixels that it leaves uncovered are ne
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -27,6 +27,7 @@ from spirula.descriptors.topology import circle_coder
 from spirula.images.eight_bit import isolated, rgb_bytes
 from spirula.images.regions import cut_out
 from spirula.kernels import photo as kernels
+from spirula.threads import in_shares
 
 # Each block's length and share of the squared distance, in the vector's order.
 _BLOCKS = {
@@ -50,6 +51,7 @@ _BLOCKS = {
 }
 _AREA = 224 * 224
 _SMALLEST_SIDE = 8
+_STRIP_PIXELS = 1 << 20
 _NARROWEST = 48  # pixels of the fine level
 
 
@@ -155,14 +157,29 @@ def _standardise(image: Array, mask: Array | None) -> tuple[Array, Array | None]
     height, width = (min(max(4 * round(side * scale / 4), _NARROWEST), 1024) for side in picture.shape[:2])
     # Whole boxes are quick to average, and leave less than a halving to interpolate.
     down, across = max(picture.shape[0] // height, 1), max(picture.shape[1] // width, 1)
-    rows, columns = picture.shape[0] // down, picture.shape[1] // across
     if down > 1 or across > 1:
-        picture = cv2.resize(picture[: rows * down, : columns * across], (columns, rows), interpolation=cv2.INTER_AREA)
+        picture = _average_boxes(picture, down, across)
     picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR_EXACT)
     if mask is None:
         return picture, None
     coverage = cv2.resize(mask.view(np.uint8) * np.uint8(255), (width, height), interpolation=cv2.INTER_AREA)
     return picture, coverage >= coverage.max() * 0.75
+
+
+def _average_boxes(picture: Array, down: int, across: int) -> Array:
+    """OpenCV uses one thread for a small result, however large the picture, so threads share its rows here."""
+    rows, columns = picture.shape[0] // down, picture.shape[1] // across
+    averaged, pixels = np.empty((rows, columns, *picture.shape[2:]), np.uint8), rows * down * columns * across
+    step = _STRIP_PIXELS * rows // pixels + 1
+
+    def average(firsts: Sequence[int]) -> None:
+        for first in firsts:
+            strip = averaged[first : first + step]
+            boxes = picture[first * down : (first + len(strip)) * down, : columns * across]
+            cv2.resize(boxes, (columns, len(strip)), strip, interpolation=cv2.INTER_AREA)
+
+    list(in_shares(average, range(0, rows, step), pixels))
+    return averaged
 
 
 def _strength(picture: Array) -> Array:

@@ -13,7 +13,7 @@ _CLIP = 0.2
 
 @summing_kernel
 def normalise_blocks(cells: Array, factor: float, norm: int, out: Array) -> None:
-    """Fill `out` (rows, columns, block rows, block columns, bins) from `cells` times `factor`. `norm` indexes `NORMS`."""
+    """Fill `out` (rows, columns, block rows, block columns, bins) from `cells` × `factor`, by `NORMS[norm]`."""
     rows, columns, block_rows, block_columns, bins = out.shape
     lines, blocks = cells.reshape(len(cells), -1), out.reshape(rows, columns, -1)
     run, length = block_columns * bins, blocks.shape[2]
