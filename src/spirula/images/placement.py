@@ -1,5 +1,6 @@
 """Where a raster lies on the ground, as its GeoTIFF tags or the files beside it say."""
 
+import html
 import os
 import re
 from pathlib import Path
@@ -38,6 +39,12 @@ def epsg_of(raster: Raster) -> int | None:
     return None if code in (0, _USER_DEFINED) else code
 
 
+def system_beside(raster: Raster) -> bytes | None:
+    """The reference system, as WKT, that GDAL puts in an `.aux.xml` file if an image's own tags cannot hold it."""
+    found = _in_aux_file(raster, rb"<SRS[^>]*>([^<]+)<")
+    return None if found is None else html.unescape(found[0].decode(errors="replace")).encode()
+
+
 def _tags(raster: Raster) -> dict[int, Any]:
     return {code: value for code, _, _, value in raster.stored.geotags}
 
@@ -62,13 +69,17 @@ def _from_geotags(raster: Raster) -> Array | None:
     return _from_centres(transform) if _geokeys(raster).get(_RASTER_TYPE) == _PIXEL_IS_POINT else transform
 
 
-def _from_aux_file(raster: Raster) -> Array | None:
+def _in_aux_file(raster: Raster, pattern: bytes) -> tuple[bytes, Path] | None:
     if raster.path is None or not (path := Path(f"{os.fspath(raster.path)}.aux.xml")).is_file():
         return None
-    found = re.search(rb"<GeoTransform>([^<]*)<", path.read_bytes())
-    if found is None:
+    found = re.search(pattern, path.read_bytes())
+    return None if found is None else (found[1], path)
+
+
+def _from_aux_file(raster: Raster) -> Array | None:
+    if (found := _in_aux_file(raster, rb"<GeoTransform>([^<]*)<")) is None:
         return None
-    east, x_across, x_down, north, y_across, y_down = _six_numbers(found[1].split(b","), path)
+    east, x_across, x_down, north, y_across, y_down = _six_numbers(found[0].split(b","), found[1])
     return np.array([[x_across, x_down, east], [y_across, y_down, north]])
 
 

@@ -7,14 +7,18 @@ import numpy as np
 
 from spirula.aliases import Array, Label
 from spirula.images.formats.tiff_tags import COARSEST_MICRONS
+from spirula.images.placement import system_beside
 from spirula.images.raster import Raster
 from spirula.maps.scale import place_of
 
 type Tag = tuple[int, int, int, Any]  # its code, type, count and value
 
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _KEY_DIRECTORY, _GDAL_METADATA = 33550, 33922, 34264, 34735, 42112
-_TEXT, _DOUBLE = 2, 12  # types
+_KEY_TEXTS = 34737
+_TEXT, _SHORT, _DOUBLE = 2, 3, 12  # types
 _RASTER_TYPE, _PIXEL_IS_AREA = 1025, 1  # a key of the directory, and its value
+_MODEL_TYPE, _USER_DEFINED = 1024, 32767  # likewise
+_PROJECTED_CITATION = 3073
 _MICRONS_A_CENTIMETRE = 10_000
 
 NAN_FOR_NO_DATA: Tag = (42113, _TEXT, 0, "nan")  # as GDAL reads it
@@ -30,6 +34,8 @@ def ground_tags(raster: Raster) -> list[Tag]:
         for code, kind, count, value in stored.geotags
         if code not in (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION)
     ]
+    if (text := system_beside(raster)) is not None:
+        system = [*(tag for tag in system if not _KEY_DIRECTORY <= tag[0] <= _KEY_TEXTS), *_system_tags(text)]
     return [*_transform_tags(transform), *system]
 
 
@@ -53,6 +59,15 @@ def band_names(names: list[Label]) -> Tag:
         for band, name in enumerate(names)
     )
     return _GDAL_METADATA, _TEXT, 0, f"<GDALMetadata>{items}</GDALMetadata>".encode(errors="backslashreplace")
+
+
+def _system_tags(wkt: bytes) -> list[Tag]:
+    """A user-defined system with its WKT as the citation, which is how ArcGIS writes one and GDAL reads it."""
+    citation = b"ESRI PE String = " + wkt + b"|"
+    keys = [(_MODEL_TYPE, 0, 1, _USER_DEFINED), (_RASTER_TYPE, 0, 1, _PIXEL_IS_AREA)]
+    keys.append((_PROJECTED_CITATION, _KEY_TEXTS, len(citation), 0))
+    directory = [1, 1, 0, len(keys), *(number for key in keys for number in key)]
+    return [(_KEY_DIRECTORY, _SHORT, len(directory), directory), (_KEY_TEXTS, _TEXT, 0, citation)]
 
 
 def _transform_tags(transform: Array) -> list[Tag]:

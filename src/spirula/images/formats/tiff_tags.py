@@ -17,7 +17,8 @@ _COLOR_SAMPLES = {"rgb": 3, "lab": 3, "cmyk": 4}
 _CAMERA_RAW = (32803, 34892)  # photometric interpretations
 _DNG_VERSION, _GDAL_METADATA, _GDAL_NODATA = 50706, 42112, 42113
 _PIXEL_SCALE, _TRANSFORMATION = 33550, 34264
-_GEOTAGS = (_PIXEL_SCALE, 33922, _TRANSFORMATION, 34735, 34736, 34737)
+_RATIONAL_POLYNOMIALS = 50844  # the RPCs that place a satellite's scene before it is rectified
+_GEOTAGS = (_PIXEL_SCALE, 33922, _TRANSFORMATION, 34735, 34736, 34737, _RATIONAL_POLYNOMIALS)
 _GROUND_UNITS = {9001: "m", 9002: "ft", 9003: "US survey foot"}
 _MICRONS = {"micron": "µm", "um": "µm", "\\u00B5m": "µm", "μm": "µm"}
 
