@@ -46,6 +46,7 @@ def gabor(
     Parameters
     ----------
     image : array of shape (H, W)
+        A pixel that is not finite, or that a masked array hides, spoils all responses within the filter's reach.
     frequency : float
         In cycles a pixel.
     theta : float
@@ -90,6 +91,8 @@ def gabor(
     levels = np.ascontiguousarray(
         pixels, np.float32 if pixels.dtype.kind == "f" and pixels.itemsize <= 4 else np.float64
     )
+    if np.ma.is_masked(image):
+        levels = np.where(np.ma.getmaskarray(image), np.nan, levels)
     filling: dict[str, Any] = {"constant_values": cval} if _PADDINGS[mode] == "constant" else {}
     return chosen(np.pad(levels, [(side, side) for side in chosen.reach], _PADDINGS[mode], **filling))
 

@@ -98,10 +98,8 @@ def grey_levels(image: ArrayLike, mask: ImageSource | None = None) -> tuple[Arra
     pixels = np.asarray(image)
     check_numbers(pixels)
     if pixels.dtype.kind == "f":
-        raise ImageError(
-            "the image holds floats: turn it into whole levels first, as (image * 255).astype('uint8') does"
-        )
-    covered = None if mask is None else mask_for(mask, pixels.shape[-2:])
+        raise ImageError("the image holds floats: divide its range into whole levels first, as numpy.digitize does")
+    covered = None if mask is None else mask_for(mask, pixels.shape[-2:], may_be_empty=True)
     if np.ma.is_masked(image):
         shown = ~np.ma.getmaskarray(image)
         covered = shown if covered is None else shown & covered

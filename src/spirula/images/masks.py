@@ -17,6 +17,8 @@ _STRIP_ROWS = 1024
 
 def read_mask(source: ImageSource, page: int | None = None) -> Array:
     """The marked pixels of a mask or a label image, however it was saved, as booleans of shape (H, W)."""
+    if isinstance(source, np.ma.MaskedArray):  # a pixel that is hidden is not marked
+        source = source.filled(0)
     if type(source) is np.ndarray and source.ndim == 2 and source.dtype.kind in "buif":
         marked = np.asarray((source != 0) & ~np.isnan(source) if source.dtype.kind == "f" else source != 0)
         # Floats that are almost nowhere 0 are probabilities, as a network gives them.
@@ -31,7 +33,9 @@ def read_mask(source: ImageSource, page: int | None = None) -> Array:
     return np.asarray(labels != 0)
 
 
-def mask_for(source: ImageSource, size: tuple[int, int], raster: Raster | None = None) -> Array:
+def mask_for(
+    source: ImageSource, size: tuple[int, int], raster: Raster | None = None, may_be_empty: bool = False
+) -> Array:
     """The checked mask of an image of `size`. A stack's pages share one mask, or have one each."""
     page, orientation = (None, 1) if raster is None else (raster.page, raster.stored.orientation)
     is_of_page = False
@@ -48,7 +52,7 @@ def mask_for(source: ImageSource, size: tuple[int, int], raster: Raster | None =
         mask = upright(mask, orientation)  # it was drawn in a program that ignores the photograph's orientation
     if mask.shape != size:
         raise ImageError(f"{name} has the shape {mask.shape}: it must match the image's {size}")
-    if not mask.any():
+    if not (may_be_empty or mask.any()):
         kind = UnmarkedPageError if is_of_page else ImageError
         raise kind(f"{name} is empty: mark the pixels to describe with values other than 0")
     return np.ascontiguousarray(mask)
