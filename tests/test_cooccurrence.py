@@ -46,6 +46,10 @@ def test_a_pair_counts_if_the_mask_covers_both_its_pixels(random):
     with_gaps = np.where(mask, image, -9999)
     assert np.array_equal(spirula.graycomatrix(with_gaps, [1, 2], ANGLES, 8, True, mask=mask * np.uint8(255)), expected)
     assert np.array_equal(spirula.graycomatrix(np.ma.masked_less(with_gaps, 0), [1, 2], ANGLES, 8, True), expected)
+    assert np.array_equal(
+        spirula.graycomatrix(image, [1, 2], ANGLES, 8, True, mask=np.ma.array(mask | True, mask=~mask)), expected
+    )
+    assert not spirula.graycomatrix(image, [1], [0], 8, normed=True, mask=mask & False).any()
 
 
 @pytest.mark.parametrize(
@@ -126,3 +130,15 @@ def test_the_descriptor_holds_the_properties_that_its_names_say():
         expected = feature.graycoprops(stack, name)
         assert values[f"{name}_distance6_mean"] == pytest.approx(expected.mean(), rel=1e-6)
         assert values[f"{name}_distance6_range"] == pytest.approx(np.ptp(expected), rel=1e-6)
+
+
+def test_the_descriptor_has_no_jump_in_the_scale_of_deep_images(random):
+    plain, deep = (
+        spirula.descriptor("glcm"),
+        photograph("brick")[:64, :64] * np.uint16(7) + random.integers(7, size=(64, 64), dtype="u2"),
+    )
+    for gain in (3, 11, 30):
+        np.testing.assert_allclose(plain(deep * gain), plain(deep), 1e-5)
+    expected = plain((deep // 16).astype(np.uint8))
+    np.testing.assert_allclose(plain(spirula.open_image(deep, white=4096)), expected)
+    np.testing.assert_allclose(spirula.descriptor("glcm:low=-4096,high=0")(deep - 4096.0), expected)

@@ -36,7 +36,8 @@ def test_float32_stays_float32_and_integers_do_not_wrap_round():
 def test_a_nan_spoils_only_the_pixels_within_reach():
     image = photograph("brick")[:40, :40] / 255
     image[20, 20] = np.nan
-    np.testing.assert_allclose(spirula.gabor(image, 0.3, 0.4)[0], filters.gabor(image, 0.3, 0.4)[0], atol=1e-12)
+    for form in (image, np.ma.masked_less(np.nan_to_num(image, nan=-9999), 0)):
+        np.testing.assert_allclose(spirula.gabor(form, 0.3, 0.4)[0], filters.gabor(image, 0.3, 0.4)[0], atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -67,3 +68,4 @@ def test_the_descriptor_peaks_at_the_scale_and_angle_of_a_wave():
     descriptor, rows = spirula.descriptor("gabor"), np.indices((128, 128))[0]
     wave = 0.5 + 0.3 * np.sin(2 * np.pi * rows * descriptor.frequency / 4)
     assert descriptor.feature_names[descriptor(wave).argmax()] == "scale2_deg90_mean"
+    assert descriptor(wave).max() == pytest.approx(0.5**0.5, rel=0.15)  # half the amplitude, at a deviation of 1

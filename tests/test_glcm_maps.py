@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -65,11 +66,45 @@ def test_every_form_of_a_picture_gets_the_same_levels():
         assert np.array_equal(spirula.glcm_map(form, value_range="auto"), expected)
 
 
-def test_a_hot_pixel_does_not_set_the_range_of_measurements(random):
-    decibels = random.uniform(-25, -5, (60, 60))
-    decibels[0, 0] = 1e6
-    means = spirula.glcm_map(decibels, 255, properties="mean", value_range="auto")
-    assert means[30, 30, 0] == pytest.approx(15.5, abs=0.5)
+def test_bright_targets_and_an_undeclared_fill_do_not_set_the_range(random):
+    decibels = random.uniform(-25, -5, (60, 80))
+    decibels[random.random(decibels.shape) < 0.008], decibels[:, 60:] = random.uniform(100, 200), -9999
+    decibels[::15, ::15] += random.uniform(100, 200, (4, 6)) * (decibels[::15, ::15] > -99)
+    found = spirula.glcm_map(decibels, 59, properties=["mean", "std"], value_range="auto")[30, 30]
+    assert found == pytest.approx([15.5, 32 / 12**0.5], abs=0.7)
+
+
+def test_a_range_that_leaves_one_level_is_pointed_out(random, caplog):
+    spirula.glcm_map(random.random((20, 20)), value_range=(0, 255))
+    assert "100% of the pixels fall in one level" in caplog.text
+
+
+def test_a_scenes_values_are_those_that_gdal_gives(tmp_path, random):
+    values = random.integers(1, 8, (20, 30), np.uint8)
+    geotiff(tmp_path / "packed.tif", values * np.uint16(256), nbits=11)
+    with rasterio.open(geotiff(tmp_path / "palette.tif", values, photometric="palette"), "r+") as file:
+        file.write_colormap(1, {index: (index * 97 % 256, 30, 200) for index in range(8)})
+    expected = spirula.glcm_map(values, levels=8)
+    assert np.array_equal(spirula.glcm_map(tmp_path / "packed.tif", levels=8, value_range=(0, 2048)), expected)
+    assert np.array_equal(spirula.glcm_map(tmp_path / "palette.tif", levels=8), expected)
+    sent = pickle.loads(pickle.dumps(spirula.open_image(tmp_path / "palette.tif").unconverted()))
+    assert np.array_equal(sent.read(), values)
+    geotiff(tmp_path / "rgb.tif", np.dstack([values * (values > 2), values, values]), nodata=0)
+    assert np.array_equal(np.isnan(spirula.glcm_map(tmp_path / "rgb.tif", bands=[1]))[..., 0], values <= 2)
+
+
+def test_the_command_keeps_a_system_from_a_sidecar_and_rpcs(run, tmp_path):
+    ones = [1.0] + [0.0] * 19
+    rpcs = rasterio.rpc.RPC(0, 1, 45, 1, ones, ones, 5, 5, 9, 1, ones, ones, 5, 5, 0.5, 0.5)
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 500, 0, -30, 900), "rpcs": rpcs}
+    with rasterio.open("scene.tif", "w", "GTiff", 9, 9, 1, dtype="uint8", **place) as file:
+        file.write(np.eye(9, dtype=np.uint8), 1)
+    system = f"<PAMDataset><SRS>{rasterio.CRS.from_epsg(8857).to_wkt(version='WKT2_2019')}</SRS></PAMDataset>"
+    (tmp_path / "scene.tif.aux.xml").write_text(system, "utf-8")
+    assert run("glcm", "scene.tif", "-o", "out.tif")[0] == 0
+    with rasterio.open("scene.tif") as given, rasterio.open("out.tif") as written:
+        assert given.crs.to_epsg() == 8857
+        assert (written.crs, written.transform, written.rpcs) == (given.crs, given.transform, given.rpcs)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +116,9 @@ def test_a_hot_pixel_does_not_set_the_range_of_measurements(random):
         ({"properties": ["entropie"]}, "did you mean 'entropy'"),
         ({"value_range": (5, 5)}, "a higher one"),
         ({"image": np.zeros((9, 9, 5), np.uint16)}, "5 bands; choose one"),
+        ({"image": np.zeros((1, 20, 20), np.uint8), "bands": [1]}, "as rasterio does"),
+        ({"image": np.full((9, 9), np.nan), "value_range": "auto"}, "no pixel with data"),
+        ({"angles": [0, 45, 90]}, "wrong unit"),
     ],
 )
 def test_bad_input_is_named(options, message):

@@ -27,7 +27,7 @@ def glcm(
             show_default="black to white for 8 bits, and otherwise the image's own",
         ),
     ] = None,
-    distance: Annotated[int, Option(metavar="PIXELS", help="Between a pair's pixels.")] = 1,
+    distance: Annotated[float, Option(metavar="PIXELS", help="Between a pair's pixels.")] = 1,
     angles: Annotated[str, Option(metavar="DEGREES,…", help="The mean over these is written.")] = "0,45,90,135",
     mask: Annotated[Path | None, Option(metavar="FILE", help="Use only the pixels that this image marks.")] = None,
     page: options.Page = None,
@@ -48,6 +48,7 @@ def glcm(
     import math
 
     from spirula.dense.scan import Workers
+    from spirula.glcm_maps.quantising import as_measured
     from spirula.glcm_maps.scanning import GlcmMapper
     from spirula.glcm_maps.writing import write_glcm_map
     from spirula.images.masks import mask_for
@@ -56,9 +57,9 @@ def glcm(
 
     target = outputs.Output(output, "GLCM map", TIFF_SUFFIXES, force, image, mask)
     names, turns = [name.strip() for name in properties.split(",")], map(math.radians, _numbers("--angles", angles))
-    span = "auto" if value_range is None else tuple(_numbers("--range", value_range))
+    span = "auto" if value_range in (None, "auto") else tuple(_numbers("--range", str(value_range)))
     with naming(image):
-        raster = spirula.open_image(image, page, bands)
+        raster = as_measured(spirula.open_image(image, page, bands))
         mapper = GlcmMapper.checked(raster, window, levels, names, distance, turns, span)  # type: ignore[arg-type]
         covered = None if mask is None else mask_for(mask, raster.level_shapes[0], raster)
         with target.writing() as path:
@@ -68,7 +69,7 @@ def glcm(
     console.line(f"Wrote {', '.join(mapper.properties)} to {output}")
     if mapper.span is None:
         return console.line(f"The image's values were taken as its {levels} levels.")
-    return console.line(f"The {levels} levels divide --range {mapper.span[0]:.9g},{mapper.span[1]:.9g}")
+    return console.line(f"The {levels} levels divide --range {mapper.span[0]:.15g},{mapper.span[1]:.15g}")
 
 
 def _numbers(option: str, text: str) -> list[float]:

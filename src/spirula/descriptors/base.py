@@ -14,7 +14,7 @@ from spirula.descriptors.preparation import prepare
 from spirula.descriptors.windows import Window
 from spirula.errors import ImageError, OptionError, TooSmallError
 from spirula.images.bands import MOST_BANDS_OF_A_CUBE
-from spirula.images.ranges import Certainty
+from spirula.images.ranges import Certainty, ValueRange
 from spirula.specs import Configurable, spell
 
 MAX_SIZE = 1 << 22  # 16 MB an image
@@ -74,6 +74,12 @@ class Descriptor(Configurable, ABC):
     @abstractmethod
     def compute(self, image: Array, mask: Array | None) -> Array:
         """The views of an image and a mask that `prepare` has brought to the form that the class declares."""
+
+    def to_bytes(self, values: Array, value_range: ValueRange) -> Array:
+        """How an image is brought to 8 bits, for a method whose `pixel_form` is "bytes"."""
+        from spirula.images.eight_bit import to_bytes  # an LBP should not wait for OpenCV
+
+        return to_bytes(values, value_range)
 
     def some_views(self, image: Array, mask: Array | None, choose: Choice) -> Array:
         """A choice of the finished views. A subclass may spare itself the work of the others."""

@@ -19,6 +19,7 @@ from spirula.aliases import Array
 from spirula.descriptors import naming
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.gabor_filter import GaborFilter, sigma_for
+from spirula.errors import TooSmallError
 from spirula.images.regions import cut_out, float_grey
 
 _STRIP_PIXELS = 1 << 16  # a strip's responses are pooled while they are still in the cache
@@ -51,19 +52,22 @@ class Gabor(Descriptor):
         return "canberra"
 
     def compute(self, image: Array, mask: Array | None) -> Array:
+        self.require_size(image, side := 1 << self.scales, side)
         image, mask = cut_out(image, mask)
-        self.require_size(image, 1 << self.scales, 1 << self.scales)
+        if min(image.shape[:2]) < side:
+            raise TooSmallError(f"the mask is too small for gabor: it must span {side} pixels each way")
         grey = float_grey(image, mask)
         covered: Array | None = None if mask is None else mask.view(np.uint8)
         mean, deviation = (float(each.item()) for each in cv2.meanStdDev(grey, mask=covered))
         grey -= mean
         grey *= 1 / deviation if deviation > _FLAT else 0
-        found = []
+        found, gain = [], 1.0
         for scale in range(self.scales):
             if scale:
                 grey = cv2.pyrDown(grey)
+                gain *= math.cos(math.pi * self.frequency / 2**scale) ** 4  # what that blur leaves of the filter's wave
                 covered = None if covered is None else cv2.dilate(covered, np.ones((3, 3), np.uint8))[::2, ::2].copy()
-            found.append(self._pool(grey, covered))
+            found.append(self._pool(grey, covered) / gain)
         return np.array(found, np.float32).reshape(1, -1)
 
     @cached_property

@@ -3,6 +3,9 @@
 The 8-bit luma is divided evenly into `levels`. There is a symmetric matrix for 0°, 45°, 90° and 135° at each of
 `scales` distances, which double from `distance`. For each property and distance, the vector holds the mean over the
 four angles and their range, as Haralick proposed. With a mask, a pair counts if both its pixels are covered.
+
+The values from `low` to `high` become those 8 bits. By default that is from black to white for an 8-bit picture in any
+type and for an image whose white is declared, and otherwise the image's own range without its outliers.
 """
 
 from dataclasses import dataclass
@@ -13,8 +16,9 @@ from spirula.aliases import Array
 from spirula.descriptors import naming
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.cooccurrence import ANGLES, Matrices, count_matrices, offset_at
-from spirula.errors import ImageError
+from spirula.errors import ImageError, OptionError
 from spirula.images.eight_bit import grey_bytes
+from spirula.images.ranges import BYTES, ValueRange, to_levels
 
 # The values keep their own units, so a classifier divides each by about its size in a picture of 32 levels, and by
 # this power of any other number of levels over 32. ASM and variance are left out, as the squares of two others.
@@ -38,11 +42,15 @@ class Glcm(Descriptor):
     levels: int = 32
     distance: int = 1
     scales: int = 3
+    low: float | None = None
+    high: float | None = None
 
     def __post_init__(self) -> None:
         self.require("levels", 2, 256)
         self.require("distance", 1, 1000)
         self.require("scales", 1, 8)
+        if (self.low is None) != (self.high is None) or (self.low is not None and self.low >= (self.high or 0)):
+            raise OptionError("glcm: give both low and high, with high above low, or neither")
 
     @property
     def distances(self) -> list[int]:
@@ -68,6 +76,17 @@ class Glcm(Descriptor):
     @property
     def fixed_weights(self) -> dict[str, float]:
         return {name: 1 / (size * (self.levels / 32) ** power) for name, (size, power) in _SIZES.items()}
+
+    def to_bytes(self, values: Array, value_range: ValueRange) -> Array:
+        if self.low is not None and self.high is not None:
+            span = self.low, self.high
+        elif value_range is BYTES:
+            return values
+        elif value_range.is_declared or (value_range.is_eight_bit and value_range.lowest >= 0):
+            span = 0, value_range.white
+        else:
+            span = value_range.lowest, value_range.highest + (value_range.lowest == value_range.highest)
+        return to_levels(values, 256, span).astype(np.uint8)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         self.require_size(image, self.distances[-1] + 1, self.distances[-1] + 1)

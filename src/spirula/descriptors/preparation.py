@@ -79,9 +79,7 @@ def convert(descriptor: Descriptor, values: Array, value_range: ValueRange, rgb:
         return as_levels(values)
     if descriptor.pixel_form == "scaled":
         return to_type_range(values, value_range)
-    from spirula.images.eight_bit import to_bytes
-
-    return np.ascontiguousarray(to_bytes(values, value_range))
+    return np.ascontiguousarray(descriptor.to_bytes(values, value_range))
 
 
 def no_data(masked: bool = False) -> ImageError:

@@ -1,41 +1,63 @@
 """From a raster's values to the few whole levels whose pairs are counted."""
 
+import logging
 import math
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from spirula.aliases import Array
+from spirula.descriptors.preparation import no_data
 from spirula.errors import ImageError, OptionError
 from spirula.glcm_maps.windows import MISSING
 from spirula.images.arrays import LUMA_BY_TYPE
 from spirula.images.conversion import Pixels
+from spirula.images.ranges import sample_values, to_levels
 from spirula.images.raster import Raster
 
 type Span = tuple[float, float]
 type GivenSpan = Span | Literal["auto"] | None
 
-_ROUNDING = 1e-6  # of the span: a value on the border of two levels takes the upper one in every type
+log = logging.getLogger(__name__)
+
+_CUT = 2  # per cent at each end of an image's own range, as in a GIS's usual stretch
+_CROWDED = 0.9
+
+
+def as_measured(raster: Raster) -> Raster:
+    """A scene, a chosen band or a deep image has the values that a GIS shows, and not those of a picture."""
+    is_measured = raster.stored.geotags or raster.chosen_bands or raster.stored.dtype.itemsize > 1
+    return raster.unconverted() if is_measured else raster
 
 
 def choose_span(raster: Raster, levels: int, given: GivenSpan) -> Span | None:
     """The values that are divided evenly into the levels, or None if the values are the levels."""
     if given is None:
         return None
-    if isinstance(given, str) and given == "auto":
-        return _usual_span(raster, levels)
-    ends = list(given) if np.iterable(given) else []
-    if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not -math.inf < ends[0] < ends[1] < math.inf:
-        raise OptionError(f"the range is the lowest value and a higher one, or 'auto', not {given!r}")
-    return float(ends[0]), float(ends[1])
+    is_auto = isinstance(given, str) and given == "auto"
+    span, sample = None if is_auto else _checked(given), []
+    are_levels = is_auto
+    for pixels in raster.sampled():
+        are_levels = are_levels and _are_levels(_values(pixels), levels)
+        sample.append(_values(Pixels(sample_values(*pixels).reshape(1, -1, *pixels.values.shape[2:]), None))[0])
+    if not sample:
+        raise no_data()
+    if are_levels:
+        return None
+    values = np.concatenate(sample)
+    span = span or _usual_span(raster, values)
+    if (share := np.bincount(to_levels(values, levels, span).astype(int)).max() / len(values)) > _CROWDED:
+        message = "%.0f%% of the pixels fall in one level of the range %g to %g, so the map may show little: %s"
+        log.warning(message, 100 * share, *span, "choose another range, or take logarithms of values with a long tail")
+    return span
 
 
 def quantise(pixels: Pixels, levels: int, span: Span | None) -> Array:
     """The int32 level of each pixel, or `MISSING`."""
     values = _values(pixels)
     if span is not None:
-        values = np.floor(((values - span[0]) / (span[1] - span[0]) + _ROUNDING) * levels).clip(0, levels - 1)
+        values = to_levels(values, levels, span)
     elif not _are_levels(values, levels):
         raise ImageError(
             f"the image must hold whole numbers from 0 to {levels - 1}: to divide its values into {levels} levels, "
@@ -45,14 +67,23 @@ def quantise(pixels: Pixels, levels: int, span: Span | None) -> Array:
     return found if pixels.valid is None else np.where(pixels.valid, found, np.int32(MISSING))
 
 
-def _usual_span(raster: Raster, levels: int) -> Span | None:
+def _checked(given: Any) -> Span:
+    ends = list(given) if np.iterable(given) else []
+    if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not -math.inf < ends[0] < ends[1] < math.inf:
+        raise OptionError(f"the range is the lowest value and a higher one, or 'auto', not {given!r}")
+    return float(ends[0]), float(ends[1])
+
+
+def _usual_span(raster: Raster, sample: Array) -> Span:
     """Any form of an 8-bit picture has one scale. Other values seldom fill their type, so their own range is taken."""
-    if all(_are_levels(_values(pixels), levels) for pixels in raster.sampled()):
-        return None
     found = raster.value_range
-    if (found.is_eight_bit and found.lowest >= 0) or found.lowest == found.highest:
+    if raster.given_white or (found.is_eight_bit and found.lowest >= 0):
         return 0.0, float(found.white)
-    return found.lowest, found.highest
+    # Pixels pile up at an extreme where a fill value was not declared, or where the sensor was saturated.
+    inner = sample[(sample > sample.min()) & (sample < sample.max())]
+    low, high = np.percentile(inner, [_CUT, 100 - _CUT]) if len(np.unique(inner)) > 1 else (0, 0)
+    low, high = (low, high) if low < high else (sample.min(), sample.max())
+    return float(low), float(high if low < high else low + 1)
 
 
 def _values(pixels: Pixels) -> Array:

@@ -13,8 +13,9 @@ from spirula.dense.boxes import shape_of, slices, squares
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.descriptors.cooccurrence import ANGLES, check_property, offset_at
 from spirula.errors import ImageError, OptionError
-from spirula.glcm_maps.quantising import GivenSpan, Span, choose_span, quantise
+from spirula.glcm_maps.quantising import GivenSpan, Span, as_measured, choose_span, quantise
 from spirula.glcm_maps.windows import MISSING, Windows
+from spirula.images.bands import MOST_BANDS_OF_A_CUBE
 from spirula.images.conversion import Pixels
 from spirula.images.masks import mask_for
 from spirula.images.raster import Raster, open_image
@@ -60,7 +61,7 @@ def glcm_map(
         In radians. By default 0°, 45°, 90° and 135°.
     value_range : (low, high) or "auto", optional
         The values to divide evenly into `levels`; those beyond take the first or the last level. "auto" is from black
-        to white for an 8-bit picture in any type, and otherwise the image's own range without its outliers.
+        to white for an 8-bit picture in any type, and otherwise the image's own 2nd to 98th percentile.
     mask : array or file, optional
         The pixels that it does not mark count as having no data.
     box : (left, top, right, bottom), optional
@@ -80,7 +81,12 @@ def glcm_map(
     >>> glcm_map(stripes, window=5, levels=4, properties=["contrast", "mean"], angles=[0])[10, 10].tolist()
     [9.0, 1.5]
     """
-    source = open_image(image, page, bands)
+    if isinstance(image, np.ndarray) and image.ndim == 3 and image.shape[2] > MOST_BANDS_OF_A_CUBE:
+        raise ImageError(
+            f"the bands come last, and the shape {image.shape} may have them first, as rasterio does: "
+            "pass one band as array[0], or an image of that many bands as open_image(array)"
+        )
+    source = as_measured(open_image(image, page, bands))
     mapper = GlcmMapper.checked(source, window, levels, properties, distance, angles, value_range)
     covered = None if mask is None else mask_for(mask, source.level_shapes[0], source)
     return mapper.read(source, source.check_box(box), covered, Workers.on_processor(running, "GLCM maps are made"))
@@ -117,11 +123,17 @@ class GlcmMapper:
         turns = list(angles) if np.iterable(angles) else [angles]
         if not names or not turns or not all(isinstance(turn, Real) and np.isfinite(float(turn)) for turn in turns):
             raise OptionError("give at least one property, and at least one angle as a finite number")
+        if raster.chosen_bands and raster.bands > 1:
+            raise OptionError(f"a GLCM map is of one band, and {raster.bands} were chosen: map each by itself")
         if raster.is_stack:
             raise ImageError(f"it is a stack of {raster.pages} pages; choose one, counted from 0, with --page or page=")
         if not raster.is_picture:
             raise ImageError(f"it has {raster.bands} bands; choose one, counted from 1, with --bands or bands=")
         offsets = tuple(offset_at(float(distance), float(turn)) for turn in turns)
+        if max(map(abs, turns)) > 2 * np.pi or (len(set(offsets)) == 1 < len(set(turns))):
+            raise OptionError(
+                "the angles seem to be in the wrong unit: give degrees to the command, and radians in Python"
+            )
         return cls(int(window), int(levels), names, offsets, choose_span(raster, int(levels), value_range))
 
     def read(self, raster: Raster, box: Box, mask: Array | None, workers: Workers) -> Array:

@@ -37,6 +37,7 @@ class ValueRange(NamedTuple):
     certainty: Certainty
     is_eight_bit: bool = False  # it has the levels of an 8-bit picture, in whatever type
     bulk: float = 0  # nine pixels in ten lie below this, which a cloud or a glint does not change
+    is_declared: bool = False  # by the file or the user
 
     @property
     def peak(self) -> float:
@@ -76,7 +77,7 @@ def settle_range(values: Array, declared: float | None = None) -> ValueRange:
     usual = usual[(usual >= lowest) & (usual <= highest)].astype(np.float64)
     bulk = max(-lowest, float(highs[len(highs) * 9 // 10]))
     if declared is not None:
-        return ValueRange(declared, lowest, highest, Certainty.SURE, _is_eight_bit(usual, declared), bulk)
+        return ValueRange(declared, lowest, highest, Certainty.SURE, _is_eight_bit(usual, declared), bulk, True)
     white, eight_bit, certainty = (
         (1, _is_eight_bit(usual, 1), Certainty.SURE) if floats and peak <= 2 else _guess(usual, peak)
     )
@@ -116,6 +117,12 @@ def _guess(values: Array, peak: float) -> tuple[float, bool, Certainty]:
 def _is_eight_bit(values: Array, white: float) -> bool:
     levels = values * (255 / white)
     return bool(np.abs(levels - np.rint(levels)).max(initial=0) <= 1e-3)
+
+
+def to_levels(values: Array, count: int, span: tuple[float, float]) -> Array:
+    """Divide `span` evenly into levels from 0, as floats. A value on a border takes the upper level in every type."""
+    shares = np.subtract(values, span[0], dtype=np.float64) / (span[1] - span[0])
+    return np.asarray(np.floor((shares + 1e-6) * count).clip(0, count - 1))
 
 
 def to_type_range(image: Array, value_range: ValueRange) -> Array:

@@ -4,7 +4,7 @@ import copy
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -42,6 +42,7 @@ class Raster:
     def __init__(self, source: Any, page: int | None = None, white: float | None = None) -> None:
         self._source, self.given_white = source, white
         self.chosen_bands: tuple[int, ...] | None = None
+        self._is_unconverted = False
         # Each of these is found when it is first needed. `cached_property` would make threads wait for each other.
         self._whole: Array | None = None
         self._has_alpha: bool | None = None
@@ -75,8 +76,13 @@ class Raster:
         return (
             Raster,
             (source, self.page, self.given_white),
-            {"chosen_bands": self.chosen_bands, "_has_alpha": self._has_alpha},
+            {"chosen_bands": self.chosen_bands, "_has_alpha": self._has_alpha, "_is_unconverted": self._is_unconverted},
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._is_unconverted:
+            self.stored = self.unconverted().stored
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -215,6 +221,19 @@ class Raster:
                 chosen if self.chosen_bands is None else tuple(self.chosen_bands[band - 1] for band in chosen)
             )
             twin._range = None
+        return twin
+
+    def unconverted(self) -> Self:
+        """This page with the values that GDAL gives: a palette's indexes, and packed samples as they are.
+
+        Chosen bands are no longer part of a picture, so only they say which pixels have data.
+        """
+        twin, page = copy.copy(self), self.stored
+        twin._is_unconverted, twin._range = True, None
+        if page.model == "palette" and self.chosen_bands in (None, (1,)):
+            twin.stored = replace(page, bits=None, palette=None, model="grey")
+        elif page.model in ("grey", "rgb", "bands"):
+            twin.stored = replace(page, bits=None, model="bands" if self.chosen_bands else page.model)
         return twin
 
     def scattered_boxes(self, side: int) -> Iterator[Box]:
