@@ -13,7 +13,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -30,6 +30,7 @@ from spirula.search.details.points import Points
 
 FOLDER, SCRATCH = map(Path, sys.argv[1:3])
 MILLION, BATCH = 1_000_000, 2000
+FAISS_LAYOUTS = ("PCA256,IVF2048,SQ8", "PCAR256,IVF2048,PQ128x4fs")
 
 SEARCHES = """
 import sys, numpy, spirula
@@ -62,6 +63,31 @@ def fill(index):
     shortlist.refresh(store)
 
 
+def tuned_faiss(layout, flat, queries, recall, wanted):
+    """The quickest setting that finds the `wanted` share. Like ours, it measures its candidates again in full."""
+    matrix = faiss.rev_swig_ptr(flat.get_xb(), flat.ntotal * flat.d).reshape(-1, flat.d)
+    faiss.omp_set_num_threads(os.cpu_count())
+    (rough := faiss.index_factory(flat.d, layout)).train(matrix[:: MILLION // 100_000].copy())
+    for first in range(0, MILLION, 50_000):
+        rough.add(matrix[first : first + 50_000])
+    faiss.omp_set_num_threads(1)
+    refined = faiss.IndexRefine(rough, flat)
+
+    def search(lists, factor):
+        faiss.extract_index_ivf(rough).nprobe, refined.k_factor = lists, factor
+        return [refined.search(query[np.newaxis], 20)[1][0] for query in queries]
+
+    found = []
+    for factor in (2, 3, 5, 10, 20, 40):
+        for lists in (16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 384):
+            if (share := recall(search(lists, factor))) >= wanted:
+                found.append((*seconds(partial(search, lists, factor)), lists, factor, share))
+                break
+    _, lists, factor, share = min(found)
+    row(layout, f"nprobe={lists}", f"k_factor={factor}", "share of the exact top 20", share)
+    return partial(search, lists, factor)
+
+
 def million():
     """one query among a million photo vectors, on one core"""
     with spirula.Index(SCRATCH / "million.index") as index:
@@ -72,19 +98,22 @@ def million():
         flat.codes.resize(0)
         for block in vectors.blocks(index._store):
             flat.add(block.matrix)
-        found = [[int(hit.path.name) for hit in index.search_vector(query, rerank=False)] for query in queries]
-        row(
-            "share of the exact top 20",
-            float(np.mean([np.isin(*pair) for pair in zip(found, flat.search(queries, 20)[1], strict=True)])),
-        )
-        exact, plain, reranked = seconds(
-            lambda: flat.search(queries[:1], 20),
-            lambda: [index.search_vector(query, rerank=False) for query in queries],
-            lambda: [index.search_vector(query) for query in queries],
+        truth = flat.search(queries, 20)[1]
+
+        def recall(found):
+            return float(np.mean([np.isin(*pair) for pair in zip(found, truth, strict=True)]))
+
+        def ours(**options):
+            return [[int(hit.path.name) for hit in index.search_vector(query, **options)] for query in queries]
+
+        row("share of the exact top 20", wanted := recall(ours(rerank=False)))
+        rivals = [tuned_faiss(layout, flat, queries, recall, wanted) for layout in FAISS_LAYOUTS]
+        exact, *totals = seconds(
+            lambda: flat.search(queries[:1], 20), lambda: ours(rerank=False), ours, *rivals, budget=20
         )
         row("FAISS's exact search, ms", 1000 * exact)
-        for name, total in (("ours", plain), ("ours, re-ranked", reranked)):
-            row(f"{name}, ms", 1000 * total / len(queries), f"{exact * len(queries) / total:.0f}×")
+        for name, total in zip(("ours", "ours, re-ranked", *FAISS_LAYOUTS), totals, strict=True):
+            row(f"{name}, ms", 1000 * total / len(queries), f"{exact * len(queries) / total:.0f}× the exact search")
     row("peak MB of a process that searches", process(SEARCHES, index.path, SCRATCH / "queries.npy")[1])
 
 

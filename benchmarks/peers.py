@@ -1,10 +1,17 @@
 """The same work, done with other packages."""
 
+from functools import partial
+
 import cv2
+import faiss
 import numpy as np
 import pywt
-from skimage import feature, future
+from scipy.spatial.distance import cdist
+from skimage import feature, filters, future
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics.pairwise import additive_chi2_kernel
+
+PROPERTIES = ("contrast", "dissimilarity", "homogeneity", "ASM", "energy", "correlation")
 
 
 def lbp_histogram(image, points=8, radius=1):
@@ -34,6 +41,44 @@ def forest(images, marks, sigma=16, share=0.05):
 
 def opencv_hog(shape):
     return cv2.HOGDescriptor((shape[1] // 8 * 8, shape[0] // 8 * 8), (24, 24), (8, 8), (8, 8), 9).compute
+
+
+def six_properties(module, image, levels=256, names=PROPERTIES):
+    matrices = module.graycomatrix(image, [1], np.arange(4) * np.pi / 4, levels, symmetric=True)
+    return [module.graycoprops(matrices, name) for name in names]
+
+
+def opencv_gabor(image, frequency, **options):
+    """In separable passes where the kernel allows, and otherwise by `filter2D`, which takes a Fourier transform."""
+    kernel = filters.gabor_kernel(frequency, **options)[::-1, ::-1]
+    if options:
+        return lambda: [cv2.filter2D(image, -1, part.copy()) for part in (kernel.real, kernel.imag)]
+    across = kernel[len(kernel) // 2]
+    down = kernel[:, len(across) // 2].real / across[len(across) // 2].real
+    return lambda: [
+        cv2.sepFilter2D(image, -1, part.astype(image.dtype), down.astype(image.dtype))
+        for part in (across.real, across.imag)
+    ]
+
+
+def searches(queries, database, k, metric):
+    """Each peer's ways to find the `k` nearest rows, by its name. What depends on the database alone is not timed."""
+    if metric == "chi2":
+        return [("scikit-learn", partial(additive_chi2_kernel, queries, database))]
+    code = {"l1": faiss.METRIC_L1, "l2": faiss.METRIC_L2, "canberra": faiss.METRIC_Canberra}[metric]
+    (flat := faiss.IndexFlat(database.shape[1], code)).add(database)
+
+    def with_faiss(blas_from):
+        faiss.cvar.distance_compute_blas_threshold = blas_from
+        return flat.search(queries, k)
+
+    if metric != "l2":
+        doubles, name = database.astype(float), metric.replace("l1", "cityblock")
+        return [("FAISS", partial(with_faiss, 1)), ("SciPy", partial(cdist, queries, doubles, name))]
+    halves = np.vecdot(database, database) / 2
+    # FAISS turns to BLAS at a fixed amount of work, which is far too late on some machines. So both ways are tried.
+    ways = [("FAISS", partial(with_faiss, each)) for each in ((1, 2**30) if len(queries) < 50 else (1,))]
+    return [*ways, ("NumPy", lambda: np.argpartition(halves - queries @ database.T, k)[:, :k])]
 
 
 def directional_codes(plane):

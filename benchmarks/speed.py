@@ -6,20 +6,20 @@ python benchmarks/speed.py [SECTION...]
 from measuring import peak_megabytes, picture, process, row, run, seconds, variants, write_files
 
 # isort: split
+import hashlib
 import tempfile
 import warnings
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-import faiss
+import cv2
 import mahotas
 import numpy as np
 import peers
 import tifffile
 from PIL import Image
-from skimage import feature
-from sklearn.metrics import pairwise
+from skimage import feature, filters
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
 
@@ -38,9 +38,9 @@ FORMS = {
 FORMS |= {"32 × 32": SMALL, "12 megapixels": LARGE}
 
 
-def compare(work, ours, peer, theirs):
+def compare(work, ours, peer, theirs, budget=1):
     ours()
-    mine, other = seconds(ours, theirs)
+    mine, other = seconds(ours, theirs, budget=budget)
     row(work, 1000 * mine, peer, 1000 * other, f"{other / mine:.3g}×")
 
 
@@ -90,6 +90,40 @@ def drop_ins():
         )
 
 
+def classic():
+    """work, ms, peer, ms, ratio"""
+    for name, image in (("", GREY), (", 32 × 32", SMALL), (", 12 megapixels", LARGE)):
+        ours, theirs = (partial(peers.six_properties, module, image) for module in (spirula, feature))
+        compare(f"Four matrices and six properties{name}", ours, "scikit-image", theirs)
+        compare(
+            f"`haralick`{name}", partial(spirula.haralick, image), "mahotas", partial(mahotas.features.haralick, image)
+        )
+    oblique = {"theta": 0.5, "sigma_x": 3, "sigma_y": 7}
+    for name, kind, options in (
+        ("", "float64", {}),
+        (", float32", "float32", {}),
+        (", oblique oval", "float64", oblique),
+    ):
+        ours, theirs = (partial(module.gabor, FORMS[kind], 0.1, **options) for module in (spirula, filters))
+        compare(f"`gabor`, frequency 0.1{name}", ours, "scikit-image", theirs)
+        compare(f"`gabor`, frequency 0.1{name}", ours, "OpenCV", peers.opencv_gabor(FORMS[kind], 0.1, **options))
+    # The peer would take minutes, so it is timed on every 300th window.
+    levels, spacing = GREY // 8, 300
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(levels, 7), (15, 15)).reshape(-1, 15, 15)[::spacing]
+    for names in (peers.PROPERTIES, ["contrast"]):
+        (ours := partial(spirula.glcm_map, levels, 15, 32, names, jobs=1))()
+        mine, some = seconds(
+            ours, lambda names=names: [peers.six_properties(feature, each, 32, names) for each in windows]
+        )
+        row(
+            f"`glcm_map`, {len(names)} of them",
+            1e3 * mine,
+            "scikit-image",
+            1e3 * some * spacing,
+            f"{some * spacing / mine:.0f}×",
+        )
+
+
 def descriptors():
     """ms for 32 × 32; 640 × 480 as 8-bit, 16-bit, float, colour and masked; 50 megapixels, with its peak MB"""
     huge, disc = picture(6000, 8400), np.hypot(*(np.indices(GREY.shape) - 240)) < 200
@@ -108,20 +142,18 @@ def descriptors():
 
 
 def metrics():
-    """work, ms, peer, ms, ratio"""
+    """work, ms, peer at its quickest, ms, ratio"""
     database = np.random.default_rng(0).dirichlet(np.ones(1024), 20_000).astype(np.float32)
-    codes = {"l1": faiss.METRIC_L1, "l2": faiss.METRIC_L2, "canberra": faiss.METRIC_Canberra}
-    for metric, count in (("chi2", 100), *((name, 100) for name in codes), ("l2", 1000), ("l2", 1), ("l1", 1)):
-        queries = (database[:count] + database[-count:]) / 2
-        ours, work = (
-            partial(spirula.nearest, queries, database, 20, metric, 1),
-            f"`nearest`, {metric}, {count:,} queries",
-        )
-        if metric == "chi2":
-            compare(work, ours, "scikit-learn", partial(pairwise.additive_chi2_kernel, queries, database))
-        else:
-            (flat := faiss.IndexFlat(1024, codes[metric])).add(database)
-            compare(work, ours, "FAISS", partial(flat.search, queries, 20))
+    cases = [("chi2", 100), ("l1", 100), ("canberra", 100), ("l1", 1), *(("l2", n) for n in (1, 10, 130, 1000))]
+    for metric, count in cases:
+        queries = 0.6 * database[:count] + 0.4 * database[-count:]
+        ours = partial(spirula.nearest, queries, database, 20, metric, 1)
+        rivals = peers.searches(queries, database, 20, metric)
+        ours()
+        mine, *others = seconds(ours, *(search for _, search in rivals), budget=2)
+        for name in dict(rivals):
+            best = min(time for (each, _), time in zip(rivals, others, strict=True) if each == name)
+            row(f"`nearest`, {metric}, {count:,} queries", 1000 * mine, name, 1000 * best, f"{best / mine:.3g}×")
 
 
 def classifiers():
@@ -143,6 +175,10 @@ def classifiers():
 
 def threads():
     """work, ms, peer, ms, ratio"""
+    cv2.setNumThreads(2)  # as users have it; `jobs=1` limits it again
+    blocks = [bytes(10**7)] * 20
+    two, one = (lambda n=n: list(spirula.threads.in_order(hashlib.sha3_256, blocks, n)) for n in (2, 1))
+    compare("Hashing, which shows what the machine's second core gives", two, "one thread", one, budget=5)
     with tempfile.TemporaryDirectory() as scratch:
         paths = sorted(write_files(Path(scratch), 400, (640, 480)).glob("*/*"))
         describe = partial(spirula.describe, paths)
@@ -158,10 +194,14 @@ def threads():
                 partial(describe, spec, 2),
                 "one thread",
                 partial(describe, spec, 1),
+                budget=10,
             )
-    for spec in ("s4lbp", "texture"):
+    for spec in ("s4lbp", "texture", "photo"):
         describe = partial(spirula.describe, [picture(6000, 8400)], spec)
-        compare(f"`{spec}`, 50 megapixels, two threads", partial(describe, 2), "one thread", partial(describe, 1))
+        compare(
+            f"`{spec}`, 50 megapixels, two threads", partial(describe, 2), "one thread", partial(describe, 1), budget=5
+        )
+    cv2.setNumThreads(1)
 
 
 def cluster():
@@ -246,4 +286,4 @@ def commands():
 
 
 if __name__ == "__main__":
-    run(headline, drop_ins, descriptors, metrics, classifiers, threads, cluster, rasters, commands)
+    run(headline, drop_ins, classic, descriptors, metrics, classifiers, threads, cluster, rasters, commands)
