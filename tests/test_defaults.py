@@ -14,6 +14,7 @@ import spirula
 from spirula.descriptors import topology
 from spirula.descriptors.windows import Window
 from spirula.kernels import photo
+from spirula.kernels.compiler import kernel
 from spirula.kernels.differences import threshold_codes
 
 TEXTURE, PHOTO = spirula.descriptor("texture"), spirula.descriptor("photo")
@@ -109,27 +110,37 @@ def test_photos_joint_histograms_equal_their_twins(seed):
         np.add.at(expected := np.zeros(found.shape), planes, weights)
         np.testing.assert_allclose(found, expected, rtol=1e-6)
 
-    photo.measure_strength(hsv.reshape(8, -1) // 9, 3, (changes := np.empty_like(hsv)).reshape(8, -1))
+    kernel(photo.measure_strength)(hsv.reshape(8, -1) // 9, 3, (changes := np.empty_like(hsv)).reshape(8, -1))
     padded = np.pad(hsv.astype(int) // 9, ((1, 1), (1, 1), (0, 0)), "reflect")
     assert np.array_equal(
         changes, abs(padded[2:, 1:-1] - padded[:-2, 1:-1]) + abs(padded[1:-1, 2:] - padded[1:-1, :-2])
     )
     strength, (near, far) = changes[..., 0].copy(), random.integers(256, size=(2, 4, 8), dtype=np.uint8)
     bands = np.digitize([halved, strength], (3, 8, 16, 32, 64))
-    photo.count_strengths(finer, strength, covered, counts := np.zeros((6, 6), np.uint32))
+    kernel(photo.count_strengths)(finer, strength, covered, counts := np.zeros((6, 6), np.uint32))
     check(counts, *bands)
-    photo.count_patterns(
-        near, far, strength, covered, codes := np.zeros((256, 6), np.uint32), pairs := np.zeros(100, np.uint32)
+    kernel(photo.count_patterns)(
+        np.stack([near, far]),
+        strength,
+        covered,
+        codes := np.zeros((256, 6), np.uint32),
+        pairs := np.zeros(100, np.uint32),
     )
     check(codes, near, bands[1, 2:-2, 2:-2], weights=covered[2:-2, 2:-2])
     check(pairs.reshape(10, 10), RIU2[near], RIU2[far], weights=covered[2:-2, 2:-2])
     counts = [np.zeros(shape, np.uint32) for shape in ((16, 4, 4), (5, 5, 4), (4, 4, 4))]
-    photo.count_colors(hsv, changes, finer, covered, *counts)
+    kernel(photo.count_colors)(hsv, changes, finer, covered, *counts)
     check(counts[0], hue // 16, saturation // 64, value // 64)
     check(counts[1], *np.digitize(np.moveaxis(changes, 2, 0)[1:], (2, 4, 8, 16)), np.digitize(halved, (5, 14, 36)))
     check(counts[2], y // 2, x // 3, value // 64)
-    magnitudes, degrees = random.uniform(0, 360, (2, 8, 12)).astype(np.float32)
-    photo.weigh_edges(hsv, magnitudes, degrees, covered, edges := np.zeros((36, 4)), pairs := np.zeros((2, 8, 8)))
+    magnitudes, sixteenths, grey = np.empty((8, 12), np.float32), np.empty((8, 12), np.uint8), hsv[..., 0].copy()
+    kernel(photo.measure_edges)(grey, magnitudes, sixteenths)
+    down, across = (each[1:-1, 1:-1] for each in np.gradient(np.pad(2.0 * grey, 1, "reflect")))
+    np.testing.assert_allclose(magnitudes, np.hypot(across, down), rtol=1e-6)
+    degrees = np.degrees(np.arctan2(down, across))
+    kernel(photo.weigh_edges)(
+        hsv, magnitudes, sixteenths, covered, edges := np.zeros((36, 4)), pairs := np.zeros((2, 8, 8))
+    )
     chroma, eighths, weights = (
         (saturation * value + 128) // 256,
         np.rint(degrees / 22.5).astype(int) % 8,

@@ -8,10 +8,9 @@ the absolute central differences, in a few bands.
 A mask's bounding box is cut out, and the pixels that it leaves uncovered are never read.
 """
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -19,14 +18,14 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.descriptors import photo_names
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.dbc import Dbc
 from spirula.descriptors.histograms import cell_edges
-from spirula.descriptors.mappings import MappingName, byte_table
-from spirula.descriptors.orientations import gradient, orientation_cells
-from spirula.descriptors.topology import circle_coder
+from spirula.descriptors.mappings import byte_table
+from spirula.descriptors.orientations import orientation_cells
+from spirula.descriptors.topology import circle, coder_for
 from spirula.images.eight_bit import isolated, rgb_bytes
 from spirula.images.regions import cut_out
-from spirula.kernels import photo as kernels
+from spirula.kernels import photo_blocks as kernels
+from spirula.kernels.lbp import Coder
 from spirula.threads import in_shares
 
 # Each block's length and share of the squared distance, in the vector's order.
@@ -49,6 +48,7 @@ _BLOCKS = {
     "edge directions three pixels apart": (128, 8),
     "place × value": (64, 8),
 }
+_CELLS = (4, 36, True), (6, 9, False), (1, 24, False)  # of each level's HOG: cells a side, bins, and whether signed
 _AREA = 224 * 224
 _SMALLEST_SIDE = 8
 _STRIP_PIXELS = 1 << 20
@@ -76,78 +76,35 @@ class Photo(Descriptor):
         image, mask = cut_out(image, mask)
         self.require_size(image, _SMALLEST_SIDE, _SMALLEST_SIDE)
         picture, covered = _standardise(image, mask)
-        fine = _Level(picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), covered)
-        middle = fine.halved()
-        coarse, rgb = middle.halved(), rgb_bytes(_halve(picture))
-        colors, colored_edges, changes, edge_pairs, places = _color(rgb, fine, middle)
-        blocks = [
-            colors,
-            colored_edges,
-            changes,
-            *_texture(fine, middle, coarse),
-            *_shape(fine, middle, coarse),
-            edge_pairs,
-            places,
-        ]
-        counts = np.concatenate([block.ravel() for block in blocks], dtype=np.float32)
-        lengths, starts, shares = _layout()
-        counts *= (shares / np.maximum(np.add.reduceat(counts, starts), 1e-20)).repeat(lengths)
-        return np.sqrt(counts, out=counts)[np.newaxis]
-
-
-class _Level:
-    def __init__(self, grey: Array, mask: Array | None) -> None:
-        self.grey, self.mask, self.strength = grey, mask, _strength(grey)
-        self.covered = np.ones_like(grey) if mask is None else mask.view(np.uint8)
-
-    def halved(self) -> _Level:
-        return _Level(cv2.pyrDown(self.grey), None if self.mask is None else _halve(self.covered * np.uint8(4)) > 0)
-
-    def patterns(self) -> tuple[Array, Array]:
-        """The counts of LBP(8, 1) codes × strength, and of ``riu2`` at radius 1 × radius 2."""
-        counts = np.zeros((256, 6), np.uint32), np.zeros(100, np.uint32)
-        near, far = (circle_coder(8, radius, 2)(self.grey)[0] for radius in (1, 2))
-        kernels.count_patterns(near, far, self.strength, self.covered, *counts)
-        return counts
-
-    def orientations(self, cells: int, bins: int, signed: bool = False) -> Array:
-        rows, columns = (cell_edges(side, cells) for side in self.grey.shape)
-        return orientation_cells(self.grey[np.newaxis, np.newaxis], self.mask, rows, columns, bins, signed).squeeze(0)
-
-
-def _color(rgb: Array, fine: _Level, middle: _Level) -> tuple[Array, ...]:
-    hsv, strengths = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL), _strength(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
-    colors, changes, places = (np.zeros(shape, np.uint32) for shape in ((16, 4, 4), (5, 5, 4), (4, 4, 4)))
-    kernels.count_colors(hsv, strengths, fine.strength, middle.covered, colors, changes, places)
-    magnitudes, degrees = cv2.cartToPolar(*gradient(middle.grey), angleInDegrees=True)
-    kernels.weigh_edges(
-        hsv, magnitudes, degrees, middle.covered, edges := np.zeros((36, 4)), pairs := np.zeros((2, 8, 8))
-    )
-    return colors, edges, changes, pairs, places
-
-
-def _texture(fine: _Level, middle: _Level, coarse: _Level) -> Iterator[Array]:
-    codes, pairs = fine.patterns()
-    yield from (_pooling("u2") @ codes.sum(axis=1), _pooling("riu2") @ codes, pairs)
-    codes, pairs = coarse.patterns()
-    yield from (_pooling("u2") @ (codes[:, ::2] + codes[:, 1::2]), pairs)
-    for finer, coarser in itertools.pairwise((fine, middle, coarse)):
-        kernels.count_strengths(
-            finer.strength, coarser.strength, coarser.covered, counts := np.zeros((6, 6), np.uint32)
+        fine = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        greys = fine, (middle := cv2.pyrDown(fine)), cv2.pyrDown(middle)
+        masks = _mask_pyramid(covered)
+        rgb = rgb_bytes(_halve(picture))
+        colors = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL), cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)
+        patterns = _two_rings()(greys[0]), _two_rings()(greys[2])
+        fine_cells, middle_cells, coarse_cells = map(_orientations, greys, masks, _CELLS, strict=True)
+        marked = tuple(
+            _everywhere(grey.shape) if own is None else own.view(np.uint8)
+            for grey, own in zip(greys, masks, strict=True)
         )
-        yield counts
-    mask = middle.mask if middle.mask is not None and middle.mask[2:-2, 2:-2].any() else None
-    yield Dbc().compute(middle.grey, mask).reshape(128, 16).sum(axis=1)
+        counts = np.zeros(self.size)
+        kernels.count_blocks(*greys, *marked, *colors, *patterns, _layout()[0], byte_table("u2"), counts)
+        vector = np.empty(len(counts), np.float32)
+        kernels.join_blocks(fine_cells, middle_cells, coarse_cells, *_layout(), counts, vector)
+        return vector[np.newaxis]
 
 
-def _shape(fine: _Level, middle: _Level, coarse: _Level) -> Iterator[Array]:
-    signed = fine.orientations(4, 36, signed=True)
-    cells = signed.reshape(4, 4, 2, 9, 2).sum(axis=(2, 4))
-    energies = cells.sum(axis=2, keepdims=True)
-    yield cells / (energies + energies.mean() / 2 + 1e-20)
-    yield middle.orientations(6, 9)
-    yield signed.sum(axis=(0, 1))
-    yield coarse.orientations(1, 24)
+def _mask_pyramid(mask: Array | None) -> list[Array | None]:
+    masks = [mask]
+    for _ in range(2):
+        masks.append(mask := None if mask is None else _halve(mask.view(np.uint8) * np.uint8(4)) > 0)
+    return masks
+
+
+def _orientations(grey: Array, mask: Array | None, grid: tuple[int, int, bool]) -> Array:
+    cells, bins, signed = grid
+    rows, columns = cell_edges(grey.shape[0], cells), cell_edges(grey.shape[1], cells)
+    return orientation_cells(grey[np.newaxis, np.newaxis], mask, rows, columns, bins, signed).ravel()
 
 
 def _standardise(image: Array, mask: Array | None) -> tuple[Array, Array | None]:
@@ -182,22 +139,22 @@ def _average_boxes(picture: Array, down: int, across: int) -> Array:
     return averaged
 
 
-def _strength(picture: Array) -> Array:
-    strength = np.empty_like(picture)
-    kernels.measure_strength(picture.reshape(len(picture), -1), picture[0, 0].size, strength.reshape(len(picture), -1))
-    return strength
-
-
 def _halve(plane: Array) -> Array:
     return cv2.resize(plane, (plane.shape[1] // 2, plane.shape[0] // 2), interpolation=cv2.INTER_AREA)
 
 
 @cache
-def _pooling(mapping: MappingName) -> Array:
-    return np.eye(byte_table(mapping).max() + 1)[:, byte_table(mapping)]
+def _two_rings() -> Coder:
+    return coder_for(np.concatenate([circle(8, 1), circle(8, 2)]))
+
+
+@lru_cache(maxsize=32)
+def _everywhere(shape: tuple[int, ...]) -> Array:
+    return np.ones(shape, np.uint8)
 
 
 @cache
-def _layout() -> tuple[Array, Array, Array]:
+def _layout() -> tuple[Array, Array]:
+    """The blocks' edges in the vector, and their shares."""
     lengths, shares = np.array(list(_BLOCKS.values())).T
-    return lengths, lengths.cumsum() - lengths, (shares / shares.sum()).astype(np.float32)
+    return np.r_[0, lengths.cumsum()], shares / shares.sum()

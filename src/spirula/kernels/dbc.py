@@ -4,13 +4,13 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.kernels.arithmetic import add
-from spirula.kernels.compiler import kernel
+from spirula.kernels.compiler import helper, kernel
 
 STEPS = ((0, -1), (-1, 1), (-1, 0), (-1, -1))  # 0°, 45°, 90° and 135°, as (row, column)
 
 
-@kernel
-def directional_codes(image: Array, width: int, distance: int, out: Array) -> None:
+@helper
+def fill_directional_codes(image: Array, width: int, distance: int, out: Array) -> None:
     """Fill `out` (4, coded rows × width) from the flat `image`. Each row ends in 4 × distance codes of filler."""
     down, right = distance * width, distance
     count = out.shape[1] - 4 * distance
@@ -33,3 +33,6 @@ def directional_codes(image: Array, width: int, distance: int, out: Array) -> No
             for bit in range(9):
                 code = add(add(code, code), bits[bit][x])
             codes[x] = code
+
+
+directional_codes = kernel(fill_directional_codes)

@@ -1,12 +1,14 @@
-"""The joint histograms of `photo`, a few to a pass: many short library calls would keep threads waiting for the GIL.
+"""The joint histograms of `photo`, a few to a pass.
 
 `covered` is 0 or 1 for each pixel.
 """
 
+import math
+
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.kernels.compiler import helper, kernel
+from spirula.kernels.compiler import helper
 from spirula.kernels.patterns import ones_label
 
 
@@ -17,9 +19,10 @@ def _band_table(*edges: int) -> Array:
 _BANDS = _band_table(3, 8, 16, 32, 64)
 _FEW_BANDS, _CHROMA_BANDS = _band_table(5, 14, 36), _band_table(2, 4, 8, 16)
 _APART = 3
+_TANGENTS = np.tan(np.arange(1, 8) * np.pi / 16).astype(np.float32)
 
 
-@kernel
+@helper
 def measure_strength(plane: Array, step: int, out: Array) -> None:
     """The sum of the absolute central differences, up to 255, of each channel of rows whose pixels are `step` apart."""
     height, width = plane.shape
@@ -32,9 +35,10 @@ def measure_strength(plane: Array, step: int, out: Array) -> None:
             inner[x] = min(np.int16(inner[x] + max(row[x], right[x]) - min(row[x], right[x])), 255)
 
 
-@kernel
-def count_patterns(near: Array, far: Array, strength: Array, covered: Array, out: Array, out_pairs: Array) -> None:
-    """Codes at radius 1 × strength, and ``riu2`` at radius 1 × 2. `near` and `far` lack a margin of 2."""
+@helper
+def count_patterns(codes: Array, strength: Array, covered: Array, out: Array, out_pairs: Array) -> None:
+    """Codes at radius 1 × strength, and ``riu2`` at radius 1 × 2. The `codes` lack a margin of 2."""
+    near, far = codes[0], codes[1]
     labels = np.empty(strength.shape[1] - 4, np.uint8)
     for y in range(len(near)):
         for x in range(len(labels)):
@@ -51,14 +55,14 @@ def _halved(finer: Array, y: int, x: int) -> np.uint8:
     )
 
 
-@kernel
+@helper
 def count_strengths(finer: Array, strength: Array, covered: Array, out: Array) -> None:
     for y in range(strength.shape[0]):
         for x in range(strength.shape[1]):
             out[_BANDS[_halved(finer, y, x)], _BANDS[strength[y, x]]] += covered[y, x]
 
 
-@kernel
+@helper
 def count_colors(
     hsv: Array, changes: Array, finer: Array, covered: Array, out: Array, out_changes: Array, out_places: Array
 ) -> None:
@@ -74,20 +78,52 @@ def count_colors(
             out_places[row, columns[x], hsv[y, x, 2] >> 6] += covered[y, x]
 
 
-@kernel
-def weigh_edges(hsv: Array, magnitudes: Array, degrees: Array, covered: Array, out: Array, out_pairs: Array) -> None:
+@helper
+def measure_edges(grey: Array, out_sizes: Array, out_sixteenths: Array) -> None:
+    """Twice each gradient's magnitude, and the sixteenth of half a turn in which it points. The border is mirrored."""
+    height, width = grey.shape
+    across = np.zeros(width, np.float32)
+    for y in range(height):
+        above, row, below = grey[abs(y - 1)], grey[y], grey[y + 1 if y + 1 < height else y - 1]
+        sizes, sixteenths = out_sizes[y], out_sixteenths[y]
+        for x in range(width - 2):
+            across[x + 1] = np.float32(row[x + 2]) - np.float32(row[x])
+        for x in range(width):
+            right, down, steep = across[x], np.float32(below[x]) - np.float32(above[x]), np.uint8(0)
+            for tangent in range(len(_TANGENTS)):
+                steep = np.uint8(steep + (abs(down) > _TANGENTS[tangent] * abs(right)))
+            sizes[x], sixteenths[x] = math.sqrt(right * right + down * down), 15 - steep if right * down < 0 else steep
+
+
+@helper
+def weigh_edges(hsv: Array, sizes: Array, sixteenths: Array, covered: Array, out: Array, out_pairs: Array) -> None:
     """The gradients' magnitudes by colour × direction, and by the directions of two pixels down and across."""
     height, width = covered.shape
     eighths, weights = np.empty((height, width), np.uint8), np.empty((height, width), np.float32)
     for y in range(height):
         for x in range(width):
             hue, value = np.int32(hsv[y, x, 0]), np.int32(hsv[y, x, 2])
-            chroma, sixteenths = (hsv[y, x, 1] * value + 128) >> 8, np.int32(degrees[y, x] * np.float32(16 / 180))
+            chroma = (hsv[y, x, 1] * value + 128) >> 8
             # Four greys, then eight hues in two strengths and two values.
             named = value >> 6 if chroma < 16 else 4 + 16 * (chroma > 56) + 2 * ((hue + 16) >> 5 & 7) + (value >> 7)
-            eighths[y, x], weights[y, x] = (sixteenths + 1) >> 1 & 7, magnitudes[y, x] * covered[y, x]
-            out[named, (sixteenths + 2) >> 2 & 3] += weights[y, x]
+            eighths[y, x], weights[y, x] = (sixteenths[y, x] + 1) >> 1 & 7, sizes[y, x] * covered[y, x]
+            out[named, (sixteenths[y, x] + 2) >> 2 & 3] += weights[y, x]
             if y >= _APART:
                 out_pairs[0, eighths[y, x], eighths[y - _APART, x]] += min(weights[y, x], weights[y - _APART, x])
             if x >= _APART:
                 out_pairs[1, eighths[y, x], eighths[y, x - _APART]] += min(weights[y, x], weights[y, x - _APART])
+
+
+@helper
+def count_leading_bits(codes: Array, covered: Array, out: Array) -> None:
+    """For each direction, the five leading bits of DBC's codes, which lack a margin of 2."""
+    for least in range(2):  # a mask that lies all in that margin is ignored
+        total = 0
+        for y in range(codes.shape[1]):
+            for x in range(covered.shape[1] - 4):
+                weight = max(covered[y + 2, x + 2], least)
+                total += weight
+                for direction in range(4):
+                    out[direction, codes[direction, y, x] >> 4] += weight
+        if total:
+            return
