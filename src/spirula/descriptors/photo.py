@@ -78,27 +78,24 @@ class Photo(Descriptor):
         picture, covered = _standardise(image, mask)
         fine = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         greys = fine, (middle := cv2.pyrDown(fine)), cv2.pyrDown(middle)
-        masks = _mask_pyramid(covered)
+        masks = covered, (halved := _halve_mask(covered)), _halve_mask(halved)
+        marked = _marked(masks[0], greys[0].shape), _marked(masks[1], middle.shape), _marked(masks[2], greys[2].shape)
         rgb = rgb_bytes(_halve(picture))
         colors = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL), cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)
         patterns = _two_rings()(greys[0]), _two_rings()(greys[2])
+        (edges, shares), counts, vector = _layout(), np.zeros(self.size), np.empty(self.size, np.float32)
+        kernels.count_blocks(*greys, *marked, *colors, *patterns, edges, byte_table("u2"), counts)
         fine_cells, middle_cells, coarse_cells = map(_orientations, greys, masks, _CELLS, strict=True)
-        marked = tuple(
-            _everywhere(grey.shape) if own is None else own.view(np.uint8)
-            for grey, own in zip(greys, masks, strict=True)
-        )
-        counts = np.zeros(self.size)
-        kernels.count_blocks(*greys, *marked, *colors, *patterns, _layout()[0], byte_table("u2"), counts)
-        vector = np.empty(len(counts), np.float32)
-        kernels.join_blocks(fine_cells, middle_cells, coarse_cells, *_layout(), counts, vector)
+        kernels.join_blocks(fine_cells, middle_cells, coarse_cells, edges, shares, counts, vector)
         return vector[np.newaxis]
 
 
-def _mask_pyramid(mask: Array | None) -> list[Array | None]:
-    masks = [mask]
-    for _ in range(2):
-        masks.append(mask := None if mask is None else _halve(mask.view(np.uint8) * np.uint8(4)) > 0)
-    return masks
+def _halve_mask(mask: Array | None) -> Array | None:
+    return None if mask is None else _halve(mask.view(np.uint8) * np.uint8(4)) > 0
+
+
+def _marked(mask: Array | None, shape: tuple[int, ...]) -> Array:
+    return _everywhere(shape) if mask is None else mask.view(np.uint8)
 
 
 def _orientations(grey: Array, mask: Array | None, grid: tuple[int, int, bool]) -> Array:

@@ -54,7 +54,7 @@ class Kernel:
         return tuple(map(_numba_type, self.function.__code__.co_varnames, arguments, strict=False))
 
     def _jit(self, *signature: Any, cache: bool = False) -> Any:
-        return numba.njit(*signature, cache=cache, **self._options)
+        return numba.njit(*signature, cache=cache, no_cfunc_wrapper=True, **self._options)
 
     def _compile(self, arguments: tuple[Any, ...]) -> Any:
         original = self.function
