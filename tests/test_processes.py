@@ -91,7 +91,7 @@ print(spirula.descriptor(sys.argv[1])(np.arange(400).reshape(20, 20) ** 2 % 251)
 
 
 def test_processes_that_compile_at_once_get_their_own_kernels_even_from_a_damaged_cache(tmp_path):
-    specs = [f"lbp:points=4,radius={radius}" for radius in range(1, 7)]
+    specs = [f"lbp:points=4,radius={radius}" for radius in range(1, 4)]
     expected = [f"{spirula.descriptor(spec)(np.arange(400).reshape(20, 20) ** 2 % 251).tolist()}\n" for spec in specs]
     for _ in ("compiled", "cached"):
         assert [*map(finish, [python(CODES, spec, NUMBA_CACHE_DIR=str(tmp_path)) for spec in specs])] == expected

@@ -199,7 +199,8 @@ def test_real_transparency_is_not_a_band_and_a_picture_is_never_transparency(tmp
 @pytest.mark.parametrize(
     ("kind", "value"), [(np.uint8, 0), (np.uint16, 65535), (np.int16, -9999), (np.float32, np.nan)]
 )
-@pytest.mark.parametrize("name", ["texture", "photo", "lbp"])
+# Another process compiles `texture` first, so starting with `photo` shares that work.
+@pytest.mark.parametrize("name", ["photo", "lbp", "texture"])
 def test_pixels_without_data_are_left_out(name, kind, value, tmp_path):
     pixels = np.maximum(cube(3, kind), 1)
     expected = spirula.describe(pixels[:, 30:], name)
