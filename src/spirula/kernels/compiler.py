@@ -16,6 +16,7 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 log = logging.getLogger(__name__)
@@ -72,6 +73,8 @@ class Kernel:
         dispatcher = self._jit(cache=True)(function)
         if not any(Path(dispatcher.stats.cache_path).glob(f"*{function.__qualname__}*.nbi")):
             _announce()
+        elif _load_directly(dispatcher, signature):
+            return dispatcher
         try:
             dispatcher.compile(signature)
         except Exception:
@@ -106,6 +109,21 @@ def generated_kernel(source: str, name: str, namespace: dict[str, Any]) -> Kerne
     scope = {**namespace, "__name__": __name__}
     exec(compile(source, __file__, "exec"), scope)
     return Kernel(scope[name], source)
+
+
+def _load_directly(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
+    """Load cached code without setting up Numba's compiler, which would be a third of a short command's time.
+
+    This uses two private names. If they change, or the entry is damaged, the usual way takes over.
+    """
+    try:
+        rtsys.initialize(dispatcher.targetctx)
+        dispatcher.add_overload(dispatcher._cache._load_overload(signature, dispatcher.targetctx))
+    except Exception as problem:
+        log.debug("loading a kernel the usual way: %r", problem)
+        return False
+    dispatcher.disable_compile()
+    return True
 
 
 @cache
