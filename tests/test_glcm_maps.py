@@ -53,7 +53,7 @@ def test_tiles_threads_and_boxes_change_nothing(monkeypatch):
     image, mask = photograph("gravel")[:70, :90] // 8, np.hypot(*np.indices((70, 90))) > 45
     whole = spirula.glcm_map(image, properties=PROPERTIES, mask=mask)
     assert np.array_equal(np.isnan(whole[..., 0]), ~mask)
-    monkeypatch.setattr(scanning, "_TILE", 20)
+    monkeypatch.setattr(scanning, "TILE", 20)
     assert np.array_equal(spirula.glcm_map(image, properties=PROPERTIES, mask=mask, jobs=3), whole, equal_nan=True)
     part = spirula.glcm_map(image, properties=PROPERTIES, mask=mask, box=(25, 3, 90, 50))
     assert np.array_equal(part, whole[3:50, 25:], equal_nan=True)

@@ -21,7 +21,7 @@ from spirula.images.masks import mask_for
 from spirula.images.raster import Raster, open_image
 from spirula.memory import require_bytes
 
-_TILE = 256  # its sums stay in the processor's cache
+TILE = 256  # its sums stay in the processor's cache
 _WIDEST_WINDOW, _MOST_LEVELS = 255, 4096
 
 
@@ -140,7 +140,7 @@ class GlcmMapper:
         shape = (*shape_of(box), len(self.properties))
         remedy = "give a box, or write the map to a file with spirula glcm"
         require_bytes(8 * shape[0] * shape[1] * shape[2], f"the properties of {shape[1]:,}×{shape[0]:,} pixels", remedy)
-        found, tiles = np.empty(shape), list(squares(box, _TILE))
+        found, tiles = np.empty(shape), list(squares(box, TILE))
         for tile, values in zip(tiles, self.scan(raster, tiles, mask, workers), strict=True):
             found[slices(tile, box)] = values
         return found

@@ -51,7 +51,7 @@ class Windows:
 
     @cached_property
     def asm(self) -> Array:
-        return np.asarray(self._slide("squares") / (2 * self._divisor) ** 2)
+        return np.asarray(self._count_sums[0] / (2 * self._divisor) ** 2)
 
     @property
     def energy(self) -> Array:
@@ -78,7 +78,7 @@ class Windows:
     @property
     def entropy(self) -> Array:
         count = 2 * self._divisor
-        return np.asarray((_term("logs", count) - self._slide("logs")) / (_UNIT * count))
+        return np.asarray((_log_term(count) - self._count_sums[1]) / (_UNIT * count))
 
     @cached_property
     def _gaps(self) -> Array:
@@ -97,24 +97,27 @@ class Windows:
         sums = cv2.boxFilter(values.astype(np.float64, copy=False), -1, (width, height), anchor=(0, 0), normalize=False)
         return sums[: len(sums) - height + 1, : sums.shape[1] - width + 1]
 
-    def _slide(self, kind: str) -> Array:
-        """The sum of `_term` over the cells of each window's matrix."""
+    @cached_property
+    def _count_sums(self) -> Array:
+        """The sums of the squares and of `_log_term` over the cells of each window's matrix."""
         levels, most = self._levels, self._shape[0] * self._shape[1]
         # A cell is numbered by its gap and then its lower level, so the diagonal comes first. The last is for no pair.
         cells = np.where(self._is_pair, self._gaps * levels + self._lower, levels**2).astype(np.uint32)
         counts = np.zeros(levels**2 + 1, np.uint32)
         counts[:levels], counts[-1] = most, 2 * most
-        slide_counts(cells, *self._shape, _gains(kind, most), counts, sums := np.empty(self.pairs.shape, np.int64))
+        slide_counts(cells, *self._shape, _gains(most), counts, sums := np.empty((2, *self.pairs.shape), np.int64))
         return sums
 
 
-def _term(kind: str, counts: Array) -> Array:
-    terms = counts**2 if kind == "squares" else np.rint(counts * np.log(np.maximum(counts, 1)) * _UNIT)
-    return terms.astype(np.int64)
+def _log_term(counts: Array) -> Array:
+    return np.asarray(np.rint(counts * np.log(np.maximum(counts, 1)) * _UNIT), np.int64)
 
 
 @lru_cache(maxsize=16)
-def _gains(kind: str, most: int) -> Array:
+def _gains(most: int) -> Array:
     """What each further pair adds: to a cell and its mirror image; twice to a diagonal cell; and to no cell."""
-    pairs = np.arange(most + 1.0)
-    return np.concatenate([2 * np.diff(_term(kind, pairs)), np.diff(_term(kind, 2 * pairs)), np.zeros(most, np.int64)])
+    counts = np.arange(2 * most + 1)
+    terms = np.stack([counts**2, _log_term(counts)], axis=1)
+    return np.vstack(
+        [2 * np.diff(terms[: most + 1], axis=0), np.diff(terms[::2], axis=0), np.zeros((most, 2), np.int64)]
+    )

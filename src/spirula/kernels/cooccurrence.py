@@ -87,30 +87,28 @@ def add_entropy_terms(rows: Array, table: Array, out: Array) -> None:
 
 
 @kernel
-def slide_counts(cells: Array, height: int, width: int, terms: Array, out_counts: Array, out: Array) -> None:
-    """For the window at each place of `out`, sum a term of every count in its co-occurrence matrix.
+def slide_counts(cells: Array, height: int, width: int, gains: Array, out_counts: Array, out: Array) -> None:
+    """For the window at each place of `out[0]` and `out[1]`, two sums over the counts in its co-occurrence matrix.
 
     `cells` holds each pair's cell of the matrix, and a window takes `height` × `width` of them. As it slides, one
-    column of pairs enters and another leaves. `terms[n]` is what the sum gains when a count goes from n to n + 1.
-    `out_counts` may start a cell above 0, to give it another stretch of `terms`. It ends as it started.
+    column of pairs enters and another leaves. `gains[n]` is what each sum gains when a count goes from n to n + 1.
+    `out_counts` may start a cell above 0, to give it another stretch of `gains`. It ends as it started.
     """
     columns, flat, step = cells.shape[1], cells.reshape(-1), np.uintp(cells.shape[1])
-    for y in range(len(out)):
-        total = 0
+    for y in range(out.shape[1]):
+        one = other = 0
         for x in range(columns + width):
             if x >= width:
                 place = np.uintp(y * columns + x - width)
                 for _ in range(height):
                     count = np.uint32(out_counts[flat[place]] - 1)
                     out_counts[flat[place]] = count
-                    total -= terms[count]
-                    place += step
+                    one, other, place = one - gains[count, 0], other - gains[count, 1], place + step
             if x < columns:
                 place = np.uintp(y * columns + x)
                 for _ in range(height):
                     count = out_counts[flat[place]]
                     out_counts[flat[place]] = count + 1
-                    total += terms[count]
-                    place += step
+                    one, other, place = one + gains[count, 0], other + gains[count, 1], place + step
                 if x >= width - 1:
-                    out[y, x - width + 1] = total
+                    out[0, y, x - width + 1], out[1, y, x - width + 1] = one, other

@@ -92,8 +92,8 @@ def _write_page(writer: Any, raster: Raster, content: Content, **options: Any) -
     options |= {"compression": "zlib", "compressionargs": {"level": 1}, "metadata": None, "maxworkers": 1}
     options |= content.options
     if math.prod(shape) <= _MOST_UNTILED_VALUES:
-        writer.write(content.read(whole), **options)
+        writer.write(content.read(whole), **options | {"tile": None})
     else:
-        boxes = list(squares(whole, _TILE))
+        boxes = list(squares(whole, options.setdefault("tile", (_TILE, _TILE))[0]))
         tiles = content.read_each(boxes) if content.read_each else map(content.read, boxes)
-        writer.write(tiles, shape=shape, dtype=pixel.dtype, tile=(_TILE, _TILE), **options)
+        writer.write(tiles, shape=shape, dtype=pixel.dtype, **options)
