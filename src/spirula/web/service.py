@@ -80,7 +80,7 @@ class Service:
         cover = 4 * raster.height * raster.width  # each pixel lies in four windows
         if window and window < (least := (cover / _MOST_WINDOWS) ** 0.5):
             raise OptionError(f"that is too many windows: use one of {least + 1:.0f} pixels or more, or `spirula map`")
-        found = self.model.map(raster, window, jobs=1)
+        found = self.model.map(raster, window)
         areas = [*found.shares.items(), (None, found.unknown_share)]
         shares: list[dict[str, Any]] = [
             {"label": label, "share": share, "color": f"#{color.tobytes().hex()}"}
