@@ -30,16 +30,18 @@ def align_boxes(parts: Array, wholes: Array, steps: int, out_boxes: Array, out_c
                         total += terms[i, k] * terms[j, k]
                     sums[i, j] = sums[j, i] = total
             out_correlations[number] = sums[4, 6] / math.sqrt(sums[4, 4] * sums[6, 6] + 1e-12)
-            change = _solve(sums)
-            if step == steps or not change[4] > 0:
+            _solve(sums)
+            gain, farthest = sums[4, _TERMS], 0.0
+            if step == steps or not gain > 0:
                 break
-            # The slopes are the part's own, so the shifts that were solved for still hold the gain.
-            moves = change[:4] / change[4]
-            for axis, length in enumerate((width, height)):
-                pixel = (box[axis + 2] - box[axis]) / length
-                box[axis] -= pixel * (moves[2 * axis] - moves[2 * axis + 1])
-                box[axis + 2] -= pixel * (moves[2 * axis] + moves[2 * axis + 1])
-            if np.abs(moves).max() < _SETTLED:
+            for axis in range(2):
+                # The slopes are the part's own, so the shifts that were solved for still hold the gain.
+                shift, stretch = sums[2 * axis, _TERMS] / gain, sums[2 * axis + 1, _TERMS] / gain
+                pixel = (box[axis + 2] - box[axis]) / (height if axis else width)
+                box[axis] -= pixel * (shift - stretch)
+                box[axis + 2] -= pixel * (shift + stretch)
+                farthest = max(farthest, max(abs(shift), abs(stretch)))
+            if farthest < _SETTLED:
                 break
 
 
@@ -48,7 +50,8 @@ def _gather(part: Array, whole: Array, box: Array, stride: int, out: Array) -> N
     """The terms of the part at each sample, and last the whole's value there. All are 0 beyond the whole."""
     height, width = part.shape
     across, down = (box[2] - box[0]) * whole.shape[1] / width, (box[3] - box[1]) * whole.shape[0] / height
-    out[:], k = 0, 0
+    out.fill(0)
+    k = 0
     for row in range(1, height - 1, stride):
         y = box[1] * whole.shape[0] + (row + 0.5) * down - 0.5
         for column in range(1, width - 1, stride):
@@ -68,8 +71,11 @@ def _gather(part: Array, whole: Array, box: Array, stride: int, out: Array) -> N
 
 
 @helper
-def _solve(sums: Array) -> Array:
-    """The normal equations in the first rows, damped so that stripes, which fix one axis, leave the other alone."""
+def _solve(sums: Array) -> None:
+    """Solve the normal equations in the first rows, leaving the solution in the last column.
+
+    They are damped, so that stripes, which fix one axis, leave the other alone.
+    """
     damping = 1e-3 * (sums[0, 0] + sums[2, 2]) + 1e-9
     for i in range(_TERMS):
         sums[i, i] += damping if i < 4 else 1e-9
@@ -78,4 +84,5 @@ def _solve(sums: Array) -> Array:
             factor = sums[j, i] / sums[i, i] if j != i else 0.0
             for k in range(_TERMS + 1):
                 sums[j, k] -= factor * sums[i, k]
-    return np.array([sums[i, _TERMS] / sums[i, i] for i in range(_TERMS)])
+    for i in range(_TERMS):
+        sums[i, _TERMS] /= sums[i, i]
