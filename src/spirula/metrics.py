@@ -23,8 +23,8 @@ from spirula.gpu import check_device
 from spirula.kernels.distances import METRICS, distance_block
 from spirula.kernels.ranking import keep_nearest, sort_nearest
 from spirula.kernels.simd import LANES
-from spirula.screening import keep_screened
-from spirula.threads import in_order, thread_count
+from spirula.screening import IN_INTEGERS, keep_screened
+from spirula.threads import in_order, limiting_libraries, thread_count
 
 _BLOCK_VALUES = 1 << 16  # of the database at a time: a block stays in the cache while the queries pass over it
 _BLOCK_ROWS = (16, 2048)
@@ -80,13 +80,13 @@ def nearest(
         asked, stored = _matrices(queries, database)
     k = min(check_count(k), len(stored))
     _check_values(asked, metric, "queries")
-    # Threads share out a large database, so that each reads only its part, and otherwise the queries.
+    # Threads share out the queries or, if those are few, a large database, so that each reads only its part.
     is_large = len(asked) * math.prod(stored.shape) >= _SHARED_WORK and len(stored) > threads * _SCREENED_ROWS_A_HIT * k
-    parts = threads if is_large and not on_card else 1
+    parts = threads if is_large and len(asked) <= _LARGE_QUERY_BATCH and not on_card else 1
     edges = np.arange(parts + 1) * len(stored) // parts
     screened = metric == "l2" and len(asked) >= _SCREENED_QUERIES and len(stored) > _SCREENED_ROWS_A_HIT * k
     step = _LARGE_QUERY_BATCH if on_card or screened else _QUERY_BATCH
-    if not (on_card or is_large):
+    if parts == 1 and not on_card:
         step = min(step, LANES * max(-(-len(asked) // (LANES * threads)), 1))
     distances, rows = np.empty((parts, len(asked), k)), np.empty((parts, len(asked), k), np.int64)
 
@@ -101,7 +101,8 @@ def nearest(
         sort_nearest(k, *heaps)
 
     tasks = list(itertools.product(range(0, len(asked), step), range(parts)))
-    list(in_order(search, tasks, 1 if on_card else threads))
+    with limiting_libraries(1 if screened and not IN_INTEGERS else None):  # or BLAS would compete with our threads
+        list(in_order(search, tasks, 1 if on_card else threads))
     if parts == 1:
         return distances[0], rows[0]
     found, numbers = np.concatenate(distances, axis=1), np.concatenate(rows + edges[:-1, None, None], axis=1)
