@@ -153,7 +153,7 @@ def metrics():
         mine, *others = seconds(ours, *(search for _, search in rivals), budget=2)
         for name in dict(rivals):
             best = min(time for (each, _), time in zip(rivals, others, strict=True) if each == name)
-            row(f"`nearest`, {metric}, {count:,} queries", 1000 * mine, name, 1000 * best, f"{best / mine:.3g}×")
+            row(f"`nearest`, {metric}, {count:,} at once", 1000 * mine, name, 1000 * best, f"{best / mine:.3g}×")
 
 
 def classifiers():

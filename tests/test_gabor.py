@@ -40,6 +40,14 @@ def test_a_nan_spoils_only_the_pixels_within_reach():
         np.testing.assert_allclose(spirula.gabor(form, 0.3, 0.4)[0], filters.gabor(image, 0.3, 0.4)[0], atol=1e-12)
 
 
+@pytest.mark.parametrize("fill", [np.nan, -3e38])
+def test_an_oblique_oval_filter_keeps_a_fill_value_within_reach(fill):
+    image, options = photograph("brick")[:60, :60] / 255, {"theta": 0.5, "sigma_x": 2, "sigma_y": 4, "offset": 1}
+    expected = np.array(filters.gabor(image, 0.2, **options))
+    image[0, 0] = fill
+    np.testing.assert_allclose(np.array(spirula.gabor(image, 0.2, **options))[:, 13:], expected[:, 13:], atol=1e-12)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

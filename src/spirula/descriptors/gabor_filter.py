@@ -2,7 +2,8 @@
 
 The wave is the product of one along the rows and one along the columns. So is an envelope that is round or lies along
 an axis, and the filter then costs as much as its width, not its area. Any other envelope is the sum of a few such
-products, which a singular value decomposition finds.
+products, which a singular value decomposition finds. For such a filter a Fourier transform is quicker, but it would
+spread a NaN, or the rounding of a huge value, over the whole image. So it serves only images that have neither.
 """
 
 import math
@@ -15,6 +16,8 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.kernels.gabor import add_separable
 
+_FEW_TERMS = 2
+_TAME = 1000  # the most that the largest magnitude may be, over the median of those that are not 0
 _NEGLIGIBLE = 1e-13  # of the envelope's largest singular value
 
 
@@ -49,26 +52,39 @@ class GaborFilter:
     def __call__(self, padded: Array) -> tuple[Array, Array]:
         """The real and imaginary responses of a float image that has a border of `reach`, inside that border."""
         shape = padded.shape[0] - 2 * self.reach[0], padded.shape[1] - 2 * self.reach[1]
+        if len(self._terms) > _FEW_TERMS and _is_tame(padded):
+            import cv2
+
+            real, imaginary = (cv2.filter2D(padded, -1, part, anchor=(0, 0)) for part in self._mirrored_kernel)
+            return real[: shape[0], : shape[1]].copy(), imaginary[: shape[0], : shape[1]].copy()
         real, imaginary = np.zeros(shape, padded.dtype), np.zeros(shape, padded.dtype)
         for term in self._terms:
             down, across, factor = (each.astype(padded.dtype) for each in term)
             add_separable(padded, down, across, factor, real, imaginary)
         return real, imaginary
 
+    def _envelope(self, y: Array, x: Array) -> Array:
+        sine, cosine = math.sin(self.theta), math.cos(self.theta)
+        along, across = (x * cosine + y * sine) / self.sigma_along, (y * cosine - x * sine) / self.sigma_across
+        return np.asarray(np.exp(-(along**2 + across**2) / 2) / (2 * np.pi * self.sigma_along * self.sigma_across))
+
+    def _wave(self, y: Array | int, x: Array | int) -> Array:
+        return np.asarray(np.exp(2j * np.pi * self.frequency * (x * math.cos(self.theta) + y * math.sin(self.theta))))
+
+    @cached_property
+    def _mirrored_kernel(self) -> Array:
+        """As OpenCV takes it, since that correlates and does not convolve."""
+        y, x = (np.arange(side, -side - 1, -1) for side in self.reach)
+        return _parts(self._envelope(y[:, np.newaxis], x) * self._wave(y[:, np.newaxis], x) * np.exp(1j * self.phase))
+
     @cached_property
     def _terms(self) -> list[_Term]:
-        sine, cosine = math.sin(self.theta), math.cos(self.theta)
-        y, x = np.arange(self.reach[0] + 1)[:, np.newaxis], np.arange(self.reach[1] + 1)
-
-        def envelope(x: Array) -> Array:
-            along, across = (x * cosine + y * sine) / self.sigma_along, (y * cosine - x * sine) / self.sigma_across
-            return np.asarray(np.exp(-(along**2 + across**2) / 2) / (2 * np.pi * self.sigma_along * self.sigma_across))
-
+        y, x = (np.arange(side + 1) for side in self.reach)
+        right, left = (self._envelope(y[:, np.newaxis], each) for each in (x, -x))
         # The envelope is a part that is even in both x and y, plus one that is odd in both. An odd factor times the
         # wave becomes Hermitian, as the kernel needs, when it is multiplied by i; and i² is −1.
-        even, odd = (np.linalg.svd(envelope(x) + sign * envelope(-x), full_matrices=False) for sign in (1, -1))
-        down = np.exp(2j * np.pi * self.frequency * sine * y[:, 0])
-        across = np.exp(2j * np.pi * self.frequency * cosine * x)
+        even, odd = (np.linalg.svd(part, full_matrices=False) for part in (right + left, right - left))
+        down, across = self._wave(y, 0), self._wave(0, x)
         return [
             _Term(_parts(unit * column * down), _parts(unit * row * across), _parts(weight * np.exp(1j * self.phase)))
             for unit, part in ((1, even), (1j, odd))
@@ -79,3 +95,8 @@ class GaborFilter:
 
 def _parts(values: Array) -> Array:
     return np.array([values.real, values.imag])
+
+
+def _is_tame(image: Array) -> bool:
+    sample, peak = np.abs(image[::7, ::7]), max(float(image.max()), -float(image.min()))
+    return bool(math.isfinite(peak) and sample.any() and peak <= _TAME * np.median(sample[sample > 0]))
