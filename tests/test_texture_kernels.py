@@ -53,7 +53,7 @@ def test_a_strip_equals_its_twin(height, width, area, is_masked):
     )
 
     weights = 1.0 * covered if is_masked else np.ones((len(rows), plan.width))
-    places, measures = tuple(strip.samples.T[:2]), measures[:, strip.samples[:, 2]]
+    places = tuple(strip.samples.T)
 
     def local_mean(values):
         return ndimage.uniform_filter(values * weights, window) / ndimage.uniform_filter(weights, window)

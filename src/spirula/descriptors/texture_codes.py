@@ -136,8 +136,7 @@ def plan_strip(plan: Plan, span: tuple[int, int], cells: Cells, mask: Array | No
     covered = None if mask is None else np.ascontiguousarray(mask[rows, plan.cut : plan.cut + plan.width])
     edges = (cells.edges(plan.shape, each, plan.cut, plan.width) for each in (rows, rows[:: plan.spiral_step]))
     samples = plan.samples(rows, cells, covered)
-    order = np.argsort(samples.rows, kind="stable")
-    listed = np.stack([samples.rows[order], samples.columns[order], order], axis=1, dtype=np.int32)
+    listed = np.stack([samples.rows, samples.columns], axis=1, dtype=np.int32)
     return Strip(rows, covered, next(edges), next(edges), listed, samples.edges)
 
 

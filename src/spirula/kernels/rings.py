@@ -75,14 +75,14 @@ def sample_ring(
 
 
 @helper
-def code_magnitudes(image: Array, first: int, ring: tuple[Any, ...], thresholds: Array, out: Array) -> None:
-    """For one row: a bit for each difference that reaches its threshold. To sample again is quicker than to store."""
-    for x in range(0, len(out), LANES):
-        tolerance, threshold = abs(load(image, first + x)) * TIE, load(thresholds, x)
-        least, found = where(threshold > tolerance, threshold, tolerance), _differences(image, first + x, ring)
-        code = where(abs(found[0]) >= least, 1, 0)
+def code_magnitudes(differences: Array, thresholds: Array, out: Array) -> None:
+    """For one row of `sample_ring`: a bit for each difference whose size reaches the pixel's threshold."""
+    stride = len(out)
+    for x in range(0, stride, LANES):
+        least = load(thresholds, x)
+        code = where(abs(load(differences, x)) >= least, 1, 0)
         for point in range(1, 8):
-            code = code + where(abs(found[point]) >= least, 1 << point, 0)
+            code = code + where(abs(load(differences, point * stride + x)) >= least, 1 << point, 0)
         store(out, x, code)
 
 

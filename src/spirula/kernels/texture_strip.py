@@ -40,8 +40,7 @@ def code_strip(
     """Code some `rows` of a float32 image, but for `cut` columns at each side. The outputs' rows are whole vectors.
 
     Local means take `down` of those rows. `covered` marks the pixels that count in them, or is empty if all do.
-    `samples` has a row for each pixel to measure, from the top down: its place in `rows`, its column, and its
-    column of `out_measures`. Spirals are coded on every `spiral_step`-th row.
+    `samples` has a row for each pixel to measure: its place in `rows`, and its column. Spirals are coded on every `spiral_step`-th row.
     """
     shape, width = out_planes.shape[1:], grey.shape[1] - 2 * cut
     sharp = aligned(rows[-1] - rows[0] + 1 + 2 * MARGIN, shape[1] + 2 * MARGIN)
@@ -57,6 +56,7 @@ def code_strip(
     if len(covered):
         _weigh(covered, width, down, work[5], work[6])
     blurred, needed = aligned(*sharp.shape), np.empty(len(sharp), np.bool_)
+    differences = aligned(8 * shape[0], shape[1]).reshape(shape[0], 8, shape[1])
     sampled = np.empty((9, len(samples)), np.float32)
     for number in range(len(pattern.radii)):
         ring, image = ring_shape(pattern.radii[number]), sharp
@@ -64,12 +64,13 @@ def code_strip(
             mark_rows(padded_rows, ring, needed)
             blur_rows(sharp, pattern.blurs[number], pattern.blur_reaches[number], needed, blurred)
             image = blurred
-        _sample_rows(image, starts, ring, samples, sampled, centres, out_planes[bins.SIGNS + number], energies)
+        _sample_rows(image, starts, ring, differences, centres, out_planes[bins.SIGNS + number], energies)
         if number == 0:  # this ring is not blurred, so its centres give the local brightness
             _covered_mean(centres, work[5:], width, down, scratch, means)
         _covered_mean(energies, work[5:], width, down, scratch, usual)
-        _bin_ring(image, starts, ring, number, work, out_planes)
+        _bin_ring(differences, number, work, out_planes)
         if len(samples):
+            _gather_differences(differences, samples, sampled)
             _gather(usual, samples, sampled[8])
             ring_measures(sampled, out_measures[number * RING_ROWS :])
             if number == SURROUNDED_RING:
@@ -95,29 +96,30 @@ def _sample_rows(
     image: Array,
     starts: Array,
     ring: tuple[Any, ...],
-    samples: Array,
-    out_sampled: Array,
+    out: Array,
     out_centres: Array,
     out_signs: Array,
     out_energies: Array,
 ) -> None:
-    stride, done = out_signs.shape[1], 0
-    differences = aligned(8, stride)
+    stride = out_signs.shape[1]
     for i in range(len(starts)):
-        sample_ring(image, starts[i], ring, differences, out_signs[i], out_energies[i])
+        sample_ring(image, starts[i], ring, out[i], out_signs[i], out_energies[i])
         for x in range(0, stride, LANES):
             store(out_centres, i * stride + x, load(image, starts[i] + x))
-        while done < len(samples) and samples[np.uintp(done), 0] == i:
-            column, place = np.uintp(samples[np.uintp(done), 1]), np.uintp(samples[np.uintp(done), 2])
-            for point in range(8):
-                out_sampled[point, place] = differences[point, column]
-            done += 1
+
+
+@helper
+def _gather_differences(differences: Array, samples: Array, out: Array) -> None:
+    for n in range(len(samples)):
+        row, column = np.uintp(samples[n, 0]), np.uintp(samples[n, 1])
+        for point in range(8):
+            out[point, n] = differences[row, point, column]
 
 
 @helper
 def _gather(values: Array, samples: Array, out: Array) -> None:
     for n in range(len(samples)):
-        out[np.uintp(samples[n, 2])] = values[np.uintp(samples[n, 0]), np.uintp(samples[n, 1])]
+        out[n] = values[np.uintp(samples[n, 0]), np.uintp(samples[n, 1])]
 
 
 @helper
@@ -144,15 +146,15 @@ def _covered_mean(values: Array, weighing: Array, width: int, down: int, out_scr
 
 
 @helper
-def _bin_ring(image: Array, starts: Array, ring: tuple[Any, ...], number: int, work: Array, out: Array) -> None:
+def _bin_ring(differences: Array, number: int, work: Array, out: Array) -> None:
     """Fill the ring's other planes. Each plane is taken as one long row, which leaves no remainders to loop over."""
     flat, planes = work.reshape(len(work), -1), out.reshape(len(out), -1)
     centres, means, energies, usual, thresholds = flat[0], flat[1], flat[2], flat[3], flat[4]
     for x in range(len(usual)):
         thresholds[x] = bins.magnitude_threshold(usual[x])
     magnitudes, ones = np.empty(out.shape[1:], np.uint8), np.empty(len(usual), np.uint8)
-    for i in range(len(starts)):
-        code_magnitudes(image, starts[i], ring, work[4, i], magnitudes[i])
+    for i in range(len(differences)):
+        code_magnitudes(differences[i], work[4, i], magnitudes[i])
     signs = planes[bins.SIGNS + number]
     bins.completed_bins(signs, magnitudes.reshape(-1), centres, means, planes[bins.COMPLETED + number], ones)
     bins.energy_bins(energies, usual, means, planes[bins.ENERGIES + number])
