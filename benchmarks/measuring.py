@@ -84,7 +84,7 @@ def row(*cells):
         "|",
         " | ".join(
             f"{cell:.3g}"
-            if isinstance(cell, float) and cell < 1000
+            if isinstance(cell, float) and cell < 999.5
             else f"{cell:,.0f}"
             if isinstance(cell, float)
             else str(cell)

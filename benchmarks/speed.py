@@ -8,6 +8,8 @@ from measuring import peak_megabytes, picture, process, row, run, seconds, varia
 # isort: split
 import hashlib
 import tempfile
+import time
+import timeit
 import warnings
 from functools import partial
 from importlib.util import find_spec
@@ -173,34 +175,33 @@ def classifiers():
             row(f"`Describer` and `{estimator}`", 1000 * seconds(partial(pipeline, estimator))[0])
 
 
+def gain(work, call, budget=15):
+    """The median gain of a second thread over paired runs, since the best times of a busy machine mislead here."""
+    call(2)
+    pairs, started = [], time.perf_counter()
+    while len(pairs) < 5 or time.perf_counter() - started < budget:
+        pairs.append([timeit.timeit(partial(call, jobs), number=1) for jobs in (1, 2)])
+    one, two = np.transpose(pairs)
+    row(work, 1000 * np.median(one), 1000 * np.median(two), f"{np.median(one / two):.2f}×")
+
+
 def threads():
-    """work, ms, peer, ms, ratio"""
+    """work, ms on one thread, ms on two, gain"""
     cv2.setNumThreads(2)  # as users have it; `jobs=1` limits it again
     blocks = [bytes(10**7)] * 20
-    two, one = (lambda n=n: list(spirula.threads.in_order(hashlib.sha3_256, blocks, n)) for n in (2, 1))
-    compare("Hashing, which shows what the machine's second core gives", two, "one thread", one, budget=5)
+    gain("Hashing", lambda jobs: list(spirula.threads.in_order(hashlib.sha3_256, blocks, jobs)))
     with tempfile.TemporaryDirectory() as scratch:
         paths = sorted(write_files(Path(scratch), 400, (640, 480)).glob("*/*"))
-        describe = partial(spirula.describe, paths)
+        for spec in ("s4lbp", "texture", "photo"):
+            gain(f"`{spec}`, 400 JPEG files", partial(spirula.describe, paths, spec))
         compare(
-            "`s4lbp`, 400 JPEG files",
-            partial(describe, "s4lbp", 1),
+            "`s4lbp`, those files",
+            partial(spirula.describe, paths, "s4lbp", 1),
             "decoding them with Pillow",
             lambda: [np.asarray(Image.open(path)).shape for path in paths],
         )
-        for spec in ("s4lbp", "texture", "photo"):
-            compare(
-                f"`{spec}`, those files, two threads",
-                partial(describe, spec, 2),
-                "one thread",
-                partial(describe, spec, 1),
-                budget=10,
-            )
     for spec in ("s4lbp", "texture", "photo"):
-        describe = partial(spirula.describe, [picture(6000, 8400)], spec)
-        compare(
-            f"`{spec}`, 50 megapixels, two threads", partial(describe, 2), "one thread", partial(describe, 1), budget=5
-        )
+        gain(f"`{spec}`, 50 megapixels of colour", partial(spirula.describe, [picture(6000, 8400, True)], spec))
     cv2.setNumThreads(1)
 
 

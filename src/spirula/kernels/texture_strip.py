@@ -40,7 +40,8 @@ def code_strip(
     """Code some `rows` of a float32 image, but for `cut` columns at each side. The outputs' rows are whole vectors.
 
     Local means take `down` of those rows. `covered` marks the pixels that count in them, or is empty if all do.
-    `samples` has a row for each pixel to measure: its place in `rows`, and its column. Spirals are coded on every `spiral_step`-th row.
+    `samples` has a row for each pixel to measure: its place in `rows`, and its column.
+    Spirals are coded on every `spiral_step`-th row.
     """
     shape, width = out_planes.shape[1:], grey.shape[1] - 2 * cut
     sharp = aligned(rows[-1] - rows[0] + 1 + 2 * MARGIN, shape[1] + 2 * MARGIN)
