@@ -280,6 +280,12 @@ def commands():
                     "evaluate classify": (files,),
                 }
             for command, arguments in cases.items():
+                if count == 10:  # the first run of each may compile
+                    process("spirula", *command.split(), *arguments)
+                    if command in ("index", "duplicates"):
+                        index.unlink()
+                    if command == "duplicates":
+                        process("spirula", "index", *cases["index"])
                 row(f"`{command}`, {count:,} files", *process("spirula", *command.split(), *arguments))
         for name in ("texture", "photo"):
             cold = {"NUMBA_CACHE_DIR": str(folder / name)}
