@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from samples import patchwork, stack, strokes, texture
+from samples import geotiff, patchwork, stack, strokes, texture
 
 import spirula
 from spirula.batch import describe_each
@@ -71,6 +71,12 @@ def test_marks_are_learnt_and_mapped_as_they_are_locally(client):
     image, truth = patchwork(("dots", "grain"), 0, (200, 1100))
     there, here = (spirula.train(image, annotations=strokes(truth), client=each) for each in (client, None))
     assert np.array_equal(there.map(image, client=client).labels, here.map(image).labels)
+
+
+def test_a_glcm_map_equals_the_local_one(client, tmp_path):
+    scene = geotiff(tmp_path / "scene.tif", texture("grain", shape=(20, 300)) * np.uint16(8), nbits=11)
+    there, here = (spirula.glcm_map(scene, value_range=(0, 2048), client=each) for each in (client, None))
+    assert np.array_equal(there, here)
 
 
 def test_inspections_equal_the_local_ones(client):
