@@ -10,9 +10,32 @@ import spirula
 from spirula.descriptors.base import split_quarters
 from spirula.descriptors.texture_moments import Sums
 from spirula.kernels import moments
+from spirula.kernels.compiler import fused_kernel, kernel
 
 TEXTURE = spirula.descriptor("texture")
 APPENDED = slice(spirula.descriptor("texture:revision=1").size, None)
+
+
+RING_MEASURES, LEVEL_MEASURES = fused_kernel(moments.ring_measures), kernel(moments.level_measures)
+
+
+@given(st.integers(0, 999))
+def test_ring_measures_equal_their_twin(seed):
+    random = np.random.default_rng(seed)
+    differences, usual = random.normal(size=(8, 150)).astype(np.float32), random.uniform(0.5, 2, 150)
+    RING_MEASURES(np.vstack([differences, usual], dtype=np.float32), found := np.empty((16, 150), np.float32))
+    waves = np.fft.fft(differences, axis=0).conj()
+    bulge, (slope, saddle, third) = waves[0].real / 8**0.5, waves[1:4] / 2
+    np.testing.assert_allclose(
+        found[:5] ** 2, [bulge.clip(0), -bulge.clip(None, 0), *np.abs([slope, saddle, third])], atol=1e-5
+    )
+    turns = slope**2 / abs(slope), saddle, saddle * np.sign(bulge), slope**4 / abs(slope) ** 3, saddle**2 / abs(saddle)
+    np.testing.assert_allclose(found[5:15:2] + 1j * found[6:15:2], turns / usual, atol=1e-4)
+    lines = [(abs(saddle) + 0.8 * sign * bulge) * 0.707 for sign in (1, -1)]
+    assert np.array_equal(found[15], np.argmax([0.6 * abs(slope), 0.8 * bulge, -0.8 * bulge, *lines, abs(saddle)], 0))
+    levels, means = random.uniform(1, 255, (2, 150)).astype(np.float32)
+    LEVEL_MEASURES(levels, means, found)
+    np.testing.assert_allclose(found[1] ** 2 - found[2] ** 2, levels - means, atol=1e-3)
 
 
 @given(st.integers(0, 999))

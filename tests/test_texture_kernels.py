@@ -10,13 +10,15 @@ from spirula.descriptors import texture_codes, topology
 from spirula.descriptors.cells import WHOLE
 from spirula.kernels import moments
 from spirula.kernels import texture as bins
-from spirula.kernels.texture_strip import code_strip
+from spirula.kernels.compiler import kernel
+from spirula.kernels.texture_strip import _bin_ring, code_strip
 
 RIU2 = twins.mapping_table("riu2", 8)
+BIN_RING = kernel(_bin_ring)
 
 
 def log_bin(values, steps, bin_of_one, count):
-    fraction, exponent = np.frexp(values * 1.001)
+    fraction, exponent = np.frexp(values * np.float32(1.001))
     return np.clip(steps * (exponent - 1) + np.floor((2 * fraction - 1) * steps) + bin_of_one, 0, count - 1)
 
 
@@ -82,6 +84,23 @@ def test_a_strip_equals_its_twin(height, width, area, is_masked):
         inner = signs
     for found, arm in zip(spirals, topology.spirals(8, 0, 0.6, 8), strict=True):
         check(found, twins.pack(sampled(grey, arm, cut, rows[::4]) >= 0))
+
+
+@given(st.integers(0, 999))
+def test_joint_bins_equal_their_twins(seed):
+    random = np.random.default_rng(seed)
+    planes = random.integers(256, size=(bins.PLANES, 1, 96), dtype=np.uint8)
+    work = np.exp(random.uniform(-3, 5.5, (5, 1, 96))).astype(np.float32)
+    levels, means, energies, usual = work[:4, 0]
+    differences = (usual * random.normal(size=(8, 96))).astype(np.float32)
+    BIN_RING(differences[None], 1, work, planes)
+    inner, signs = RIU2[planes[bins.SIGNS : bins.SIGNS + 2, 0]]
+    magnitudes = RIU2[twins.pack(np.abs(differences) >= usual * (1 + 2**-12))]
+    assert np.array_equal(planes[bins.COMPLETED + 1, 0], signs + 10 * magnitudes + 100 * (levels >= means))
+    expected = log_bin(energies / usual, 2, 6, 10) + 10 * log_bin(energies / means, 2, 19, 20)
+    assert np.array_equal(planes[bins.ENERGIES + 1, 0], expected)
+    assert np.array_equal(planes[bins.PAIRS, 0], inner + 10 * signs)
+    assert np.array_equal(planes[bins.BRIGHTNESS, 0], log_bin(levels, 4, 16, 48))
 
 
 def test_chroma_bins_equal_their_twin(random):

@@ -147,15 +147,15 @@ def _covered_mean(values: Array, weighing: Array, width: int, down: int, out_scr
 
 
 @helper
-def _bin_ring(differences: Array, number: int, work: Array, out: Array) -> None:
+def _bin_ring(differences: Array, number: int, out_work: Array, out: Array) -> None:
     """Fill the ring's other planes. Each plane is taken as one long row, which leaves no remainders to loop over."""
-    flat, planes = work.reshape(len(work), -1), out.reshape(len(out), -1)
+    flat, planes = out_work.reshape(len(out_work), -1), out.reshape(len(out), -1)
     centres, means, energies, usual, thresholds = flat[0], flat[1], flat[2], flat[3], flat[4]
     for x in range(len(usual)):
         thresholds[x] = bins.magnitude_threshold(usual[x])
     magnitudes, ones = np.empty(out.shape[1:], np.uint8), np.empty(len(usual), np.uint8)
     for i in range(len(differences)):
-        code_magnitudes(differences[i], work[4, i], magnitudes[i])
+        code_magnitudes(differences[i], out_work[4, i], magnitudes[i])
     signs = planes[bins.SIGNS + number]
     bins.completed_bins(signs, magnitudes.reshape(-1), centres, means, planes[bins.COMPLETED + number], ones)
     bins.energy_bins(energies, usual, means, planes[bins.ENERGIES + number])
