@@ -19,6 +19,7 @@ from spirula.kernels.lbp import Coder
 from spirula.kernels.moments import ROWS
 from spirula.kernels.simd import LANES
 from spirula.kernels.smoothing import ACROSS
+from spirula.kernels.taps import bilinear_weights
 from spirula.kernels.texture import PLANES
 from spirula.kernels.texture_strip import Pattern, code_strip
 from spirula.threads import in_shares
@@ -148,11 +149,13 @@ def pattern() -> Pattern:
     halves = [gaussian(sigma)[math.ceil(2.5 * sigma) :, 0] if sigma else np.ones(1) for _, sigma in RINGS]
     blurs = np.array([np.pad(half, (0, REACH + 1 - len(half))) for half in halves], np.float32)
     offsets = np.array(spiral_coder().arms)
-    corners, beyond = np.divmod(offsets, 1)
-    shares = np.stack([1 - beyond, beyond], axis=-1)
-    weights = (shares[:, :, 0, :, np.newaxis] * shares[:, :, 1, np.newaxis]).reshape(*offsets.shape[:2], 4)
+    corners, weights = np.floor(offsets).astype(np.int64), np.zeros((*offsets.shape[:2], 4), np.float32)
+    for sample in np.ndindex(offsets.shape[:2]):
+        for pixel, weight in bilinear_weights(tuple(offsets[sample])).items():
+            down, across = pixel - corners[sample]
+            weights[*sample, 2 * down + across] = weight
     radii, reaches = np.array([radius for radius, _ in RINGS]), np.array([len(half) - 1 for half in halves])
-    return Pattern(radii, reaches, blurs, corners.astype(np.int64), weights.astype(np.float32))
+    return Pattern(radii, reaches, blurs, corners, weights)
 
 
 @cache
