@@ -1,7 +1,6 @@
 """Sample the rings and spirals of `texture` around some rows of a padded image, a vector of pixels at a time.
 
-A ring has eight bilinear samples, from the east and anticlockwise. `centres` holds the flat place of each row's
-first pixel.
+A ring has eight bilinear samples, from the east and anticlockwise. `first` is the flat place of a row's first pixel.
 """
 
 import math

@@ -30,32 +30,32 @@ def aligned(rows: int, columns: int) -> Array:
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any, lanes: int = LANES) -> None:
-        self.element, self.lanes = element, lanes
-        super().__init__(f"Vector({element}, {lanes})")
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"Vector({element})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), kind.lanes))
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), LANES))
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, place: Any, vector: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, place: Any, vector: Any) -> Any:
     """Of a `vector` that starts at a flat `place` of a C-ordered array."""
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [place]), vector.as_pointer())
 
 
-def broadcast(builder: Any, value: Any, lanes: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
+def _broadcast(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
     if isinstance(given, Vector):
         return value
-    return broadcast(builder, context.cast(builder, value, given, wanted.element), wanted.lanes)
+    return _broadcast(builder, context.cast(builder, value, given, wanted.element))
 
 
 def _load(typing: Any, array: Any, place: Any) -> Any:
@@ -63,22 +63,22 @@ def _load(typing: Any, array: Any, place: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         held = context.get_value_type(result)
-        return builder.load(address(context, builder, array, operands[0], operands[1], held), align=1)
+        return builder.load(_address(context, builder, array, operands[0], operands[1], held), align=1)
 
     return result(array, types.intp), emit
 
 
 def _store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
-        stored = context.get_value_type(Vector(array.dtype, vector.lanes))
+        stored = context.get_value_type(Vector(array.dtype))
         value = operands[2] if vector.element == array.dtype else builder.trunc(operands[2], stored)
-        builder.store(value, address(context, builder, array, operands[0], operands[1], stored), align=1)
+        builder.store(value, _address(context, builder, array, operands[0], operands[1], stored), align=1)
 
     return types.void(array, types.intp, vector), emit
 
 
 def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    result = chosen if isinstance(chosen, Vector) else Vector(types.int32, condition.lanes)
+    result = chosen if isinstance(chosen, Vector) else Vector(types.int32)
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         choices = (_as_vector(context, builder, operands[n], signature.args[n], result) for n in (1, 2))
@@ -90,7 +90,7 @@ def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 def _multiply_pairs(typing: Any, vector: Any, pair: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-        both = operands[0], broadcast(builder, operands[1], LANES)
+        both = operands[0], _broadcast(builder, operands[1])
         products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in both))
         places = (ir.VectorType(ir.IntType(32), LANES)(list(range(first, 2 * LANES, 2))) for first in (0, 1))
         return builder.add(*(builder.shuffle_vector(products, products, each) for each in places))
@@ -111,7 +111,7 @@ def _define(function: Callable[..., Any], for_floats: str, for_integers: str, co
         kind = left if isinstance(left, Vector) else right
         if not isinstance(kind, Vector):
             return None
-        return Vector(types.boolean, kind.lanes) if comparison else kind
+        return Vector(types.boolean) if comparison else kind
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         kind = next(each for each in signature.args if isinstance(each, Vector))
@@ -129,7 +129,7 @@ def _define(function: Callable[..., Any], for_floats: str, for_integers: str, co
 
 def _emit_abs(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
     kind, held = signature.return_type, operands[0].type
-    name = f"llvm.fabs.v{kind.lanes}f{kind.element.bitwidth}"
+    name = f"llvm.fabs.v{LANES}f{kind.element.bitwidth}"
     return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(held, [held]), name), operands)
 
 
