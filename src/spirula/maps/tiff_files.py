@@ -90,10 +90,10 @@ def _write_page(writer: Any, raster: Raster, content: Content, **options: Any) -
     shape = (*raster.level_shapes[0], *pixel.shape[2:])
     # With more workers, tifffile would gather hundreds of megabytes of tiles before it compressed them.
     options |= {"compression": "zlib", "compressionargs": {"level": 1}, "metadata": None, "maxworkers": 1}
-    options |= content.options
+    options |= {"tile": (_TILE, _TILE)} | content.options
     if math.prod(shape) <= _MOST_UNTILED_VALUES:
         writer.write(content.read(whole), **options | {"tile": None})
     else:
-        boxes = list(squares(whole, options.setdefault("tile", (_TILE, _TILE))[0]))
+        boxes = list(squares(whole, options["tile"][0]))
         tiles = content.read_each(boxes) if content.read_each else map(content.read, boxes)
         writer.write(tiles, shape=shape, dtype=pixel.dtype, **options)
