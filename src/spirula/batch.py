@@ -30,7 +30,7 @@ _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost 
 type Extra = Callable[[Raster, Prepared], Any]
 
 
-class Running(TypedDict, total=False):
+class RunOptions(TypedDict, total=False):
     """Where work runs: the keywords that every call on many images takes. `describe` explains them."""
 
     jobs: int | None

@@ -36,7 +36,7 @@ class Describer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Images, y: Any = None) -> Self:
         self.descriptor_ = find_descriptor(self.descriptor)
-        if self.descriptor_.untaught:
+        if self.descriptor_.needs_fit:
             self.descriptor_ = fitted(self.descriptor_, list_images(X), None if y is None else list(y))
         return self
 
@@ -51,7 +51,7 @@ class Describer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.descriptor_ if hasattr(self, "descriptor_") else find_descriptor(self.descriptor)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "descriptor_") or not find_descriptor(self.descriptor).untaught
+        return hasattr(self, "descriptor_") or not find_descriptor(self.descriptor).needs_fit
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

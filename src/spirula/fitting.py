@@ -31,7 +31,7 @@ _DIMMEST = 1 / 50  # of the brightest training image: floats below this are on a
 
 def fitted(descriptor: Descriptor, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Descriptor:
     """The descriptor, which has learnt from a seeded sample of `images` if it must. One that has a fit keeps it."""
-    if not descriptor.untaught or not len(images):
+    if not descriptor.needs_fit or not len(images):
         return descriptor
     pages, kept = all_pages(images), []
     for number in _shuffled(pages.images):
@@ -48,7 +48,7 @@ def fitted(descriptor: Descriptor, images: Sequence[ImageSource], labels: Sequen
 
 def fitted_for_one_call(descriptor: Descriptor, images: Sequence[ImageSource]) -> Descriptor:
     """`fitted`, where the fit is then thrown away."""
-    if descriptor.untaught and len(images):
+    if descriptor.needs_fit and len(images):
         log.warning("%s learns from these images, so their vectors compare only with each other", descriptor.name)
     return fitted(descriptor, images)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from spirula.aliases import Array, Label
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.classifiers.base import Classifier
 from spirula.classify.describing import describe_usable, number_classes, number_groups
 from spirula.classify.lessons import Kind, Lesson, shuffled_ranks, thinned, views_to_keep
@@ -36,10 +36,10 @@ def collect(
     rule: Classifier,
     skip_unreadable: bool,
     known: Collection,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> Collection:
     """An image that is `known` already is replaced, so its new label is a correction."""
-    labelled, lessons, fingerprints = _describe(labelled, descriptor, skip_unreadable, known.memory, running)
+    labelled, lessons, fingerprints = _describe(labelled, descriptor, skip_unreadable, known.memory, run_options)
     old = known.memory.without(fingerprints).lessons
     classes = sorted_classes([*labelled.labels, *(known.classes[each.label] for each in old)])
     numbers, first = {label: number for number, label in enumerate(classes)}, len(known.memory.fingerprints)
@@ -53,7 +53,7 @@ def collect(
     total = len(new) + sum(each.kind == Kind.ORIGINAL for each in old)
     wishes = plan_crops(new, total, descriptor) + (plan_copies(new, old, descriptor) if rule.is_adaptive else [])
     sources = dict(enumerate(zip(new, labelled.images, labelled.masks, strict=True), first))
-    variants = make_variants(wishes, sources, descriptor, running.get("jobs"), running.get("progress"))
+    variants = make_variants(wishes, sources, descriptor, run_options.get("jobs"), run_options.get("progress"))
     memory = Memory(
         [*old, *new, *itertools.chain(*variants.values())], np.vstack([known.memory.fingerprints, fingerprints]), named
     )
@@ -61,7 +61,7 @@ def collect(
 
 
 def _describe(
-    labelled: Labelled, descriptor: Descriptor, skip_unreadable: bool, known: Memory, running: Running
+    labelled: Labelled, descriptor: Descriptor, skip_unreadable: bool, known: Memory, run_options: RunOptions
 ) -> tuple[Labelled, list[Lesson], Array]:
     """The usable images, with lessons whose numbers are yet to be set, and their fingerprints."""
     classes = number_classes(labelled)
@@ -76,7 +76,9 @@ def _describe(
         return thinned(lesson, plans[shape][number]), fingerprint(found.views)
 
     size = known.lessons[0].views.shape[1] if known.lessons else None
-    labelled, kept = describe_usable(labelled, descriptor, skip_unreadable, keep, size=size, quartered=True, **running)
+    labelled, kept = describe_usable(
+        labelled, descriptor, skip_unreadable, keep, size=size, quartered=True, **run_options
+    )
     return labelled, [lesson for lesson, _ in kept], np.array([found for _, found in kept])
 
 

@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from spirula.aliases import Array, Label
-from spirula.batch import Running, describe_each, settle_faults
+from spirula.batch import RunOptions, describe_each, settle_faults
 from spirula.descriptors.base import Description, Descriptor
 from spirula.descriptors.function import Function
 from spirula.descriptors.intake import Intake
@@ -42,10 +42,10 @@ def number_groups(labelled: Labelled, views: Sequence[Array] | None = None) -> A
 
 
 def describe_labelled(
-    labelled: Labelled, descriptor: Descriptor, skip_unreadable: bool, **running: Unpack[Running]
+    labelled: Labelled, descriptor: Descriptor, skip_unreadable: bool, **run_options: Unpack[RunOptions]
 ) -> tuple[Labelled, list[Array]]:
     """The images that could be described, and their views."""
-    return describe_usable(labelled, descriptor, skip_unreadable, lambda number, found: found.views, **running)
+    return describe_usable(labelled, descriptor, skip_unreadable, lambda number, found: found.views, **run_options)
 
 
 def describe_usable[Kept](
@@ -56,12 +56,12 @@ def describe_usable[Kept](
     *,
     size: int | None = None,
     quartered: bool = False,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> tuple[Labelled, list[Kept]]:
     """The images that could be described, and what `keep` makes of each one's number and description."""
     found: list[Kept] = []
     kept, faults, unmarked = [], [], []
-    outcomes = describe_each(labelled.images, descriptor, labelled.masks, size=size, quartered=quartered, **running)
+    outcomes = describe_each(labelled.images, descriptor, labelled.masks, size=size, quartered=quartered, **run_options)
     for number, outcome in enumerate(outcomes):
         if isinstance(outcome, UnmarkedPageError):  # it is usual to mark only some pages of a stack
             unmarked.append(str(outcome))
@@ -83,11 +83,11 @@ def describe_usable[Kept](
 
 
 def readable(
-    labelled: Labelled, skip_unreadable: bool, intake: Intake | None = None, **running: Unpack[Running]
+    labelled: Labelled, skip_unreadable: bool, intake: Intake | None = None, **run_options: Unpack[RunOptions]
 ) -> Labelled:
     """The images that can be read, for a descriptor that must learn before it can describe them."""
     reader = Function(_any_image, intake=intake or Intake())
-    return describe_labelled(labelled, reader, skip_unreadable, jobs=running.get("jobs"))[0]
+    return describe_labelled(labelled, reader, skip_unreadable, jobs=run_options.get("jobs"))[0]
 
 
 def _any_image(image: Array, mask: Array | None = None) -> int:

@@ -4,7 +4,7 @@ import logging
 from typing import NamedTuple, Unpack
 
 from spirula.aliases import Array, Label
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.classifiers.base import Classifier
 from spirula.classify.collecting import Collection, collect
 from spirula.classify.judge import Judge
@@ -32,12 +32,12 @@ def acquire(
     false_alarms: float,
     skip_unreadable: bool,
     known: Collection,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> Knowledge:
     """Learn `labelled` together with what is `known`."""
-    memory, classes, names = collect(labelled, descriptor, rule, skip_unreadable, known, **running)
+    memory, classes, names = collect(labelled, descriptor, rule, skip_unreadable, known, **run_options)
     course = plan_course(memory.lessons, set(memory.named_groups.values()), descriptor, rule, len(classes))
-    judges, probabilities = learn(course, rule, false_alarms, running.get("progress"))
+    judges, probabilities = learn(course, rule, false_alarms, run_options.get("progress"))
     report = Report.of(course, probabilities, classes, names, false_alarms)
     for note in report.notes:
         log.warning("%s", note)

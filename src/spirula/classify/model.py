@@ -13,7 +13,7 @@ import numpy as np
 from spirula import defaults
 from spirula.aliases import Bands, Box, FilePath, ImageSource, Label
 from spirula.annotations.legend import Legend
-from spirula.batch import Running, describe_each, raising
+from spirula.batch import RunOptions, describe_each, raising
 from spirula.classifiers.base import batch_length
 from spirula.classifiers.catalogue import find_classifier
 from spirula.classify import storage
@@ -74,7 +74,7 @@ class Model(Mapper):
         bands: Bands = None,
         white: float | None = None,
         false_alarms: float | None = None,
-        **running: Unpack[Running],
+        **run_options: Unpack[RunOptions],
     ) -> list[Prediction]:
         """A prediction for each image, and for each page of a stack, in order. Images are paths, folders or arrays.
 
@@ -82,7 +82,7 @@ class Model(Mapper):
         their value of full brightness, if it is not to be found from the images. `false_alarms` replaces the rate that
         the model was trained with.
         """
-        outcomes = self.predict_each(images, masks, bands=bands, white=white, false_alarms=false_alarms, **running)
+        outcomes = self.predict_each(images, masks, bands=bands, white=white, false_alarms=false_alarms, **run_options)
         return list(raising(outcomes))
 
     def predict_each(
@@ -93,18 +93,18 @@ class Model(Mapper):
         bands: Bands = None,
         white: float | None = None,
         false_alarms: float | None = None,
-        **running: Unpack[Running],
+        **run_options: Unpack[RunOptions],
     ) -> Iterator[Prediction | SpirulaError]:
         """`predict` as a stream, with the error in the place of each image that fails."""
         rate, pages, size = self._rate(false_alarms), list_pages(images), self._judges[0].head.size
         descriptor, listed = with_white(with_bands(self.descriptor, bands), white), list_masks(masks, images, pages)
         is_stack = is_cube(images)
-        outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, quartered=True, **running))
+        outcomes = enumerate(describe_each(pages.images, descriptor, listed, size=size, quartered=True, **run_options))
         while batch := dict(itertools.islice(outcomes, batch_length(8 * size))):
             results: dict[int, Any] = dict(batch)
             good = {number: outcome for number, outcome in batch.items() if isinstance(outcome, Description)}
             numbers = list(good)
-            with limiting_libraries(running.get("jobs")):
+            with limiting_libraries(run_options.get("jobs")):
                 for place, prediction in self._judge(
                     list(good.values()), [pages.images[number] for number in numbers], rate
                 ):
@@ -121,7 +121,7 @@ class Model(Mapper):
         bands: Bands = None,
         false_alarms: float | None = None,
         skip_unreadable: bool = False,
-        **running: Unpack[Running],
+        **run_options: Unpack[RunOptions],
     ) -> Model:
         """A new model that has also learnt these images, which are given as for `train`, and may be of new classes.
 
@@ -132,8 +132,8 @@ class Model(Mapper):
         rate, labelled = self._rate(false_alarms), respelt(gather(images, labels, groups, masks, "train"), self.classes)
         known = Collection(Memory.unpack(self._knowledge.memory, self._judges[0].head.size), self.classes, {})
         descriptor, rule = with_bands(self.descriptor, bands), find_classifier(self.classifier)
-        with limiting_libraries(running.get("jobs")):
-            grown = acquire(labelled, descriptor, rule, rate, skip_unreadable, known, **running)
+        with limiting_libraries(run_options.get("jobs")):
+            grown = acquire(labelled, descriptor, rule, rate, skip_unreadable, known, **run_options)
         return Model(grown._replace(descriptor=self.descriptor))
 
     def save(self, path: FilePath) -> None:

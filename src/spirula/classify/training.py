@@ -5,7 +5,7 @@ from typing import Any, Unpack, overload
 
 from spirula import defaults
 from spirula.aliases import Bands, Label
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.classifiers.catalogue import find_classifier
 from spirula.classify.collecting import Collection
 from spirula.classify.knowledge import acquire
@@ -22,7 +22,7 @@ from spirula.threads import limiting_libraries
 
 @overload
 def train(
-    images: Any, *, annotations: Any, names: Any = None, bands: Bands = None, **running: Unpack[Running]
+    images: Any, *, annotations: Any, names: Any = None, bands: Bands = None, **run_options: Unpack[RunOptions]
 ) -> PixelModel: ...
 
 
@@ -38,7 +38,7 @@ def train(
     bands: Bands = None,
     false_alarms: float = ...,
     skip_unreadable: bool = False,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> Model: ...
 
 
@@ -55,7 +55,7 @@ def train(
     bands: Bands = None,
     false_alarms: float = defaults.FALSE_ALARMS,
     skip_unreadable: bool = False,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> Model | PixelModel:
     """Learn the classes of a folder of class folders, of a CSV file, or of paths or arrays with their `labels`.
 
@@ -74,13 +74,13 @@ def train(
         unused += ["descriptor"] * (descriptor != defaults.CLASSIFYING) + ["skip_unreadable"] * skip_unreadable
         if unused := unused + ["false_alarms"] * (false_alarms != defaults.FALSE_ALARMS):
             raise OptionError(f"a model that learns from annotations takes no {' or '.join(unused)}; leave that out")
-        return learn_marks(images, annotations, names, bands, **running)
+        return learn_marks(images, annotations, names, bands, **run_options)
     if names is not None:
         raise OptionError("names are for the classes of annotations; give those too, or leave the names out")
     rate, chosen = check_rate(false_alarms), find_descriptor(descriptor)
     rule, labelled = find_classifier(classifier, chosen.metric), gather(images, labels, groups, masks, "train")
-    with limiting_libraries(running.get("jobs")):
+    with limiting_libraries(run_options.get("jobs")):
         chosen = fitted(adapted(chosen, labelled.images, bands), labelled.images, labelled.labels)
         return Model(
-            acquire(labelled, chosen, rule, rate, skip_unreadable, Collection(Memory.empty(), [], {}), **running)
+            acquire(labelled, chosen, rule, rate, skip_unreadable, Collection(Memory.empty(), [], {}), **run_options)
         )

@@ -47,7 +47,7 @@ def describe(
     require_memory(len(listed), chosen.size)
     images = one_each(listed, page).images
     chosen = fitted_for_one_call(chosen, images)
-    outcomes = describe_each(images, chosen, **options.running(jobs, device, scheduler))
+    outcomes = describe_each(images, chosen, **options.run_options(jobs, device, scheduler))
     rows = files.successes(
         listed, (each if isinstance(each, SpirulaError) else mean_view(each.views) for each in outcomes)
     )

@@ -54,7 +54,9 @@ def classify(
     rules: list[str | None] = [find_classifier(name).spec for name in classifiers or []]
     (labelled, tested), results = gather_both(folder, test=test, drawn=train is not None), []
     for descriptor in chosen:
-        trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **options.running(jobs, device, scheduler))
+        trial = Trial(
+            labelled, descriptor, tested, skip_unreadable, bands, **options.run_options(jobs, device, scheduler)
+        )
         results += trial.run(rules or [None], train, splits, seed)
     if page:
         from spirula.reports.evaluations import write_classification_report
@@ -199,7 +201,7 @@ def retrieve(
     chosen = [spirula.descriptor(name) for name in descriptors or [defaults.SEARCHING]]
     distances, labelled, results = list(map(check_metric, metrics or [])), gather(folder), []
     for descriptor in chosen:
-        collection = Collection(labelled, descriptor, skip_unreadable, **options.running(jobs, device, scheduler))
+        collection = Collection(labelled, descriptor, skip_unreadable, **options.run_options(jobs, device, scheduler))
         results += [collection.run(k, metric, rerank, not exclude_query) for metric in distances or [descriptor.metric]]
     if page:
         from spirula.reports.evaluations import write_retrieval_report

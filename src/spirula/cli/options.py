@@ -9,7 +9,7 @@ from spirula import defaults
 from spirula.cli import console
 
 if TYPE_CHECKING:
-    from spirula.batch import Running
+    from spirula.batch import RunOptions
 
 ImagePaths = Annotated[list[Path], Argument(metavar="PATH...", help="Image files, or folders of them.")]
 Labelled = Annotated[
@@ -78,5 +78,5 @@ Device = Annotated[str, Option(metavar="cpu|cuda", help="Where to compute.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Describe the images on this Dask cluster.")]
 
 
-def running(jobs: int | None, device: str, scheduler: str | None) -> Running:
+def run_options(jobs: int | None, device: str, scheduler: str | None) -> RunOptions:
     return {"jobs": jobs, "device": device, "client": scheduler, "progress": console.progress}

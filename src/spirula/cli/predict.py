@@ -47,8 +47,8 @@ def predict(
     if sorter and (copies := set(filter(sorter.holds, given))):
         console.say(f"Left out {console.counted(len(copies), 'file')} in {sort_into}, which count as sorted.")
         given = [path for path in given if path not in copies]
-    pages, running = all_pages(given), options.running(jobs, device, scheduler)
-    outcomes = loaded.predict_each(pages, bands=bands, white=white, false_alarms=false_alarms, **running)
+    pages, run_options = all_pages(given), options.run_options(jobs, device, scheduler)
+    outcomes = loaded.predict_each(pages, bands=bands, white=white, false_alarms=false_alarms, **run_options)
     found = files.successes(pages.images, outcomes)
     # The page has a column only if there is a stack, so that the table of ordinary images stays as short as can be.
     records = [_record(path_and_page(image)[0], each, len(pages.images) > len(given)) for image, each in found]

@@ -42,7 +42,7 @@ def spiral(
 
     targets = _targets(output, force)
     _write(
-        reproduce(folder, splits, learning, skip_unreadable, **options.running(jobs, "cpu", scheduler)),
+        reproduce(folder, splits, learning, skip_unreadable, **options.run_options(jobs, "cpu", scheduler)),
         *targets,
         as_json,
     )
@@ -71,7 +71,7 @@ def dbc(
 
     targets = _targets(output, force)
     _write(
-        reproduce(folder, splits, learning, skip_unreadable, **options.running(jobs, "cpu", scheduler)),
+        reproduce(folder, splits, learning, skip_unreadable, **options.run_options(jobs, "cpu", scheduler)),
         *targets,
         as_json,
     )

@@ -43,7 +43,7 @@ def index(
         for folder in folders or []:
             require_images(folder)
     with spirula.Index(index_file, descriptor, details=details or None, create=bool(folders)) as opened:
-        update = opened.update(*folders or [], **options.running(jobs, device, scheduler))
+        update = opened.update(*folders or [], **options.run_options(jobs, device, scheduler))
         total = len(opened)
     if as_json:
         console.print_json({"index": index_file, "images": total, **vars(update)})

@@ -73,7 +73,7 @@ def train(
     if output.suffix.lower() in SUFFIXES:
         raise OptionError(f"{output} is named like an image: give the model a name such as wood.model")
     target = outputs.Output(output, outputs.MODEL, (), force, folder, annotations, names, mask, *bad or [])
-    running = options.running(jobs, device, scheduler)
+    run_options = options.run_options(jobs, device, scheduler)
     first = None if add_to is None else spirula.load_model(add_to)
     if inspector or isinstance(first, spirula.Inspector):
         unusable = {"--annotations": annotations, "--names": names, "-c": classifier}
@@ -84,7 +84,7 @@ def train(
             raise OptionError(f"{add_to} labels classes, and is no inspector: leave out --inspector or --add-to")
         if first is not None and descriptor:
             raise OptionError("--add-to keeps the inspector's descriptor: leave out -d, or train anew")
-        settings: dict[str, Any] = {"bands": bands, "skip_unreadable": skip_unreadable, **running}
+        settings: dict[str, Any] = {"bands": bands, "skip_unreadable": skip_unreadable, **run_options}
         settings |= {} if false_alarms is None else {"false_alarms": false_alarms}
         settings |= _surface_images(folder, bad or [], mask)
         learnt = spirula.train_inspector(descriptor=descriptor, **settings) if first is None else first.add(**settings)
@@ -98,7 +98,9 @@ def train(
         if isinstance(first, spirula.Model):
             raise OptionError(f"{add_to} learnt from whole images, and takes no annotations: train a new model on them")
         learn = spirula.train if first is None else first.add
-        return _save_marks(learn(folder, annotations=annotations, names=names, bands=bands, **running), target, as_json)
+        return _save_marks(
+            learn(folder, annotations=annotations, names=names, bands=bands, **run_options), target, as_json
+        )
     if names is not None:
         raise OptionError("--names is for the classes of --annotations: give those too, or leave it out")
     if isinstance(first, spirula.PixelModel):
@@ -107,12 +109,14 @@ def train(
         rate = defaults.FALSE_ALARMS if false_alarms is None else false_alarms
         methods = descriptor or defaults.CLASSIFYING, classifier
         model = spirula.train(
-            folder, None, *methods, bands=bands, false_alarms=rate, skip_unreadable=skip_unreadable, **running
+            folder, None, *methods, bands=bands, false_alarms=rate, skip_unreadable=skip_unreadable, **run_options
         )
     elif descriptor or classifier:
         raise OptionError("--add-to keeps the model's descriptor and classifier: leave out -d and -c, or train anew")
     else:
-        model = first.add(folder, bands=bands, false_alarms=false_alarms, skip_unreadable=skip_unreadable, **running)
+        model = first.add(
+            folder, bands=bands, false_alarms=false_alarms, skip_unreadable=skip_unreadable, **run_options
+        )
     with target.writing():
         model.save(output)
     if as_json:

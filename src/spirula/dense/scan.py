@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 from spirula.aliases import Box, Progress
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.errors import OptionError
 from spirula.images.conversion import Pixels
 from spirula.images.raster import Raster
@@ -25,11 +25,11 @@ class Workers(NamedTuple):
     progress: Progress | None = None
 
     @classmethod
-    def on_processor(cls, running: Running, job: str) -> Self:
+    def on_processor(cls, run_options: RunOptions, job: str) -> Self:
         """For a `job` that takes no device. Its words start the refusal, as in "marks are learnt"."""
-        if running.get("device", "cpu") != "cpu":
+        if run_options.get("device", "cpu") != "cpu":
             raise OptionError(f"{job} on the processor; leave the device out")
-        return cls(running.get("jobs"), running.get("client"), running.get("progress"))
+        return cls(run_options.get("jobs"), run_options.get("client"), run_options.get("progress"))
 
 
 def scan_boxes[Item, Result](

@@ -151,7 +151,7 @@ class Descriptor(Configurable, ABC):
         return 0
 
     @property
-    def untaught(self) -> bool:
+    def needs_fit(self) -> bool:
         """Whether it has yet to be fitted."""
         return self.learns and not self.state
 

@@ -33,7 +33,7 @@ class DescriptorRecord:
 
     @classmethod
     def of(cls, used: Descriptor) -> Self:
-        probe = None if used.untaught else probe_vector(used)
+        probe = None if used.needs_fit else probe_vector(used)
         return cls(used.spec, used.name, used.revision, used.options, used.intake, probe, used.state)
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from spirula import defaults
 from spirula.aliases import Array, Bands, ImageSource, Label
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.classifiers.algebra import gram
 from spirula.classifiers.base import Classifier
 from spirula.classifiers.catalogue import find_classifier
@@ -85,7 +85,7 @@ def evaluate_classification(
     test_labels: Iterable[Label] | None = None,
     seed: int = 0,
     skip_unreadable: bool = False,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> ClassificationResult:
     """Train on `train` images a class and test on the others, `splits` times. Images are given as for `train`.
 
@@ -94,7 +94,7 @@ def evaluate_classification(
     So it is with a folder that is split into ``train/`` and ``test/`` or ``val/``, unless `train` is given.
     """
     labelled, tested = gather_both(images, labels, groups, masks, test, test_labels, drawn=train is not None)
-    trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **running)
+    trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **run_options)
     return trial.run([classifier], train, splits, seed)[0]
 
 
@@ -128,9 +128,9 @@ class Trial:
         tested: Labelled | None = None,
         skip_unreadable: bool = False,
         bands: Bands = None,
-        **running: Unpack[Running],
+        **run_options: Unpack[RunOptions],
     ) -> None:
-        self.descriptor, self._running = adapted(find_descriptor(descriptor), labelled.images, bands), running
+        self.descriptor, self._running = adapted(find_descriptor(descriptor), labelled.images, bands), run_options
         self._skip_unreadable = skip_unreadable
         self.labelled, self._views = self._prepare(labelled)
         self._learnable = None if tested is None else len(self.labelled)
@@ -162,7 +162,7 @@ class Trial:
         return [self._result(each, size, found) for each, *found in zip(chosen, *outcomes, strict=True)]
 
     def _prepare(self, labelled: Labelled) -> tuple[Labelled, list[Array]]:
-        if self.descriptor.untaught:
+        if self.descriptor.needs_fit:
             return readable(labelled, self._skip_unreadable, self.descriptor.intake, **self._running), []
         return describe_labelled(labelled, self.descriptor, self._skip_unreadable, **self._running)
 
@@ -177,7 +177,7 @@ class Trial:
         return [Split(*np.split(np.arange(len(self.labelled)), [self._learnable]))]
 
     def _described(self, split: Split, quick: bool) -> tuple[Descriptor, list[Array]]:
-        if not self.descriptor.untaught:
+        if not self.descriptor.needs_fit:
             return self.descriptor, self._coordinates if quick else self._views
         learnt = self.labelled.take(split.train)
         descriptor = fitted(self.descriptor, learnt.images, learnt.labels)

@@ -60,7 +60,7 @@ def evaluate_map(
         raise OptionError("the test annotations have no images: give the test images too")
     if window is not None and model is None:
         raise OptionError("only a model that learnt from class folders has a window: give one, or leave the window out")
-    running: dict[str, Any] = {"jobs": jobs, "client": client, "progress": progress}
+    run_options: dict[str, Any] = {"jobs": jobs, "client": client, "progress": progress}
     splits = find_pairs(images, annotations)
     plan: list[tuple[Annotated, list[Marks]]] = []
     if model is not None:
@@ -71,7 +71,7 @@ def evaluate_map(
         _check_classes(mapper.legend, truth)
         if isinstance(mapper, Model) and names is None and not tested.legends:
             _mention_numbering(truth)
-        return _pooled(truth, iter([(mapper, truth.pages)]), 0, {"window": window, "bands": bands, **running})
+        return _pooled(truth, iter([(mapper, truth.pages)]), 0, {"window": window, "bands": bands, **run_options})
     if test is not None or ("train" in splits and splits.keys() & {"test", "val"}):
         learnt = choose(splits, "train")
         tested = choose(splits if test is None else find_pairs(test, test_annotations), "test", "val")
@@ -84,9 +84,9 @@ def evaluate_map(
         plan = make_folds(truth, folds, seed)
         for marks, pages in plan:
             _check_classes(marks.legend, Annotated(truth.legend, pages))
-    train = partial(training.train, None, bands=bands, **running)
+    train = partial(training.train, None, bands=bands, **run_options)
     turns = ((train(annotations=marks), pages) for marks, pages in plan)
-    return _pooled(truth, turns, len(plan), running)
+    return _pooled(truth, turns, len(plan), run_options)
 
 
 def _check_classes(known: Legend, truth: Annotated) -> None:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from spirula import defaults
 from spirula.aliases import Array, ImageSource, Label, Metric
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.classifiers.examples import mean_views
 from spirula.classify.describing import describe_labelled, number_classes
 from spirula.descriptors.catalogue import DescriptorLike
@@ -61,14 +61,14 @@ def evaluate_retrieval(
     rerank: bool | None = None,
     count_query: bool = True,
     skip_unreadable: bool = False,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> RetrievalResult:
     """Search with each image, and count the hits of its own class. Images are given as for `train`.
 
     The query counts as its own hit, as in the retrieval paper, unless `count_query` is false.
     """
     check_count(k)
-    return Collection(gather(images, labels), descriptor, skip_unreadable, **running).run(
+    return Collection(gather(images, labels), descriptor, skip_unreadable, **run_options).run(
         k, metric, rerank, count_query
     )
 
@@ -77,10 +77,14 @@ class Collection:
     """Labelled images, described once. A descriptor that learns is fitted as an index fits it: without labels."""
 
     def __init__(
-        self, labelled: Labelled, descriptor: DescriptorLike, skip_unreadable: bool = False, **running: Unpack[Running]
+        self,
+        labelled: Labelled,
+        descriptor: DescriptorLike,
+        skip_unreadable: bool = False,
+        **run_options: Unpack[RunOptions],
     ) -> None:
-        self.descriptor, self._running = fitted(find_descriptor(descriptor), labelled.images), running
-        self.labelled, views = describe_labelled(labelled, self.descriptor, skip_unreadable, **running)
+        self.descriptor, self._running = fitted(find_descriptor(descriptor), labelled.images), run_options
+        self.labelled, views = describe_labelled(labelled, self.descriptor, skip_unreadable, **run_options)
         self.vectors, self._classes = mean_views(views), number_classes(self.labelled)
 
     def run(

@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from spirula.aliases import Array, Bands, Box, ImageSource
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.dense.boxes import shape_of, slices, squares
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.descriptors.cooccurrence import ANGLES, check_property, offset_at
@@ -38,7 +38,7 @@ def glcm_map(
     box: Box | None = None,
     page: int | None = None,
     bands: Bands = None,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> Array:
     """The co-occurrence properties of the window centred on each pixel.
 
@@ -89,7 +89,7 @@ def glcm_map(
     source = as_measured(open_image(image, page, bands))
     mapper = GlcmMapper.checked(source, window, levels, properties, distance, angles, value_range)
     covered = None if mask is None else mask_for(mask, source.level_shapes[0], source)
-    return mapper.read(source, source.check_box(box), covered, Workers.on_processor(running, "GLCM maps are made"))
+    return mapper.read(source, source.check_box(box), covered, Workers.on_processor(run_options, "GLCM maps are made"))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, Self, Unpack
 
 from spirula import defaults
 from spirula.aliases import Bands, FilePath, ImageSource
-from spirula.batch import Running, raising
+from spirula.batch import RunOptions, raising
 from spirula.dense.scan import Workers
 from spirula.errors import OptionError, SpirulaError, check_rate
 from spirula.images.labels import groups_of_pages
@@ -60,7 +60,7 @@ class Inspector:
         kinds: Any = None,
         bands: Bands = None,
         white: float | None = None,
-        **running: Unpack[Running],
+        **run_options: Unpack[RunOptions],
     ) -> list[Inspection]:
         """A result for each image, and for each page of a stack, in order. Images are paths, folders or arrays.
 
@@ -68,7 +68,7 @@ class Inspector:
         threshold. `kinds` is a model that classifies, and names each defect. `bands` and `white` are as for `predict`.
         """
         options: dict[str, Any] = {"false_alarms": false_alarms, "kinds": kinds, "bands": bands, "white": white}
-        return list(raising(self.inspect_each(images, masks, **options, **running)))
+        return list(raising(self.inspect_each(images, masks, **options, **run_options)))
 
     def inspect_each(
         self,
@@ -79,10 +79,10 @@ class Inspector:
         kinds: Any = None,
         bands: Bands = None,
         white: float | None = None,
-        **running: Unpack[Running],
+        **run_options: Unpack[RunOptions],
     ) -> Iterator[Inspection | SpirulaError]:
         """`inspect` as a stream, with the error in the place of each image that fails."""
-        learnt, workers, pages = self._learnt, _workers(running), list_pages(images)
+        learnt, workers, pages = self._learnt, _workers(run_options), list_pages(images)
         if kinds is not None and not hasattr(kinds, "window"):
             raise OptionError("the kinds of defects are named by a model that learnt from folders of classes")
         threshold = self.report.threshold if false_alarms is None else learnt.tail.threshold(_checked(false_alarms))
@@ -112,7 +112,7 @@ class Inspector:
         false_alarms: float | None = None,
         bands: Bands = None,
         skip_unreadable: bool = False,
-        **running: Unpack[Running],
+        **run_options: Unpack[RunOptions],
     ) -> Inspector:
         """A new inspector that has also learnt these images, which are given as for `train_inspector`.
 
@@ -120,7 +120,7 @@ class Inspector:
         """
         rate = self.false_alarms if false_alarms is None else _checked(false_alarms)
         old, kind = self._learnt, self._learnt.eye.detectors.name
-        return _trained(images, masks, groups, bad, rate, kind, bands, skip_unreadable, _workers(running), old)
+        return _trained(images, masks, groups, bad, rate, kind, bands, skip_unreadable, _workers(run_options), old)
 
     def has_seen(self, image: ImageSource) -> bool:
         """Whether it was given this image or page, good or bad, under any name."""
@@ -155,7 +155,7 @@ def train_inspector(
     descriptor: str | None = None,
     bands: Bands = None,
     skip_unreadable: bool = False,
-    **running: Unpack[Running],
+    **run_options: Unpack[RunOptions],
 ) -> Inspector:
     """Learn a surface from good images of it: paths, folders or arrays.
 
@@ -169,7 +169,7 @@ def train_inspector(
             f"an inspector has detectors of its own, or uses dinov2, and not {descriptor}: leave that out"
         )
     return _trained(
-        images, masks, groups, bad, _checked(false_alarms), kind, bands, skip_unreadable, _workers(running), None
+        images, masks, groups, bad, _checked(false_alarms), kind, bands, skip_unreadable, _workers(run_options), None
     )
 
 
@@ -220,10 +220,10 @@ def _checked(false_alarms: float) -> float:
     return rate
 
 
-def _workers(running: Running) -> Workers:
-    if unknown := running.keys() - Running.__annotations__.keys():
+def _workers(run_options: RunOptions) -> Workers:
+    if unknown := run_options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return Workers.on_processor(running, "inspection runs")
+    return Workers.on_processor(run_options, "inspection runs")
 
 
 def _masks(masks: Any, images: Images, pages: Pages) -> list[Any]:

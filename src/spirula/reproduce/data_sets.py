@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.classifiers.examples import members_of
 from spirula.classify.describing import number_classes, readable
 from spirula.errors import SpirulaError
@@ -31,10 +31,10 @@ class DataSet(NamedTuple):
         return f"{counts}. This is none of the paper's data sets, so there are no printed figures to compare with."
 
 
-def open_data_set(folder: Any, skip_unreadable: bool, **running: Unpack[Running]) -> DataSet:
+def open_data_set(folder: Any, skip_unreadable: bool, **run_options: Unpack[RunOptions]) -> DataSet:
     found = gather(folder)
     found = readable(
-        found.take(n for n, label in enumerate(found.labels) if label != _CLUTTER), skip_unreadable, **running
+        found.take(n for n, label in enumerate(found.labels) if label != _CLUTTER), skip_unreadable, **run_options
     )
     sizes = Counter(found.labels)
     smallest = min(sizes.values())

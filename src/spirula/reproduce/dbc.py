@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from spirula.aliases import Label
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.descriptors.catalogue import descriptor
 from spirula.evaluate.classification import ClassificationResult, Trial
 from spirula.evaluate.retrieval import Collection, RetrievalResult
@@ -28,9 +28,13 @@ _LARGEST_MATRIX = 30
 
 
 def reproduce(
-    folder: Any, splits: int = 10, learning: bool = True, skip_unreadable: bool = False, **running: Unpack[Running]
+    folder: Any,
+    splits: int = 10,
+    learning: bool = True,
+    skip_unreadable: bool = False,
+    **run_options: Unpack[RunOptions],
 ) -> Findings:
-    data = open_data_set(folder, skip_unreadable, **running)
+    data = open_data_set(folder, skip_unreadable, **run_options)
     notes = [data.note, "Every image is a query, and counts as its own hit. At most 100 images of a class are used."]
     data = data._replace(labelled=at_most(data.labelled, _CLASS_SIZE))
     half = min(data.smallest_class, _CLASS_SIZE) // 2
@@ -40,14 +44,14 @@ def reproduce(
             f"Table 1 and its curves use a seeded sample of {len(few):,} images, because some distances are slow."
         )
     ranked = {
-        name: Collection(few, name, **running).run() for name in _RANKED if learning or not descriptor(name).learns
+        name: Collection(few, name, **run_options).run() for name in _RANKED if learning or not descriptor(name).learns
     }
-    chain = Collection(data.labelled, _CHAIN, **running)
+    chain = Collection(data.labelled, _CHAIN, **run_options)
     searches = {metric: chain.run(metric=metric) for metric in METRICS}
-    rates = Trial(data.labelled, _CHAIN, **running).run([f"nn:metric={metric}" for metric in METRICS], half, splits)
+    rates = Trial(data.labelled, _CHAIN, **run_options).run([f"nn:metric={metric}" for metric in METRICS], half, splits)
     own_rate = rates[METRICS.index("l2")]
     rivals = {
-        name: own_rate if name == _CHAIN else Trial(data.labelled, name, **running).run(["nn"], half, splits)[0]
+        name: own_rate if name == _CHAIN else Trial(data.labelled, name, **run_options).run(["nn"], half, splits)[0]
         for name in _RATED
         if learning or not descriptor(name).learns
     }

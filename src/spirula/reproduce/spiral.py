@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.descriptors.catalogue import descriptor
 from spirula.descriptors.preparation import prepare
 from spirula.evaluate.classification import ClassificationResult, Trial
@@ -35,10 +35,14 @@ _TIMED_IMAGES, _TIMED_SIDE = 480, 128
 
 
 def reproduce(
-    folder: Any, splits: int = 10, learning: bool = True, skip_unreadable: bool = False, **running: Unpack[Running]
+    folder: Any,
+    splits: int = 10,
+    learning: bool = True,
+    skip_unreadable: bool = False,
+    **run_options: Unpack[RunOptions],
 ) -> Findings:
-    data = open_data_set(folder, skip_unreadable, **running)
-    runs = _Runs(data, splits, running)
+    data = open_data_set(folder, skip_unreadable, **run_options)
+    runs = _Runs(data, splits, run_options)
     tables = [_sweep(runs), _classifiers(runs), _topologies(runs), *_rivals(runs, learning)]
     notes = [data.note, f"Accuracies are in per cent: the mean and deviation of {splits} seeded random splits."]
     return Findings("Spiral local binary patterns, after Kazak and Koc", data.name, notes, tables)
@@ -47,12 +51,12 @@ def reproduce(
 class _Runs:
     """Every accuracy is measured once, on the same splits."""
 
-    def __init__(self, data: DataSet, splits: int, running: Running) -> None:
+    def __init__(self, data: DataSet, splits: int, run_options: RunOptions) -> None:
         self.data, self._splits = data, splits
         in_proportion = sorted({max(data.smallest_class * size // 40, 1) for size in _TRAINING_SIZES["UIUC"]})
         self.sizes = _TRAINING_SIZES.get(data.name or "", in_proportion[::-1])
         # The latest alone is kept: a 16-point histogram of every image can fill a gigabyte.
-        self._trial = lru_cache(1)(lambda spec: Trial(data.labelled, spec, **running))
+        self._trial = lru_cache(1)(lambda spec: Trial(data.labelled, spec, **run_options))
         self._result = cache(self._measure)
 
     def __call__(self, spec: str, size: int, classifier: str = _LRC) -> ClassificationResult:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from spirula.aliases import Array, ImageSource
-from spirula.batch import Running, describe_each
+from spirula.batch import RunOptions, describe_each
 from spirula.descriptors.base import Description, Descriptor, mean_view
 from spirula.descriptors.preparation import Prepared
 from spirula.errors import SpirulaError
@@ -36,11 +36,11 @@ class Entry(NamedTuple):
 
 
 def describe_files(
-    images: Sequence[ImageSource], descriptor: Descriptor, details: bool, **running: Unpack[Running]
+    images: Sequence[ImageSource], descriptor: Descriptor, details: bool, **run_options: Unpack[RunOptions]
 ) -> Iterator[Entry | SpirulaError]:
     """Each file's entry, or the error of one none of whose pages can be described."""
     pages = [_pages(image) for image in images]
-    outcomes = describe_each(list(itertools.chain(*pages)), descriptor, extra=partial(_examine, details), **running)
+    outcomes = describe_each(list(itertools.chain(*pages)), descriptor, extra=partial(_examine, details), **run_options)
 
     def entry(task: tuple[ImageSource, list[Description | SpirulaError]]) -> Entry | SpirulaError:
         image, found = task
@@ -54,7 +54,9 @@ def describe_files(
 
     tasks = ((image, list(itertools.islice(outcomes, len(own)))) for image, own in zip(images, pages, strict=True))
     # A GPU gives only the vectors, and leaves the points to be found here.
-    return in_order(entry, tasks, 1 if running.get("device", "cpu") == "cpu" else thread_count(running.get("jobs")))
+    return in_order(
+        entry, tasks, 1 if run_options.get("device", "cpu") == "cpu" else thread_count(run_options.get("jobs"))
+    )
 
 
 def list_examples(images: Images) -> Sequence[ImageSource]:

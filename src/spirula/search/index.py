@@ -10,7 +10,7 @@ import numpy as np
 
 from spirula import defaults
 from spirula.aliases import Array, FilePath, ImageSource, Metric, Progress
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
@@ -84,7 +84,7 @@ class Index:
 
     @property
     def descriptor(self) -> Descriptor:
-        if self._descriptor.untaught:  # an update, perhaps by another process, may have fitted it since
+        if self._descriptor.needs_fit:  # an update, perhaps by another process, may have fitted it since
             self._descriptor = self._store.record().restore(self.path, self._given)
         return self._descriptor
 
@@ -96,7 +96,7 @@ class Index:
     def folders(self) -> list[Path]:
         return sorted(map(Path, roots.locate(self._store).values()))
 
-    def update(self, *folders: Any, **running: Unpack[Running]) -> Update:
+    def update(self, *folders: Any, **run_options: Unpack[RunOptions]) -> Update:
         """Add `folders`, or catch up with their changes; with none, those of every folder in the index.
 
         Files that cannot be read are skipped, logged and listed in the result. A folder, or a link to one, that is
@@ -117,14 +117,14 @@ class Index:
                 updater.survey(folder[1])
             except SpirulaError as problem:
                 problems.append(problem)
-        if updater.pending and self.descriptor.untaught:
+        if updater.pending and self.descriptor.needs_fit:
             paths = sorted(file.path for file in updater.pending.values())
             self._store.settle(DescriptorRecord.of(fitted(self.descriptor, paths)))
         # Each thread has an image of its own, and the libraries' threads would only compete. A network needs them.
-        with limiting_libraries(running.get("jobs") if self.descriptor.is_slow else 1):
-            updater.describe(self.descriptor, running)
+        with limiting_libraries(run_options.get("jobs") if self.descriptor.is_slow else 1):
+            updater.describe(self.descriptor, run_options)
         updater.drop_missing()
-        self._refresh(running.get("progress"))
+        self._refresh(run_options.get("progress"))
         renewal.note_as_sound(self._store)
         if problems:
             raise problems[0] if len(problems) == 1 else SpirulaError("\n".join(map(str, problems)))

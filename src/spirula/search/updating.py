@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.descriptors.base import Descriptor
 from spirula.errors import ImageError, SpirulaError
 from spirula.images.folders import LeftOut, check_folder, has_images, no_images, unreadable, walk
@@ -96,15 +96,15 @@ class Updater:
                 self.problems.append(self._unplugged(link, kept))
         self._gone += [(scope.folder, name) for name in known if not name.startswith(tuple(closed))]
 
-    def describe(self, descriptor: Descriptor, running: Running) -> None:
-        progress, running = running.get("progress"), running | Running(progress=None)
+    def describe(self, descriptor: Descriptor, run_options: RunOptions) -> None:
+        progress, run_options = run_options.get("progress"), run_options | RunOptions(progress=None)
         files = list(self.pending.values())
         finished: list[tuple[File, bytes, Entry]] = []
         committed = time.monotonic()
         outcomes = (
             outcome
             for first in range(0, len(files), _BATCH)
-            for outcome in self._entries(files[first : first + _BATCH], descriptor, running)
+            for outcome in self._entries(files[first : first + _BATCH], descriptor, run_options)
         )
         for done, (file, digest, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, SpirulaError):
@@ -141,10 +141,10 @@ class Updater:
         return roots.unplugged(self.store, folder, f"its {kept:,} entries are kept")
 
     def _entries(
-        self, files: Sequence[File], descriptor: Descriptor, running: Running
+        self, files: Sequence[File], descriptor: Descriptor, run_options: RunOptions
     ) -> Iterator[tuple[File, bytes, Entry | SpirulaError]]:
         unseen: dict[bytes, list[File]] = {}
-        for file, digest in zip(files, _digests(files, thread_count(running.get("jobs"))), strict=True):
+        for file, digest in zip(files, _digests(files, thread_count(run_options.get("jobs"))), strict=True):
             if isinstance(digest, SpirulaError):
                 yield file, b"", digest
             elif (entry := self._stored_entry(file, digest)) is not None:
@@ -154,12 +154,12 @@ class Updater:
             else:
                 unseen.setdefault(digest, []).append(file)
         paths = [copies[0].path for copies in unseen.values()]
-        outcomes = describe_files(paths, descriptor, self.store.has_details, **running)
+        outcomes = describe_files(paths, descriptor, self.store.has_details, **run_options)
         for (digest, copies), outcome in zip(unseen.items(), outcomes, strict=True):
             first = copies[0]
             if not _is_unchanged(first):  # the vector may not be that of the hashed bytes
                 yield first, b"", ImageError(f"{first.path}: it changed or vanished while it was read; update again")
-                yield from self._entries(copies[1:], descriptor, running)
+                yield from self._entries(copies[1:], descriptor, run_options)
             elif isinstance(outcome, SpirulaError):
                 for file in copies:
                     yield file, digest, ImageError(str(outcome).replace(first.path, file.path, 1))

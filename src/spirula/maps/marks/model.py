@@ -9,7 +9,7 @@ import numpy as np
 
 from spirula.aliases import Array, Bands, Box, FilePath, ImageSource
 from spirula.annotations import Legend, gather_annotated
-from spirula.batch import Running
+from spirula.batch import RunOptions
 from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers
 from spirula.errors import ImageError, OptionError, SpirulaError
@@ -65,13 +65,19 @@ class PixelModel(Mapper):
             return MarksReport.of(learnt.marked, learnt.method, learnt.reader.channels, self.classes)
 
     def add(
-        self, images: Any, annotations: Any, *, names: Any = None, bands: Bands = None, **running: Unpack[Running]
+        self,
+        images: Any,
+        annotations: Any,
+        *,
+        names: Any = None,
+        bands: Bands = None,
+        **run_options: Unpack[RunOptions],
     ) -> PixelModel:
         """A new model that has also learnt these marks, which are given as for `train`, and may be of new classes.
 
         A pixel that was marked before takes its new class, so a stroke over an old one is a correction.
         """
-        return learn_marks(images, annotations, names, bands, self._learnt, **running)
+        return learn_marks(images, annotations, names, bands, self._learnt, **run_options)
 
     def has_seen(self, image: ImageSource) -> bool:
         """Whether it has learnt from this image or page, under any name."""
@@ -120,10 +126,15 @@ class PixelModel(Mapper):
 
 
 def learn_marks(
-    images: Any, annotations: Any, names: Any, bands: Bands, known: Learnt | None = None, **running: Unpack[Running]
+    images: Any,
+    annotations: Any,
+    names: Any,
+    bands: Bands,
+    known: Learnt | None = None,
+    **run_options: Unpack[RunOptions],
 ) -> PixelModel:
     """Learn the marks, together with what is `known`."""
-    workers = Workers.on_processor(running, "marks are learnt")
+    workers = Workers.on_processor(run_options, "marks are learnt")
     annotated = gather_annotated(images, annotations, names=names, known=None if known is None else known.legend)
     legend = annotated.legend
     # The matrices are too small to gain from more threads, and one thread rounds the same way on every machine.
