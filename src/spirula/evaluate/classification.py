@@ -130,7 +130,7 @@ class Trial:
         bands: Bands = None,
         **run_options: Unpack[RunOptions],
     ) -> None:
-        self.descriptor, self._running = adapted(find_descriptor(descriptor), labelled.images, bands), run_options
+        self.descriptor, self._run_options = adapted(find_descriptor(descriptor), labelled.images, bands), run_options
         self._skip_unreadable = skip_unreadable
         self.labelled, self._views = self._prepare(labelled)
         self._learnable = None if tested is None else len(self.labelled)
@@ -156,15 +156,15 @@ class Trial:
             asked = [views[number] for number in split.test]
             heads = (self._heads(classifier, descriptor, views, split.train) for classifier in chosen)
             outcomes.append([np.c_[split.test, self._classes[split.test], winners(each, asked)] for each in heads])
-            if progress := self._running.get("progress"):
+            if progress := self._run_options.get("progress"):
                 progress("Testing", done, len(planned))
         size = float(np.mean([len(split.train) for split in planned])) / len(self.labelled.classes)
         return [self._result(each, size, found) for each, *found in zip(chosen, *outcomes, strict=True)]
 
     def _prepare(self, labelled: Labelled) -> tuple[Labelled, list[Array]]:
         if self.descriptor.needs_fit:
-            return readable(labelled, self._skip_unreadable, self.descriptor.intake, **self._running), []
-        return describe_labelled(labelled, self.descriptor, self._skip_unreadable, **self._running)
+            return readable(labelled, self._skip_unreadable, self.descriptor.intake, **self._run_options), []
+        return describe_labelled(labelled, self.descriptor, self._skip_unreadable, **self._run_options)
 
     def _splits(self, train: int | None, count: int, seed: int) -> list[Split]:
         check_count(count, "splits")
@@ -182,7 +182,7 @@ class Trial:
         learnt = self.labelled.take(split.train)
         descriptor = fitted(self.descriptor, learnt.images, learnt.labels)
         self._copies.clear()
-        return descriptor, describe_labelled(self.labelled, descriptor, False, **self._running)[1]
+        return descriptor, describe_labelled(self.labelled, descriptor, False, **self._run_options)[1]
 
     def _heads(self, rule: Classifier, descriptor: Descriptor, views: list[Array], learnt: Array) -> list[Head]:
         """As `train` would fit them, but for the thresholds, which play no part in accuracy."""
@@ -195,7 +195,7 @@ class Trial:
             }
             wishes = plan_copies(lessons, [], descriptor)
             missing = [wish for wish in wishes if wish not in self._copies]
-            self._copies |= make_variants(missing, sources, descriptor, self._running.get("jobs"))
+            self._copies |= make_variants(missing, sources, descriptor, self._run_options.get("jobs"))
             lessons += [copy for wish in wishes for copy in self._copies[wish]]
         course = plan_course(lessons, named, descriptor, rule, int(self._classes.max()) + 1)
         return [head for head, _ in fit_heads(rule, course.examples)]

@@ -83,7 +83,7 @@ class Collection:
         skip_unreadable: bool = False,
         **run_options: Unpack[RunOptions],
     ) -> None:
-        self.descriptor, self._running = fitted(find_descriptor(descriptor), labelled.images), run_options
+        self.descriptor, self._run_options = fitted(find_descriptor(descriptor), labelled.images), run_options
         self.labelled, views = describe_labelled(labelled, self.descriptor, skip_unreadable, **run_options)
         self.vectors, self._classes = mean_views(views), number_classes(self.labelled)
 
@@ -146,9 +146,9 @@ class Collection:
 
         batches, found = np.array_split(queries, len(queries) // _BATCH + 1), []
         with threadpool_limits(1, "blas"):  # its threads would only get in the way of ours
-            for outcomes in in_order(rank, batches, thread_count(self._running.get("jobs"))):
+            for outcomes in in_order(rank, batches, thread_count(self._run_options.get("jobs"))):
                 found += outcomes
-                if progress := self._running.get("progress"):
+                if progress := self._run_options.get("progress"):
                     progress("Searching", len(found), len(queries))
         return np.array([top for top, _ in found]), np.array([average for _, average in found])
 
