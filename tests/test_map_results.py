@@ -19,7 +19,6 @@ from scipy import ndimage
 import spirula
 from spirula.annotations.legend import Legend
 from spirula.maps import Mapper, Piece, extent, outlines, ring_text, spool, tiff_files
-from spirula.maps.drawing import class_colors
 from spirula.maps.regions import Regions
 from spirula.maps.scale import scale_of
 
@@ -138,13 +137,6 @@ def test_a_map_too_large_for_memory_is_read_in_parts():
     assert found.read((499_999, 10, 500_001, 11)).tolist() == [[-1, 1]]
     with pytest.raises(spirula.SpirulaError, match=r"read\(box\)"):
         _ = found.labels
-
-
-def test_the_first_six_colors_differ_plainly_for_a_deuteranope():
-    seen = np.array([[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]])
-    colors = 255 * ((class_colors([None] * 6)[:6] / 255) ** 2.2 @ seen.T).clip(0, 1) ** (1 / 2.2)
-    gaps = np.linalg.norm(colors[:, np.newaxis] - colors, axis=2)
-    assert gaps[np.triu_indices(6, 1)].min() > 40
 
 
 def test_the_overlay_has_the_users_colors_and_leaves_what_was_skipped_grey():

@@ -8,6 +8,9 @@ from spirula.errors import OptionError
 from spirula.maps.store import OTHER_CODES
 from spirula.memory import require_bytes
 
+# The value 0 is dark, because a palette's first entry counts as the background of a mask if it is the darkest.
+_NO_CLASS_COLOR = (40, 40, 40)
+
 
 def value_table(legend: Legend) -> Array:
     """The value of each code, in the narrowest usual type that holds them all. What has no class gets 0.
@@ -25,7 +28,7 @@ def palette_of(legend: Legend, colors: Array) -> Array | None:
     if value_table(legend).dtype != np.uint8:
         return None
     palette = np.zeros((256, 3), np.uint8)
-    palette[0] = colors[-1]
+    palette[0] = _NO_CLASS_COLOR
     palette[legend.values] = colors[:-1]
     return palette
 

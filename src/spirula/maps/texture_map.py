@@ -15,8 +15,10 @@ from spirula.dense.boxes import shape_of, slices, squares
 from spirula.errors import OptionError
 from spirula.images.display import for_display
 from spirula.images.raster import Raster
-from spirula.maps import drawing
+from spirula.maps.colors import class_colors
+from spirula.maps.drawing import tint
 from spirula.maps.label_values import check_fits_png, palette_of, value_table
+from spirula.maps.legend_drawing import with_legend
 from spirula.maps.pieces import UNKNOWN
 from spirula.maps.region_files import GEOJSON_SUFFIXES, TABLE_SUFFIX, region_table, write_geojson
 from spirula.maps.regions import Region, Regions
@@ -150,7 +152,7 @@ class TextureMap:
     @cached_property
     def colors(self) -> Array:
         """An RGB row for each class, and a last one for unknown."""
-        return drawing.class_colors(self.legend.colors)
+        return class_colors(self.legend.colors)
 
     @property
     def palette(self) -> Array | None:
@@ -170,9 +172,8 @@ class TextureMap:
     def overlay(self, legend: bool = True) -> Image.Image:
         """The classes' colours over the image, with unknown regions hatched. A very large image is shrunk."""
         shown = for_display(self.raster, _OVERLAY_SIDE)
-        picture = drawing.tint(shown, self._store.preview(shown.shape[:2]), self.colors)
-        names = [*map(str, self.classes), "unknown"]
-        return drawing.with_legend(picture, names, self._shares, self.colors) if legend else picture
+        picture = tint(shown, self._store.preview(shown.shape[:2]), self.colors)
+        return with_legend(picture, self.legend, self._shares, self.colors) if legend else picture
 
     def save_labels(self, path: FilePath) -> None:
         """Write `label_image` as .tif or .png. A TIFF file has any size, and keeps the image's place and pixel size.
