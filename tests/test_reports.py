@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,15 @@ def test_pages_hold_their_pictures_and_keep_labels_as_text(run, classes):
         assert run("evaluate", *job, "photos", "--html", "report.html")[0] == 0
         page = assert_self_contained("report.html")
         assert ("stray.png" in page, 'class="plot"' in page, "<b>$" in page) == (True, True, False)
+
+
+@pytest.mark.parametrize(("confidence", "shown"), [(0.99999995, "99.9%"), (1.0, "100.0%"), (0.9876, "98.8%")])
+def test_a_confidence_reads_as_on_the_web_page(confidence, shown, run, model, monkeypatch):
+    [prediction] = model.predict(save("a.png", texture("dots", 50)))
+    model.save("a.model")
+    monkeypatch.setattr(spirula.Model, "predict_each", lambda *_, **__: [replace(prediction, confidence=confidence)])
+    assert run("predict", "a.model", "a.png", "--html", "a.html")[1].split()[-2:] == ["dots", shown]
+    assert f"dots {shown}" in Path("a.html").read_text("utf-8")
 
 
 def figures(table):

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from spirula.cli import console, options
 from spirula.cli.search import DEFAULT_INDEX
 from spirula.errors import MissingFileError, StoreError
+from spirula.reports.wording import percent
 
 
 def info(
@@ -58,7 +59,7 @@ def _lines(name: str, value: Any) -> list[str]:
     if name == "confusions":
         return [f"{each['label']} → {each['predicted']} ({each['images']})" for each in value[:10]]
     if name == "by_class":
-        return [f"{each['label']} {each['accuracy']:.1%}" for each in value if each["accuracy"] is not None]
+        return [f"{each['label']} {percent(each['accuracy'])}" for each in value if each["accuracy"] is not None]
     if isinstance(value, dict):
         return [f"{key} {weight:g}" for key, weight in value.items()]
     if isinstance(value, list):
@@ -66,7 +67,7 @@ def _lines(name: str, value: Any) -> list[str]:
     if value is None:
         return []
     if name in ("accuracy", "mean_accuracy", "false_alarms"):
-        return [f"{value:.1%}"]
+        return [percent(value)]
     return [f"{value:.2f}" if name == "threshold" else str(value)]
 
 

@@ -9,6 +9,7 @@ import spirula
 from spirula.aliases import Box
 from spirula.cli import console, files, options
 from spirula.errors import OptionError, SpirulaError
+from spirula.reports.wording import percent
 
 
 def map_(
@@ -141,13 +142,13 @@ def _print_table(found: spirula.TextureMap, with_path: bool, is_limited: bool, g
     has_unit = found.area_unit != PIXELS
     console.table(
         ["class", "area", *[found.area_unit] * has_unit, "value"],
-        ((label, f"{share:.1%}", *[_figure(area)] * has_unit, value) for label, share, area, value in rows if share),
+        ((label, percent(share), *[_figure(area)] * has_unit, value) for label, share, area, value in rows if share),
     )
     if found.nodata_share:
-        console.line(f"{found.nodata_share:.1%} of the image has no data, and is left out of these areas.")
+        console.line(f"{percent(found.nodata_share)} of the image has no data, and is left out of these areas.")
     if found.skipped_share:
         cause = "lies outside the mask or box" if is_limited else "is empty glass"
-        console.line(f"{found.skipped_share:.1%} of the image {cause}, and is left out of these areas.")
+        console.line(f"{percent(found.skipped_share)} of the image {cause}, and is left out of these areas.")
 
 
 def _figure(area: float) -> str:

@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 import spirula
 from spirula.cli import console, files, options, outputs
+from spirula.reports.wording import percent
 
 
 def predict(
@@ -94,4 +95,4 @@ def _write_table(path: Path, records: list[dict[str, Any]]) -> None:
 def _verdict(found: spirula.Prediction) -> tuple[str, str, str]:
     if found.explanation:
         return f"unknown (nearest: {found.label})", "", found.explanation
-    return str(found.label), f"{found.confidence:.1%}", ""
+    return str(found.label), percent(found.confidence), ""

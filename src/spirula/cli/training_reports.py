@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from spirula.cli import console
+from spirula.reports.wording import percent
 
 if TYPE_CHECKING:
     from spirula.classify.report import Report
@@ -26,7 +27,9 @@ def changes(before: Report, after: Report) -> str:
 def print_report(report: Report) -> None:
     if report.accuracy is not None:
         subject = " of a new specimen" * any(each.specimens for each in report.by_class)
-        console.line(f"Expected accuracy{subject}: {report.accuracy:.1%}, from {report.checked:,} held-out images.")
+        console.line(
+            f"Expected accuracy{subject}: {percent(report.accuracy)}, from {report.checked:,} held-out images."
+        )
         console.line()
         _print_classes(report)
     if report.confusions:
@@ -34,7 +37,7 @@ def print_report(report: Report) -> None:
         console.table(["class", "confused with", "images"], report.confusions[:_SHOWN])
     if report.suspects:
         console.line()
-        rows = [(*suspect[:3], f"{suspect.confidence:.0%}") for suspect in report.suspects]
+        rows = [(*suspect[:3], percent(suspect.confidence)) for suspect in report.suspects]
         console.table(["may be mislabelled", "label", "looks like", "confidence"], rows[: 2 * _SHOWN])
         if len(rows) > 2 * _SHOWN:
             console.line(f"… and {len(rows) - 2 * _SHOWN} more, which --json lists")
@@ -45,20 +48,25 @@ def _print_classes(report: Report) -> None:
     if len(shown) > _ALL_CLASSES:
         shown = sorted(shown, key=lambda each: each.accuracy or 0)[: 2 * _SHOWN]
     rows: list[tuple[object, ...]] = [
-        (each.label, each.images, "–" if each.accuracy is None else f"{each.accuracy:.1%}", each.specimens or "")
-        for each in shown
+        (each.label, each.images, _accuracy(each.accuracy), each.specimens or "") for each in shown
     ]
-    rows.append(("mean of the classes", "", f"{report.mean_accuracy:.1%}", ""))
+    rows.append(("mean of the classes", "", _accuracy(report.mean_accuracy), ""))
     console.table(["class", "images", "accuracy", "specimens"][:columns], (row[:columns] for row in rows))
     if len(shown) < len(report.by_class):
         console.line(f"Those are the worst {len(shown)} classes. --json lists all {len(report.by_class):,}.")
+
+
+def _accuracy(share: float | None) -> str:
+    return "–" if share is None else percent(share)
 
 
 def print_marks_report(model: PixelModel) -> None:
     report = model.report
     console.line(f"It maps by {model.method}.")
     if report.accuracy is not None:
-        console.line(f"Expected accuracy: {report.accuracy:.1%} of the marked pixels, from held-out {report.held_out}.")
+        console.line(
+            f"Expected accuracy: {percent(report.accuracy)} of the marked pixels, from held-out {report.held_out}."
+        )
     console.line()
     columns = 4 + (report.accuracy is not None) + any(each.iou is not None for each in report.by_class)
     rows = [
@@ -67,7 +75,7 @@ def print_marks_report(model: PixelModel) -> None:
             value,
             each.pixels,
             each.strokes,
-            "–" if each.accuracy is None else f"{each.accuracy:.1%}",
+            _accuracy(each.accuracy),
             "–" if each.iou is None else f"{each.iou:.3f}",
         )
         for each, value in zip(report.by_class, model.legend.values, strict=True)

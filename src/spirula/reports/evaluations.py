@@ -8,6 +8,7 @@ from spirula.evaluate.classification import ClassificationResult
 from spirula.evaluate.retrieval import RetrievalResult
 from spirula.reports import plots
 from spirula.reports.page import card, sheet, table, tag, write_page
+from spirula.reports.wording import percent
 
 _MISTAKES = 21
 
@@ -15,7 +16,7 @@ _MISTAKES = 21
 def write_classification_report(path: FilePath, name: str, results: Sequence[ClassificationResult]) -> None:
     blocks = [table(*tables.accuracies(results))]
     for result in results:
-        by_class = [(label, f"{accuracy:.1%}") for label, accuracy in result.per_class.items()]
+        by_class = [(label, percent(accuracy)) for label, accuracy in result.per_class.items()]
         mistakes = [
             card(each.image, f"{each.label}, taken for {each.predicted} ({each.times}×)")
             for each in result.mistakes[:_MISTAKES]

@@ -12,6 +12,7 @@ from spirula.maps import drawing
 from spirula.maps.store import SKIPPED
 from spirula.reports import plots
 from spirula.reports.page import Html, panels, table, tag, write_page
+from spirula.reports.wording import percent
 
 _ERROR_COLOR = (255, 0, 96)
 
@@ -42,7 +43,7 @@ def _key(result: MapResult, colors: Array) -> Html:
 
 def _pictures(comparison: Comparison, colors: Array) -> list[Html]:
     scores, truth, mapped = comparison
-    heading = tag("h3", scores.name, tag("small", f"{scores.accuracy:.1%} right, mean IoU {scores.mean_iou:.3f}"))
+    heading = tag("h3", scores.name, tag("small", f"{percent(scores.accuracy)} right, mean IoU {scores.mean_iou:.3f}"))
     try:
         shown = cv2.resize(for_display(scores.image, PREVIEW_SIDE), truth.shape[::-1], interpolation=cv2.INTER_AREA)
     except SpirulaError:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from spirula.aliases import FilePath, ImageSource, Label
 from spirula.classify.prediction import SURE, Prediction
 from spirula.reports.page import Html, card, sheet, table, tag, write_page
+from spirula.reports.wording import percent
 from spirula.threads import in_order, thread_count
 
 _TO_REVIEW = 300  # pictures in each of the first two sections
@@ -49,4 +50,4 @@ def _caption(found: Prediction) -> str:
     if found.explanation:
         return f"{found.explanation}; the nearest is {found.label}"
     rivals = [each for each in found.runners_up if each[1] >= 0.01]
-    return ", or ".join(f"{label} {chance:.1%}" for label, chance in [(found.label, found.confidence), *rivals])
+    return ", or ".join(f"{label} {percent(chance)}" for label, chance in [(found.label, found.confidence), *rivals])
