@@ -53,6 +53,20 @@ def test_a_confidence_reads_as_on_the_web_page(confidence, shown, run, model, mo
     assert f"dots {shown}" in Path("a.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize(
+    ("distances", "options", "reason"),
+    [([0, 2, 1], [], "re-ranked"), ([0, 2, 1], ["--avoid", "a.png"], "avoided"), ([0, 1, 1], [], None)],
+)
+def test_distances_that_are_out_of_order_are_explained(distances, options, reason, run, monkeypatch):
+    image = Path(save("a.png", texture("dots")))
+    spirula.Index("spirula.index", "lbp").close()
+    monkeypatch.setattr(spirula.Index, "search", lambda *_, **__: [spirula.Hit(image, each) for each in distances])
+    status, out, err = run("search", image, "--html", "a.html", *options)
+    assert (status, len(out.splitlines())) == (0, 4)
+    for text in (err, Path("a.html").read_text("utf-8")):
+        assert reason in text if reason else "out of order" not in text
+
+
 def figures(table):
     return {name: {column: cell["measured"] for column, cell in row.items()} for name, row in table["rows"].items()}
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import spirula
 from spirula import defaults
 from spirula.cli import console, files, options, outputs
+from spirula.reports.wording import explain_order
 
 DEFAULT_INDEX = Path(defaults.INDEX_FILE)
 
@@ -82,16 +83,19 @@ def search(
     page = outputs.optional(html, "report", (".html",), force, *images, index_file)
     with spirula.Index(index_file, create=False) as opened:
         hits = opened.search(examples, k, metric, rerank, avoid=avoid, folder=folder)
+    note = explain_order([hit.distance for hit in hits], has_avoided=bool(avoid))
     if page:
         from spirula.reports.searches import write_contact_sheet
 
         with page.writing() as path:
-            write_contact_sheet(path, examples, hits)
+            write_contact_sheet(path, examples, hits, note)
     if as_json:
         console.print_json([hit._asdict() for hit in hits])
     else:
         rows = ((rank, f"{hit.distance:.4f}", files.short(hit.path)) for rank, hit in enumerate(hits, 1))
         console.table(["rank", "distance", "image"], rows)
+        if note:
+            console.say(note)
 
 
 def find(

@@ -9,11 +9,15 @@ from spirula.search.details.finding import Find
 from spirula.search.ranking import Hit
 
 
-def write_contact_sheet(path: FilePath, examples: Sequence[FilePath], hits: Sequence[Hit]) -> None:
+def write_contact_sheet(path: FilePath, examples: Sequence[FilePath], hits: Sequence[Hit], note: str | None) -> None:
+    """Write a page that shows the query's `examples` and then the `hits`, below an optional `note`."""
+    title = f"Images like {Path(examples[0]).name}"
+    if len(examples) > 1:
+        title += f" and {len(examples) - 1} more"
     queries = [card(each, "the query", "query") for each in examples]
     cards = [card(hit.path, f"{rank} · distance {hit.distance:.4f}") for rank, hit in enumerate(hits, 1)]
-    others = f" and {len(examples) - 1} more" * (len(examples) > 1)
-    write_page(path, f"Images like {Path(examples[0]).name}{others}", sheet([*queries, *cards]))
+    notes = [tag("p", note)] if note else []
+    write_page(path, title, *notes, sheet([*queries, *cards]))
 
 
 def write_finds(path: FilePath, piece: FilePath, hits: Sequence[Find]) -> None:
