@@ -1,3 +1,4 @@
+import html
 import json
 import os
 import re
@@ -8,13 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from playwright.sync_api import sync_playwright
 from samples import KINDS, photograph, save, texture, write_classes
 
 import spirula
 from spirula.images.labels import gather
+from spirula.reports import plots
+from spirula.reports.page import card, sheet, table, tag, write_page
 from spirula.reproduce import data_sets, dbc, printed
 
 LABEL = "<b>$\\frac$ 木" if os.name == "posix" else "odd"
+NAMES = ["花崗岩", "polished_granite_from_the_northern_quarry", "polished_granite_from_the_northern_quay"]
 
 
 def assert_self_contained(path):
@@ -38,10 +43,10 @@ def test_pages_hold_their_pictures_and_keep_labels_as_text(run, classes):
     run("index", "photos")
     run("search", "photos/grain/1.png", "-k", 4, "--html", "search.html")
     assert assert_self_contained("search.html").count("<figure") == 5
-    for job in (["classify"], ["retrieve", "-k", 4]):
+    for job, plot in ((["classify", "--splits", 3], 'class="confusion"'), (["retrieve", "-k", 4], 'class="plot"')):
         assert run("evaluate", *job, "photos", "--html", "report.html")[0] == 0
         page = assert_self_contained("report.html")
-        assert ("stray.png" in page, 'class="plot"' in page, "<b>$" in page) == (True, True, False)
+        assert ("stray.png" in page, plot in page, "<b>$" in page) == (True, True, False)
 
 
 @pytest.mark.parametrize(("confidence", "shown"), [(0.99999995, "99.9%"), (1.0, "100.0%"), (0.9876, "98.8%")])
@@ -67,8 +72,68 @@ def test_distances_that_are_out_of_order_are_explained(distances, options, reaso
         assert reason in text if reason else "out of order" not in text
 
 
-def figures(table):
-    return {name: {column: cell["measured"] for column, cell in row.items()} for name, row in table["rows"].items()}
+def test_a_confusion_matrix_shows_whole_names_and_rare_mistakes():
+    matrix = plots.confusion(np.array([[999, 1, 0, 0], [0, 3, 0, 1], [0, 0, 0, 0]]), NAMES, "unknown")
+    rows = [re.findall("<t[hd].*?>(.*?)</t[hd]>", row) for row in re.findall("<tr>(.*?)</tr>", matrix)]
+    assert [[html.unescape(re.sub("<.*?>", "", cell)) for cell in row] for row in rows] == [
+        ["", *NAMES, "unknown"],
+        [NAMES[0], ">99", "<1", "", ""],
+        [NAMES[1], "", "75", "", "25"],
+        [NAMES[2], "", "", "", ""],
+    ]
+    assert "data:image/png" in plots.confusion(np.eye(41), range(41))
+
+
+def test_no_two_curves_look_alike():
+    plot = plots.curves({f"花崗岩 {number}": ([0, 1], [0, number]) for number in range(12)}, "x", "y")
+    assert len(set(re.findall('<i style="(.*?)"></i><span>花崗岩', plot))) == 12
+
+
+# Lists the words that are split over two lines, and the text whose colour is too like that of the page behind it.
+UNREADABLE = """() => {
+    const faults = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    const lightness = (color) => color.match(/[\\d.]+/g).slice(0, 3).reduce((sum, each) => sum + each / 765, 0);
+    while (texts.nextNode()) {
+        const node = texts.currentNode, ink = getComputedStyle(node.parentElement).color;
+        const paper = getComputedStyle(node.parentElement.closest(".plot, body")).backgroundColor;
+        if (Math.abs(lightness(ink) - lightness(paper)) < 0.45) faults.push(node.data);
+        for (const word of node.data.matchAll(/[a-z]+/g)) {
+            const range = new Range();
+            range.setStart(node, word.index);
+            range.setEnd(node, word.index + word[0].length);
+            if (range.getClientRects().length > 1) faults.push(word[0]);
+        }
+    }
+    return faults;
+}"""
+
+
+def test_a_page_is_readable_on_a_phone_in_both_colour_schemes(tmp_path):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("needs Chromium on the PATH")
+    write_page(
+        tmp_path / "page.html",
+        f"Classifying {NAMES[1]}",
+        tag("p", f"/photos/{NAMES[1]}/{NAMES[2]}.png cannot be read"),
+        table(["class", "accuracy"], [(name, "50.0%") for name in NAMES]),
+        plots.confusion(np.eye(3), NAMES),
+        plots.curves(dict.fromkeys(NAMES, ([0, 1], [0, 1])), "x", "y"),
+        sheet(card(save(tmp_path / f"{NAMES[1]}.png", texture("dots")), name) for name in NAMES),
+    )
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 340, "height": 700})
+        page.goto((tmp_path / "page.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == 340
+        figure = page.get_by_text("50.0%").first.bounding_box()
+        assert figure["x"] + figure["width"] < 340  # Long names leave room for the figures beside them.
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            assert page.evaluate(UNREADABLE) == []
+
+
+def figures(results):
+    return {name: {column: cell["measured"] for column, cell in row.items()} for name, row in results["rows"].items()}
 
 
 def test_the_spiral_experiments_run_on_any_folder(run):
@@ -76,7 +141,7 @@ def test_the_spiral_experiments_run_on_any_folder(run):
     status, out, _ = run("reproduce", "spiral", folder, "--splits", 2)
     report = json.loads(Path("spiral-report.json").read_text())
     assert (status, report["data_set"], "Table 4" in out) == (0, None, True)
-    assert [table["title"].partition(":")[0] for table in report["tables"]] == [
+    assert [each["title"].partition(":")[0] for each in report["tables"]] == [
         "Figure 2",
         "Figure 6",
         "Table 1",

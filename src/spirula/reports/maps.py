@@ -11,7 +11,7 @@ from spirula.images.display import for_display
 from spirula.maps import drawing
 from spirula.maps.store import SKIPPED
 from spirula.reports import plots
-from spirula.reports.page import Html, panels, table, tag, write_page
+from spirula.reports.page import Html, legend, panels, table, tag, write_page
 from spirula.reports.wording import percent
 
 _ERROR_COLOR = (255, 0, 96)
@@ -33,12 +33,11 @@ def _key(result: MapResult, colors: Array) -> Html:
     """The colours of the classes that the pictures may show."""
     is_used = (result.confusion.sum(axis=0) + np.append(result.confusion.sum(axis=1), 0)) > 0
     entries = zip([*result.classes, "unknown (hatched)", "wrong"], [*colors.tolist(), _ERROR_COLOR], strict=True)
-    items = (
-        tag("li", tag("i", style=f"background: #{bytes(color).hex()}"), label)
+    return legend(
+        (label, f"background: #{bytes(color).hex()}")
         for (label, color), used in zip(entries, [*is_used, True], strict=True)
         if used
     )
-    return tag("ul", *items, class_="key")
 
 
 def _pictures(comparison: Comparison, colors: Array) -> list[Html]:
