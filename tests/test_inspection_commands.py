@@ -1,4 +1,4 @@
-"""The commands round an inspector: train, inspect, info and evaluate inspect."""
+"""The commands that use an inspector: train, inspect, info and evaluate inspect."""
 
 import csv
 import json
@@ -136,7 +136,7 @@ def test_names_and_kinds_stay_text(inspect, kinds):
 
 
 def test_the_page_draws_only_the_worst_and_enlarges_the_defects_of_a_strip(inspect, monkeypatch):
-    monkeypatch.setattr(inspections, "_PICTURED", 1)
+    monkeypatch.setattr(inspections, "_MAX_PICTURED", 1)
     save("new/strip.png", flawed(22, (96, 1400)))
     inspect("new/a.png", "new/strip.png", "--html", "page.html")
     page = Path("page.html").read_text()

@@ -46,8 +46,9 @@ def write_samples(folder: Path) -> None:
 
 
 def _write_surface(folder: Path, photo: Array) -> None:
+    """Write the inspector's ``good/`` tiles, and a ``batch/`` of two more clean tiles and two flawed ones."""
     good = list(_tiles(photo, _INSPECTED_SIDE))
-    # These lie among the good ones, since the wall changes towards the photograph's edges.
+    # The batch comes from the middle of the photograph, since the wall looks different towards its edges.
     first, second, scratched, stained = (good.pop(number) for number in (16, 12, 8, 6))
     for number, tile in enumerate(good, 1):
         _save(folder / "good" / f"{number:02}.png", tile)
@@ -72,6 +73,7 @@ def _stained(tile: Array) -> Array:
 
 
 def _crops(photo: Array) -> Iterator[Array]:
+    """Yield the whole photograph, and then a crop of two thirds of its width and height at each corner."""
     yield photo
     height, width = (side * 2 // 3 for side in photo.shape[:2])
     for rows in (slice(height), slice(-height, None)):
@@ -84,7 +86,7 @@ def _mosaic(photos: dict[str, Array]) -> Array:
 
 
 def _strokes() -> Array:
-    """Two in each square of the mosaic, on a clear layer."""
+    """Return a transparent RGBA layer with two painted strokes on each texture of the mosaic."""
     layer = np.zeros((256, 256 * len(TEXTURES), 4), np.uint8)
     for number, color in enumerate(_PAINTS):
         for top in (40, 150):

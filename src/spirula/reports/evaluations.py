@@ -1,4 +1,4 @@
-"""The reports of evaluations."""
+"""The reports of `spirula evaluate classify` and `retrieve`."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from spirula.reports import plots
 from spirula.reports.page import card, sheet, table, tag, write_page
 from spirula.reports.wording import percent
 
-_MISTAKES = 21
+_MAX_MISTAKES = 21
 
 
 def write_classification_report(path: FilePath, name: str, results: Sequence[ClassificationResult]) -> None:
@@ -19,7 +19,7 @@ def write_classification_report(path: FilePath, name: str, results: Sequence[Cla
         by_class = [(label, percent(accuracy)) for label, accuracy in result.per_class.items()]
         mistakes = [
             card(each.image, f"{each.label}, taken for {each.predicted} ({each.times}×)")
-            for each in result.mistakes[:_MISTAKES]
+            for each in result.mistakes[:_MAX_MISTAKES]
         ]
         blocks += [tag("h2", tables.title(result)), plots.confusion(result.confusion, result.classes)]
         blocks += [tag("h3", "The worst mistakes"), sheet(mistakes) if mistakes else tag("p", "There were none.")]
@@ -32,7 +32,9 @@ def write_retrieval_report(path: FilePath, name: str, results: Sequence[Retrieva
     blocks = [table(*tables.precisions(results)), plots.curves(curves, "recall", "precision")]
     for result in results:
         blocks += [tag("h2", tables.title(result)), table(*tables.precisions_by_class(result))]
-        blocks += [tag("h3", "The worst queries, each with its first hits")] * bool(result.worst)
-        for (query, label), *hits in result.worst:
-            blocks.append(sheet([card(query, f"query: {label}", "query"), *(card(hit, str(of)) for hit, of in hits)]))
+        if result.worst:
+            blocks.append(tag("h3", "The worst queries, each with its first hits"))
+        for (query, query_label), *hits in result.worst:
+            cards = [card(hit, str(label)) for hit, label in hits]
+            blocks.append(sheet([card(query, f"query: {query_label}", "query"), *cards]))
     write_page(path, f"Searching {name}", *blocks)

@@ -14,61 +14,73 @@ from spirula.inspection import Inspection
 from spirula.reports.heat import close_ups, overlay
 from spirula.reports.page import Html, panels, table, tag, write_page
 
-_PICTURED, _LISTED = 40, 1000  # images
-_CLOSE_UPS, _DEFECTS = 3, 10  # of one image
+_MAX_PICTURED, _MAX_LISTED = 40, 1000  # images
+_MAX_CLOSE_UPS, _MAX_DEFECTS = 3, 10  # of one image
 _SIDE = 640
 
 
 class _Entry(NamedTuple):
-    rank: float
-    row: list[object]
-    blocks: list[Html]
+    score: float
+    row: list[object]  # in the table of all images
+    blocks: list[Html]  # the pictures and defects, which only the worst images have
 
 
 class Review:
-    """It draws the worst images as they come and keeps no inspection, so any number of them can be added."""
+    """Collects inspections for the page.
+
+    The worst images are drawn as they arrive and no inspection is kept, so memory does not grow with their number.
+    """
 
     def __init__(self) -> None:
-        self._worst: list[_Entry] = []
-        self._images = self._defective = 0
+        self._worst: list[_Entry] = []  # by falling score
+        self._images = 0
+        self._defective = 0
 
-    def add(self, raster: Raster, found: Inspection) -> None:
+    def add(self, raster: Raster, inspection: Inspection) -> None:
         self._images += 1
-        self._defective += found.defective
-        rank, name = -found.score, image_name(raster)
-        verdict = tag("mark", "defective") if found.defective else "good"
-        is_pictured = len(self._worst) < _PICTURED or rank < self._worst[_PICTURED - 1].rank
-        row = [name, verdict, f"{found.score:.2f}", f"{found.threshold:.2f}", len(found.defects)]
-        heading = tag("h3", name, tag("small", verdict, f": score {row[2]}, threshold {row[3]}"))
-        blocks = [heading, _pictures(raster, found), *_defects(found)] if is_pictured else []
-        insort(self._worst, _Entry(rank, row, blocks), key=lambda entry: entry.rank)
-        del self._worst[_LISTED:]
-        for entry in self._worst[_PICTURED : _PICTURED + 1]:
-            entry.blocks.clear()
+        if inspection.defective:
+            self._defective += 1
+        name = image_name(raster)
+        verdict = tag("mark", "defective") if inspection.defective else "good"
+        score, threshold = f"{inspection.score:.2f}", f"{inspection.threshold:.2f}"
+        blocks = []
+        if len(self._worst) < _MAX_PICTURED or inspection.score > self._worst[_MAX_PICTURED - 1].score:
+            heading = tag("h3", name, tag("small", verdict, f": score {score}, threshold {threshold}"))
+            blocks = [heading, _pictures(raster, inspection), *_defects(inspection)]
+        row = [name, verdict, score, threshold, len(inspection.defects)]
+        insort(self._worst, _Entry(inspection.score, row, blocks), key=lambda entry: -entry.score)
+        del self._worst[_MAX_LISTED:]
+        if len(self._worst) > _MAX_PICTURED:
+            self._worst[_MAX_PICTURED].blocks.clear()  # The new image may have pushed this one out of the worst.
 
     def write(self, path: FilePath, name: str, failures: Sequence[str]) -> None:
+        """Write the page. `name` is the inspector's, and `failures` has a message for each image that was missed."""
         counts = f"Images: {self._images:,}. Defective: {self._defective:,}."
-        blocks = [tag("p", counts + f" Not inspected, because of errors: {len(failures):,}." * bool(failures))]
-        blocks += [tag("ul", *(tag("li", each) for each in failures[:_PICTURED]))] * bool(failures)
-        blocks += [tag("h2", "The worst first" if self._images <= _PICTURED else f"The worst {_PICTURED}")]
+        if failures:
+            blocks = [
+                tag("p", f"{counts} Not inspected, because of errors: {len(failures):,}."),
+                tag("ul", *(tag("li", each) for each in failures[:_MAX_PICTURED])),
+            ]
+        else:
+            blocks = [tag("p", counts)]
         blocks += [
-            tag("p", "The heat is yellow at the threshold, and red where it is far above. Each defect has a frame.")
+            tag("h2", "The worst first" if self._images <= _MAX_PICTURED else f"The worst {_MAX_PICTURED}"),
+            tag("p", "The heat is yellow at the threshold, and red where it is far above. Each defect has a frame."),
+            *(block for entry in self._worst for block in entry.blocks),
+            tag("h2", "By image"),
         ]
-        blocks += [block for entry in self._worst for block in entry.blocks]
-        blocks += [tag("h2", "By image")]
-        blocks += [tag("p", f"These are the worst {_LISTED:,}; the option -o lists them all.")] * (
-            self._images > _LISTED
-        )
-        blocks += [table(["image", "verdict", "score", "threshold", "defects"], (each.row for each in self._worst))]
+        if self._images > _MAX_LISTED:
+            blocks.append(tag("p", f"These are the worst {_MAX_LISTED:,}; the option -o lists them all."))
+        blocks.append(table(["image", "verdict", "score", "threshold", "defects"], (each.row for each in self._worst)))
         write_page(path, f"Inspected by {name}", *blocks)
 
 
-def _pictures(raster: Raster, found: Inspection) -> Html:
+def _pictures(raster: Raster, inspection: Inspection) -> Html:
     pictures: dict[str, Array]
     try:
-        pictures = {"Heat": overlay(raster, found, _SIDE)}
-        if max(found.shape) > 2 * _SIDE and found.defects:  # A flaw may be too small to see in the whole.
-            parts = islice(close_ups(raster, found, _SIDE // 2), _CLOSE_UPS)
+        pictures = {"Heat": overlay(raster, inspection, _SIDE)}
+        if max(inspection.shape) > 2 * _SIDE and inspection.defects:  # A flaw may be too small to see in the whole.
+            parts = islice(close_ups(raster, inspection, _SIDE // 2), _MAX_CLOSE_UPS)
             pictures |= {f"Defect {number}": part for number, part in enumerate(parts, 1)}
         else:
             pictures = {"Image": for_display(raster, _SIDE)} | pictures
@@ -77,20 +89,21 @@ def _pictures(raster: Raster, found: Inspection) -> Html:
     return panels(pictures, image_name(raster))
 
 
-def _defects(found: Inspection) -> list[Html]:
-    if not found.defects:
+def _defects(inspection: Inspection) -> list[Html]:
+    defects = inspection.defects
+    if not defects:
         return []
-    columns = 4 + any(defect.kind is not None for defect in found.defects)
-    rows = [
-        (
-            number,
-            ", ".join(map(str, each.box)),
-            f"{each.area:,}",
-            f"{each.score:.2f}",
-            "–" if each.kind is None else each.kind,
-        )
-        for number, each in enumerate(found.defects[:_DEFECTS], 1)
-    ]
-    header = ["defect", "left, top, right, bottom", "pixels", "score", "kind"]
-    more = [tag("p", f"There are {len(found.defects) - _DEFECTS:,} more.")] * (len(found.defects) > _DEFECTS)
-    return [table(header[:columns], (row[:columns] for row in rows)), *more]
+    header = ["defect", "left, top, right, bottom", "pixels", "score"]
+    has_kinds = any(defect.kind is not None for defect in defects)
+    if has_kinds:
+        header.append("kind")
+    rows = []
+    for number, defect in enumerate(defects[:_MAX_DEFECTS], 1):
+        row: list[object] = [number, ", ".join(map(str, defect.box)), f"{defect.area:,}", f"{defect.score:.2f}"]
+        if has_kinds:
+            row.append("–" if defect.kind is None else defect.kind)
+        rows.append(row)
+    blocks = [table(header, rows)]
+    if len(defects) > _MAX_DEFECTS:
+        blocks.append(tag("p", f"There are {len(defects) - _MAX_DEFECTS:,} more."))
+    return blocks

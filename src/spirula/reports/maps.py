@@ -24,13 +24,13 @@ def write_map_report(path: FilePath, name: str, result: MapResult) -> None:
     blocks += [plots.confusion(result.confusion, result.classes, "unknown")]
     is_all = len(result.worst) == len(result.images)
     blocks += [tag("h2", "The errors" if is_all else f"The errors in the {len(result.worst)} worst images")]
-    blocks += [_key(result, colors), *(block for each in result.worst for block in _pictures(each, colors))]
+    blocks += [_legend(result, colors), *(block for each in result.worst for block in _pictures(each, colors))]
     blocks += [tag("h2", "By image"), table(*map_tables.by_image(result))]
     write_page(path, f"Mapping {name}", *blocks)
 
 
-def _key(result: MapResult, colors: Array) -> Html:
-    """The colours of the classes that the pictures may show."""
+def _legend(result: MapResult, colors: Array) -> Html:
+    """Return the legend of the pictures. It leaves out the classes that are neither annotated nor predicted."""
     is_used = (result.confusion.sum(axis=0) + np.append(result.confusion.sum(axis=1), 0)) > 0
     entries = zip([*result.classes, "unknown (hatched)", "wrong"], [*colors.tolist(), _ERROR_COLOR], strict=True)
     return legend(
@@ -41,6 +41,7 @@ def _key(result: MapResult, colors: Array) -> Html:
 
 
 def _pictures(comparison: Comparison, colors: Array) -> list[Html]:
+    """Return a heading, and one image's annotation, map and errors side by side."""
     scores, truth, mapped = comparison
     heading = tag("h3", scores.name, tag("small", f"{percent(scores.accuracy)} right, mean IoU {scores.mean_iou:.3f}"))
     try:

@@ -1,4 +1,4 @@
-"""The contact sheets of a search, and of the places where a piece was found."""
+"""The contact sheets of `spirula search` and `spirula find`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,8 +21,9 @@ def write_contact_sheet(path: FilePath, examples: Sequence[FilePath], hits: Sequ
 
 
 def write_finds(path: FilePath, piece: FilePath, hits: Sequence[Find]) -> None:
+    """Write a page that shows `piece`, and then each image that holds it, with a box around the match."""
     cards = [card(hit.path, f"score {hit.score:.2f} · box {hit.box}", "whole", hit.box) for hit in hits]
-    remark = [] if hits else [tag("p", "No image holds this piece.")]
-    write_page(
-        path, f"Where {Path(piece).name} appears", sheet([card(piece, "the piece", "query whole"), *cards]), *remark
-    )
+    blocks = [sheet([card(piece, "the piece", "query whole"), *cards])]
+    if not hits:
+        blocks.append(tag("p", "No image holds this piece."))
+    write_page(path, f"Where {Path(piece).name} appears", *blocks)
