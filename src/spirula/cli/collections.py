@@ -9,7 +9,7 @@ import spirula
 from spirula.cli import console, files, options, outputs
 from spirula.cli.search import DEFAULT_INDEX
 
-_NAMED_ODD_ONES = 20
+_MAX_LISTED_OUTLIERS = 20
 
 
 def duplicates(
@@ -30,18 +30,19 @@ def duplicates(
       spirula duplicates --similar --html duplicates.html
       spirula duplicates --index scans.index --json --explain
     """
-    page = outputs.optional(html, "report", (".html",), force, index_file)
+    report = outputs.report(html, force, index_file)
     with spirula.Index(index_file, create=False) as opened:
         copies = opened.copies(jobs, console.progress)
-        twins = opened.similar(jobs, console.progress) if similar else None
-    if page:
+        similar_sets = opened.similar(jobs, console.progress) if similar else []
+    if report:
         from spirula.reports.collections import write_duplicates
 
-        with page.writing() as path:
-            write_duplicates(path, copies, twins or [], jobs)
+        with report.writing() as path:
+            write_duplicates(path, copies, similar_sets, jobs)
     if as_json:
         listed = [[each._asdict() if explain else each.path for each in group] for group in copies]
-        return console.print_json(listed if twins is None else {"duplicates": listed, "similar": twins})
+        console.print_json({"duplicates": listed, "similar": similar_sets} if similar else listed)
+        return
     if copies:
         rows = (
             (number, files.short(each.path), f"{each.width}×{each.height}", f"{each.bytes:,}", each.summary)
@@ -51,11 +52,12 @@ def duplicates(
         console.table(["group", "image", "pixels", "bytes", "differences"], rows)
     else:
         console.line("No duplicates.")
-    if twins is not None:
-        console.line("Similar, but not copies:" if twins else "No similar pictures.", gap=True)
-    if twins:
-        console.table(["set", "image"], ((n, files.short(path)) for n, group in enumerate(twins, 1) for path in group))
-    return None
+    if similar_sets:
+        console.line("Similar, but not copies:", gap=True)
+        members = ((number, files.short(path)) for number, group in enumerate(similar_sets, 1) for path in group)
+        console.table(["set", "image"], members)
+    elif similar:
+        console.line("No similar pictures.", gap=True)
 
 
 def groups(
@@ -78,28 +80,30 @@ def groups(
       spirula groups --count 10 -o labels.csv
     """
     table = outputs.optional(output, "table of groups", (".csv",), force, index_file)
-    page = outputs.optional(html, "report", (".html",), force, index_file)
+    report = outputs.report(html, force, index_file)
     with spirula.Index(index_file, create=False) as opened:
         found = opened.groups(count, folder=folder)
-    named = {f"group-{number:0{len(str(len(found)))}}": group for number, group in enumerate(found, 1)}
+    digits = len(str(len(found)))
+    named = {f"group-{number:0{digits}}": group for number, group in enumerate(found, 1)}
     if table:
-        odd = set(found.odd)
+        outliers = set(found.odd)
         with table.writing() as path:
-            rows = ((files.short(each), name, each in odd) for name, group in named.items() for each in group)
+            rows = ((files.short(each), name, each in outliers) for name, group in named.items() for each in group)
             files.write_image_table(path, ["path", "label", "unknown"], rows)
-    if page:
+    if report:
         from spirula.reports.collections import write_groups
 
-        with page.writing() as path:
+        with report.writing() as path:
             write_groups(path, named, found.odd)
     if as_json:
-        return console.print_json({"groups": found, "odd": found.odd})
-    console.table(
-        ["group", "images", "most typical"], ((n, len(each), files.short(each[0])) for n, each in named.items())
-    )
+        console.print_json({"groups": found, "odd": found.odd})
+        return
+    summary = ((name, len(group), files.short(group[0])) for name, group in named.items())
+    console.table(["group", "images", "most typical"], summary)
     if found.odd:
-        more = f", of which the oddest {_NAMED_ODD_ONES} are" * (len(found.odd) > _NAMED_ODD_ONES)
-        console.line(f"{console.counted(len(found.odd), 'odd one')} out{more}:", gap=True)
-        for path in found.odd[:_NAMED_ODD_ONES]:
+        heading = f"{console.counted(len(found.odd), 'odd one')} out"
+        if len(found.odd) > _MAX_LISTED_OUTLIERS:
+            heading += f", of which the oddest {_MAX_LISTED_OUTLIERS} are"
+        console.line(f"{heading}:", gap=True)
+        for path in found.odd[:_MAX_LISTED_OUTLIERS]:
             console.line(files.short(path))
-    return None

@@ -1,12 +1,16 @@
-"""Results go to standard output; progress and warnings to standard error. Users' text is never markup."""
+"""Printing for the commands. Results go to standard output, and progress and warnings to standard error.
 
+File names and labels come from the user, so they are escaped and can never control the terminal.
+"""
+
+import io
 import json
 import logging
 import re
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,19 +19,26 @@ import typer
 # Control characters, those that reorder text, and the bytes of a name that is not valid text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+\d.,%± e()–]*")
-_PATIENCE = 0.5  # seconds of work before a bar shows
+_BAR_DELAY = 0.5  # seconds of work before a progress bar appears
+
+NO_VALUE = "–"  # in a table
 
 
 def printable(value: object) -> str:
+    """Return `value` as text, with an escape sequence in place of each character that a terminal would act on."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
 def line(text: str = "", bold: bool = False, gap: bool = False) -> None:
+    """Print a line of results, after an empty one if `gap` is true."""
     progress.clear()
-    print("\n" * gap + _styled(printable(text), bold), flush=True)
+    if gap:
+        print()
+    print(_styled(printable(text), bold), flush=True)
 
 
 def say(text: str) -> None:
+    """Print a message to standard error."""
     progress.clear()
     print(printable(text), file=sys.stderr)
 
@@ -37,23 +48,45 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=str))
 
 
-def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """One line a row, never wrapped or cut, so that a path can be copied. Numbers align to the right."""
-    cells = [[printable(value) for value in row] for row in (header, *rows)]
-    columns = list(zip(*cells, strict=True))
-    widths = [max(map(_width, column)) for column in columns]
-    numeric = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
+def table(header: Sequence[object], rows: Iterable[Sequence[object]], optional: Collection[str] = ()) -> None:
+    """Print a table. No row is wrapped or cut, so that a path can be copied from it.
+
+    A column that is named in `optional` is left out if it holds no value.
+
+    >>> table(["class", "images", "note"], [("oak", 120, ""), ("walnut", 8, "")], optional=["note"])
+    class   images
+    oak        120
+    walnut       8
+    """
+    cells = ([printable(value) for value in row] for row in (header, *rows))
+    columns = [
+        _aligned(title, values)
+        for title, *values in zip(*cells, strict=True)
+        if title not in optional or any(value not in ("", NO_VALUE) for value in values)
+    ]
     progress.clear()
-    for number, row in enumerate(cells):
-        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
-        text = "  ".join(
-            gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)
-        )
-        print(_styled(text.rstrip(), bold=not number))
+    for number, row in enumerate(zip(*columns, strict=True)):
+        print(_styled("  ".join(row).rstrip(), bold=number == 0))
+
+
+def _aligned(title: str, values: list[str]) -> list[str]:
+    """Pad a column's cells to one width. Numbers are aligned to the right, and text to the left."""
+    cells = [title, *values]
+    width = max(map(_width, cells))
+    if all(map(_NUMBER.fullmatch, values)):
+        return [" " * (width - _width(cell)) + cell for cell in cells]
+    return [cell + " " * (width - _width(cell)) for cell in cells]
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    """Return a number with its noun, in the plural if need be.
+
+    >>> counted(1, "class"), counted(2, "class"), counted(1200, "image")
+    ('1 class', '2 classes', '1,200 images')
+    """
+    if count != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}"
 
 
 class _Bars:
@@ -66,7 +99,7 @@ class _Bars:
 
     def __call__(self, activity: str, done: int, total: int) -> None:
         if self._display is None:
-            if not sys.stderr.isatty() or time.monotonic() - self._since < _PATIENCE:
+            if not sys.stderr.isatty() or time.monotonic() - self._since < _BAR_DELAY:
                 return
             from rich import progress as parts
             from rich.console import Console
@@ -83,13 +116,16 @@ class _Bars:
     def clear(self) -> None:
         if self._display is not None:
             self._display.stop()
-        self._display, self._tasks = None, {}
+        self._display = None
+        self._tasks = {}
 
 
 progress = _Bars()
 
 
 class _Messages(logging.Handler):
+    """Prints each of the library's messages once. Those not logged as "routine" are shown as warnings."""
+
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
@@ -103,12 +139,14 @@ class _Messages(logging.Handler):
 
 @contextmanager
 def session() -> Iterator[None]:
-    """Show the library's messages while a command runs, and not the decoders' own."""
-    log, handler = logging.getLogger("spirula"), _Messages()
+    """Show Spirula's messages while a command runs, and hide those of the libraries that decode images."""
+    log = logging.getLogger("spirula")
+    handler = _Messages()
     log.addHandler(handler)
     for decoder in ("tifffile", "imagecodecs"):
         logging.getLogger(decoder).disabled = True
-    getattr(sys.stdout, "reconfigure", dict)(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal's encoding may lack a character of a name.
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")
@@ -123,6 +161,7 @@ def _styled(text: str, bold: bool) -> str:
 
 
 def _width(text: str) -> int:
+    """Return the number of terminal columns that `text` fills. A Japanese character, for one, fills two."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len

@@ -27,7 +27,8 @@ def demo(
     if keep and keep.exists():
         raise OptionError(f"{keep} exists already: name a new folder")
     with tempfile.TemporaryDirectory() as scratch:
-        write_samples(folder := (keep or Path(scratch)).resolve())
+        folder = (keep or Path(scratch)).resolve()
+        write_samples(folder)
         with chdir(folder):
             if as_json:
                 console.print_json(_results())
@@ -36,6 +37,7 @@ def demo(
 
 
 def _tour() -> None:
+    """Run a few commands in the working folder, and show each one as the user would type it."""
     model = Path("stone.model")
     _announce("Learn three textures from eight small samples of each", f"train samples -o {model}")
     train.train(Path("samples"), model)
@@ -63,6 +65,7 @@ def _announce(purpose: str, command: str) -> None:
 
 
 def _results() -> dict[str, Any]:
+    """Return the tour's predictions, inspections and search results, for --json."""
     predictions = spirula.train("samples").predict("new")
     inspections = spirula.train_inspector("good").inspect("batch")
     with spirula.Index(search.DEFAULT_INDEX) as index:

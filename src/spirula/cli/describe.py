@@ -48,17 +48,18 @@ def describe(
     images = one_each(listed, page).images
     chosen = fitted_for_one_call(chosen, images)
     outcomes = describe_each(images, chosen, **options.run_options(jobs, device, scheduler))
-    rows = files.successes(
-        listed, (each if isinstance(each, SpirulaError) else mean_view(each.views) for each in outcomes)
-    )
+    vectors = (each if isinstance(each, SpirulaError) else mean_view(each.views) for each in outcomes)
+    rows = files.successes(listed, vectors)
     if target and rows:
         with target.writing() as path:
             _write(path, rows, chosen)
         console.say(f"Wrote {console.counted(len(rows), 'vector')} of {chosen.size:,} values to {output}")
-    if as_json:
-        console.print_json([{"path": path} | ({} if output else {"vector": row.tolist()}) for path, row in rows])
+    if as_json and output:
+        console.print_json([{"path": path} for path, _ in rows])
+    elif as_json:
+        console.print_json([{"path": path, "vector": vector.tolist()} for path, vector in rows])
     elif rows and not output:
-        more = " …" * (chosen.size > _SHOWN_VALUES)
+        more = " …" if chosen.size > _SHOWN_VALUES else ""
         shown = ((path, " ".join(f"{value:.4f}" for value in row[:_SHOWN_VALUES]) + more) for path, row in rows)
         console.table(["image", f"{chosen.size:,} values (-o or --json gives them all)"], shown)
     raise Exit(0 if complete and len(rows) == len(listed) else 1)
@@ -69,8 +70,9 @@ def _write(path: Path, rows: list[tuple[str, Array]], descriptor: spirula.Descri
 
     if path.suffix.lower() == ".csv":
         header = ["path", *descriptor.feature_names]
-        return files.write_csv(path, header, ([name, *vector] for name, vector in rows))
+        files.write_csv(path, header, ([name, *vector] for name, vector in rows))
+        return
     paths, vectors = zip(*rows, strict=True)
     names, spec = np.array(descriptor.feature_names), np.array(descriptor.spec)
     with replacing(path) as file:
-        return np.savez(file, paths=np.array(paths), features=np.stack(vectors), names=names, descriptor=spec)
+        np.savez(file, paths=np.array(paths), features=np.stack(vectors), names=names, descriptor=spec)

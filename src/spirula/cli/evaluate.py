@@ -49,19 +49,19 @@ def classify(
     from spirula.evaluate import tables
     from spirula.evaluate.classification import Trial, gather_both
 
-    page = outputs.optional(html, "report", (".html",), force, folder)
+    report = outputs.report(html, force, folder)
     chosen = [spirula.descriptor(name) for name in descriptors or [defaults.CLASSIFYING]]
-    rules: list[str | None] = [find_classifier(name).spec for name in classifiers or []]
-    (labelled, tested), results = gather_both(folder, test=test, drawn=train is not None), []
+    classifier_specs: list[str | None] = [find_classifier(name).spec for name in classifiers or []]
+    labelled, test_set = gather_both(folder, test=test, drawn=train is not None)
+    run_options = options.run_options(jobs, device, scheduler)
+    results = []
     for descriptor in chosen:
-        trial = Trial(
-            labelled, descriptor, tested, skip_unreadable, bands, **options.run_options(jobs, device, scheduler)
-        )
-        results += trial.run(rules or [None], train, splits, seed)
-    if page:
+        trial = Trial(labelled, descriptor, test_set, skip_unreadable, bands, **run_options)
+        results += trial.run(classifier_specs or [None], train, splits, seed)
+    if report:
         from spirula.reports.evaluations import write_classification_report
 
-        with page.writing() as path:
+        with report.writing() as path:
             write_classification_report(path, folder.resolve().name, results)
     _show(results, as_json, tables.confusions, tables.accuracies)
 
@@ -107,16 +107,26 @@ def map_(
     """
     from spirula.evaluate import map_tables
 
-    page = outputs.optional(
-        html, "report", (".html",), force, folder, annotations, model, test, test_annotations, names
+    report = outputs.report(html, force, folder, annotations, model, test, test_annotations, names)
+    result = spirula.evaluate_map(
+        folder,
+        annotations,
+        model=model,
+        test=test,
+        test_annotations=test_annotations,
+        names=names,
+        folds=folds,
+        seed=seed,
+        window=window,
+        bands=bands,
+        jobs=jobs,
+        client=scheduler,
+        progress=console.progress,
     )
-    settings: dict[str, Any] = {"model": model, "test": test, "test_annotations": test_annotations, "names": names}
-    settings |= {"folds": folds, "seed": seed, "window": window, "bands": bands, "jobs": jobs, "client": scheduler}
-    result = spirula.evaluate_map(folder, annotations, progress=console.progress, **settings)
-    if page:
+    if report:
         from spirula.reports.maps import write_map_report
 
-        with page.writing() as path:
+        with report.writing() as path:
             write_map_report(path, folder.resolve().name, result)
     if as_json:
         console.print_json(result.as_dict())
@@ -157,8 +167,16 @@ def inspect_(
     """
     from spirula.evaluate import inspection_tables
 
-    settings: dict[str, Any] = {"model": model, "descriptor": descriptor, "false_alarms": false_alarms, "bands": bands}
-    result = spirula.evaluate_inspection(folder, jobs=jobs, client=scheduler, progress=console.progress, **settings)
+    result = spirula.evaluate_inspection(
+        folder,
+        model=model,
+        descriptor=descriptor,
+        false_alarms=false_alarms,
+        bands=bands,
+        jobs=jobs,
+        client=scheduler,
+        progress=console.progress,
+    )
     if as_json:
         console.print_json(result.as_dict())
         return
@@ -197,21 +215,24 @@ def retrieve(
     from spirula.images.labels import gather
     from spirula.metrics import check_metric
 
-    page = outputs.optional(html, "report", (".html",), force, folder)
+    report = outputs.report(html, force, folder)
     chosen = [spirula.descriptor(name) for name in descriptors or [defaults.SEARCHING]]
-    distances, labelled, results = list(map(check_metric, metrics or [])), gather(folder), []
+    distances = [check_metric(name) for name in metrics or []]
+    labelled = gather(folder)
+    results = []
     for descriptor in chosen:
         collection = Collection(labelled, descriptor, skip_unreadable, **options.run_options(jobs, device, scheduler))
         results += [collection.run(k, metric, rerank, not exclude_query) for metric in distances or [descriptor.metric]]
-    if page:
+    if report:
         from spirula.reports.evaluations import write_retrieval_report
 
-        with page.writing() as path:
+        with report.writing() as path:
             write_retrieval_report(path, folder.resolve().name, results)
     _show(results, as_json, tables.precisions_by_class, tables.precisions)
 
 
 def _show(results: list[Any], as_json: bool, details: Callable[[Any], Table], summary: Callable[[Any], Table]) -> None:
+    """Print a table of `details` for each result, and then the `summary` that compares them all."""
     from spirula.evaluate.tables import title
 
     if as_json:

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
-    """The files, and whether every folder could be listed. Faults are printed."""
+    """Replace each folder by the images below it, and print an error for one that is unreadable or has none.
+
+    Returns the files, and whether there were no such errors.
+    """
     from spirula.images.folders import list_folder, no_images, unreadable
 
     found: list[str] = []
@@ -34,22 +37,27 @@ def image_paths(paths: Sequence[Path]) -> tuple[list[str], bool]:
 
 
 def short(path: Path) -> str:
-    """From the working folder, if it lies there."""
+    """Return `path` relative to the working folder if it lies below it, and otherwise as it is."""
     return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def with_masks(paths: Sequence[str], mask: Path | None) -> list[tuple[str, Any]]:
-    """Each file once, with the one mask or with its own from a folder. A file that has none there is left out."""
+    """Return each distinct file with its mask.
+
+    `mask` is one file for all the images, or a folder with a file for each. An image with none there is left out.
+    """
     from spirula.annotations.pairing import pair_folder
 
-    paths = list(dict.fromkeys(paths))
-    return pair_folder(paths, mask) if paths and mask and mask.is_dir() else [(path, mask) for path in paths]
+    distinct = list(dict.fromkeys(paths))
+    if distinct and mask and mask.is_dir():
+        return [(str(path), own) for path, own in pair_folder(distinct, mask)]
+    return [(path, mask) for path in distinct]
 
 
 def successes[Item, Result](
     paths: Sequence[Item], outcomes: Iterable[Result | SpirulaError]
 ) -> list[tuple[Item, Result]]:
-    """Each result with its path. Faults are printed."""
+    """Return each path that succeeded with its result, and print the errors of the others."""
     kept = []
     for path, outcome in zip(paths, outcomes, strict=True):
         if isinstance(outcome, SpirulaError):
@@ -60,18 +68,22 @@ def successes[Item, Result](
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The first column holds paths. Neither they nor other text can be taken for a spreadsheet's formula."""
+    """Write a table whose first column holds paths. Text that a spreadsheet would run as a formula is escaped."""
     with writing_csv(path, header, starts_with_paths=True) as add:
         add(rows)
 
 
 def write_image_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """A table's paths start at its own folder, so that it can be corrected and then learnt from."""
+    """Write a table of images that the user can correct and then give to `spirula train`.
+
+    That command reads relative paths from the table's own folder, so a table written elsewhere gets absolute ones.
+    """
     is_here = path.parent.samefile(".")
     write_csv(path, header, ((name if is_here else os.path.abspath(name), *cells) for name, *cells in rows))
 
 
 def write_picture(path: Path, picture: Image) -> None:
     kind = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}[path.suffix.lower()]
+    settings = {"quality": 92} if kind == "JPEG" else {"compress_level": 3}
     with replacing(path) as file:
-        picture.save(file, kind, **({"quality": 92} if kind == "JPEG" else {"compress_level": 3}))
+        picture.save(file, kind, **settings)

@@ -56,20 +56,23 @@ def glcm(
     from spirula.maps.tiff_files import TIFF_SUFFIXES
 
     target = outputs.Output(output, "GLCM map", TIFF_SUFFIXES, force, image, mask)
-    names, turns = [name.strip() for name in properties.split(",")], map(math.radians, _numbers("--angles", angles))
+    names = [name.strip() for name in properties.split(",")]
+    radians = [math.radians(angle) for angle in _numbers("--angles", angles)]
     span = "auto" if value_range in (None, "auto") else tuple(_numbers("--range", str(value_range)))
     with naming(image):
         raster = as_measured(spirula.open_image(image, page, bands))
-        mapper = GlcmMapper.checked(raster, window, levels, names, distance, turns, span)  # type: ignore[arg-type]
+        mapper = GlcmMapper.checked(raster, window, levels, names, distance, radians, span)  # type: ignore[arg-type]
         covered = None if mask is None else mask_for(mask, raster.level_shapes[0], raster)
         with target.writing() as path:
             write_glcm_map(path, raster, mapper, covered, Workers(jobs, scheduler, console.progress))
     if as_json:
-        return console.print_json({"file": output, "properties": mapper.properties, "range": mapper.span})
+        console.print_json({"file": output, "properties": mapper.properties, "range": mapper.span})
+        return
     console.line(f"Wrote {', '.join(mapper.properties)} to {output}")
     if mapper.span is None:
-        return console.line(f"The image's values were taken as its {levels} levels.")
-    return console.line(f"The {levels} levels divide --range {mapper.span[0]:.15g},{mapper.span[1]:.15g}")
+        console.line(f"The image's values were taken as its {levels} levels.")
+    else:
+        console.line(f"The {levels} levels divide --range {mapper.span[0]:.15g},{mapper.span[1]:.15g}")
 
 
 def _numbers(option: str, text: str) -> list[float]:

@@ -24,20 +24,22 @@ def info(
       spirula info --methods
     """
     if methods:
-        return _list_methods(as_json)
+        _list_methods(as_json)
+        return
     summary = _summary(file or index_file or DEFAULT_INDEX)
     if as_json:
-        return console.print_json(summary)
+        console.print_json(summary)
+        return
     rows = [
-        (name.replace("_", " ") * (not number), text)
+        (name.replace("_", " ") if number == 0 else "", text)
         for name, value in summary.items()
         for number, text in enumerate(_lines(name, value))
     ]
-    return console.table(rows[0], rows[1:])
+    console.table(rows[0], rows[1:])
 
 
 def _summary(path: Path) -> dict[str, Any]:
-    """From the file alone, so that one made with a user's own function can be described too."""
+    """Summarise a model or an index without loading it, since loading may need a user's own descriptor function."""
     if not path.is_file():
         raise MissingFileError(f"{path}: no such file; give the path of a model or an index")
     with path.open("rb") as file:
@@ -54,6 +56,7 @@ def _summary(path: Path) -> dict[str, Any]:
 
 
 def _lines(name: str, value: Any) -> list[str]:
+    """Format one entry of a summary as lines of text."""
     if name == "folders":
         return [f"{each['path']} ({each['images']:,}{'' if each['present'] else ', missing'})" for each in value]
     if name == "confusions":
@@ -82,4 +85,4 @@ def _list_methods(as_json: bool) -> None:
         return
     console.table(["values", "descriptor, with its default options"], ((each.size, each.spec) for each in described))
     console.line()
-    console.table(["classifier"], zip(classifiers))
+    console.table(["classifier"], ([spec] for spec in classifiers))

@@ -1,5 +1,6 @@
 """`spirula inspect`."""
 
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ import spirula
 from spirula.cli import console, files, options
 from spirula.errors import SpirulaError
 
-FLAWED = 3  # the exit status, since 1 and 2 are those of errors
+FLAWED = 3  # the exit status of --check, since 1 and 2 mean errors
 
 
 def inspect_(
@@ -53,87 +54,102 @@ def inspect_(
     from spirula.reports.inspections import Review
 
     inspector = as_inspector(spirula.load_model(model), model)
-    namer = None if kinds is None else as_namer(spirula.load_model(kinds), kinds)
+    kinds_model = None if kinds is None else as_namer(spirula.load_model(kinds), kinds)
     given, complete = files.image_paths(paths)
     sources = [Source(path, page_count(path), own) for path, own in files.with_masks(given, mask)]
-    # An image that nobody looked at must not pass for a good one.
+    # An image without a mask is not inspected. That is an error, so that it cannot be taken for a good one.
     unmasked = sorted(set(given) - {source.path for source in sources})
     failures = [f"{path}: it has no mask in {mask}; add one of the same name" for path in unmasked]
     for failure in failures:
         console.say(f"error: {failure}")
     outputs = ImageOutputs(sources, len(paths) > 1 or paths[0].is_dir(), force, model, kinds)
-    table = output and outputs.one("table of inspections", (".csv",), output)
-    page, review = html and outputs.one("report", (".html",), html), Review()
+    table = None if output is None else outputs.one("table of inspections", (".csv",), output)
+    report = None if html is None else outputs.one("report", (".html",), html)
     heat_files = HeatFiles(heat or [], sources, outputs)
-    pages, has_stack = all_pages([source.path for source in sources]), any(each.pages > 1 for each in sources)
-    masks = mask and [sources[owner].mask for owner in pages.owners]
-    settings: dict[str, Any] = {"false_alarms": false_alarms, "kinds": namer, "bands": bands, "white": white}
-    settings |= {"jobs": jobs, "client": scheduler, "progress": console.progress}
-    outcomes = iter(inspector.inspect_each(pages.images, masks, **settings) if sources else ())
+
+    pages = all_pages([source.path for source in sources])
+    outcomes: Iterator[spirula.Inspection | SpirulaError] = iter(())
+    if sources:
+        outcomes = inspector.inspect_each(
+            pages.images,
+            None if mask is None else [sources[owner].mask for owner in pages.owners],
+            false_alarms=false_alarms,
+            kinds=kinds_model,
+            bands=bands,
+            white=white,
+            jobs=jobs,
+            client=scheduler,
+            progress=console.progress,
+        )
+    has_stack = any(source.pages > 1 for source in sources)
+    review = Review()
     records = []
     for number, source in enumerate(sources):
-        done = {}
-        with heat_files.of_source(number) as write:
-            for place, found in enumerate(islice(outcomes, source.pages)):
+        page_records = {}
+        with heat_files.of_source(number) as write_heat:
+            for page, outcome in enumerate(islice(outcomes, source.pages)):
                 try:
-                    if isinstance(found, SpirulaError):
-                        raise found
-                    if heat or page:
-                        write(place, raster := spirula.open_image(source.path, place, bands, white), found)
-                    if page:
-                        review.add(raster, found)
+                    if isinstance(outcome, SpirulaError):
+                        raise outcome
+                    if heat or report:
+                        raster = spirula.open_image(source.path, page, bands, white)
+                        write_heat(page, raster, outcome)
+                        if report:
+                            review.add(raster, outcome)
                 except SpirulaError as problem:
-                    failures.append(
-                        str(named(problem, PageOf(source.path, place) if source.pages > 1 else source.path))
-                    )
+                    image = PageOf(source.path, page) if source.pages > 1 else source.path
+                    failures.append(str(named(problem, image)))
                     console.say(f"error: {failures[-1]}")
                 else:
-                    done[place] = as_record(source.path, found, has_stack)
-        records += [record | {"files": heat_files.paths(number, place)} for place, record in done.items()]
+                    page_records[page] = as_record(source.path, outcome, has_stack)
+        # Only now is it known whether a TIFF file got all its pages, and so was kept.
+        records += [record | {"files": heat_files.paths(number, page)} for page, record in page_records.items()]
+
     if table and records:
         with table.writing() as target:
             write_table(target, records)
-    if page and records:
-        with page.writing() as target:
+    if report and records:
+        with report.writing() as target:
             review.write(target, model.name, failures)
     if as_json:
         console.print_json(records)
     elif records:
         _print_table(records)
-    is_flawed = check and any(record["defective"] for record in records)
-    raise Exit(1 if failures or not complete else FLAWED if is_flawed else 0)
+    if failures or not complete:
+        raise Exit(1)
+    if check and any(record["defective"] for record in records):
+        raise Exit(FLAWED)
 
 
-def as_record(path: str, found: spirula.Inspection, with_page: bool = False) -> dict[str, Any]:
+def as_record(path: str, inspection: spirula.Inspection, with_page: bool = False) -> dict[str, Any]:
+    """Return an inspection as --json prints it."""
     return {
         "path": path,
-        **({"page": found.page} if with_page else {}),
-        "defective": found.defective,
-        "score": found.score,
-        "threshold": found.threshold,
-        "defects": [{name: getattr(each, name) for name in ("box", "area", "score", "kind")} for each in found.defects],
+        **({"page": inspection.page} if with_page else {}),
+        "defective": inspection.defective,
+        "score": inspection.score,
+        "threshold": inspection.threshold,
+        "defects": [
+            {"box": each.box, "area": each.area, "score": each.score, "kind": each.kind} for each in inspection.defects
+        ],
     }
 
 
 def _print_table(records: list[dict[str, Any]]) -> None:
-    defective = sum(record["defective"] for record in records)
-    has_kinds = any(defect["kind"] is not None for record in records for defect in record["defects"])
-    header = ["image", "verdict", "score", "threshold", *["defects", "box of the worst"] * bool(defective)]
-    header += ["its kind"] * has_kinds
-    console.table(header, (_row(record)[: len(header)] for record in records))
+    defect_columns = ["defects", "box of the worst", "its kind"]
+    header = ["image", "verdict", "score", "threshold", *defect_columns]
+    console.table(header, map(_row, records), optional=defect_columns)
     if len(records) > 1:
+        defective = sum(record["defective"] for record in records)
         console.say(f"Defective: {defective:,} of {console.counted(len(records), 'image')}.")
 
 
 def _row(record: dict[str, Any]) -> list[object]:
     name = record["path"] if record.get("page") is None else f"{record['path']}, page {record['page']}"
-    cells = [
-        name,
-        "defective" if record["defective"] else "good",
-        f"{record['score']:.2f}",
-        f"{record['threshold']:.2f}",
-    ]
-    if not (defects := record["defects"]):
+    verdict = "defective" if record["defective"] else "good"
+    cells = [name, verdict, f"{record['score']:.2f}", f"{record['threshold']:.2f}"]
+    defects = record["defects"]
+    if not defects:
         return [*cells, "", "", ""]
-    box, kind = defects[0]["box"], defects[0]["kind"]
-    return [*cells, len(defects), ",".join(map(str, box)), "" if kind is None else kind]
+    worst = defects[0]
+    return [*cells, len(defects), ",".join(map(str, worst["box"])), "" if worst["kind"] is None else worst["kind"]]

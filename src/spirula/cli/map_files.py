@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from spirula.cli import files
-from spirula.cli.image_outputs import ImageOutputs, Source, is_tiff
+from spirula.cli.image_outputs import ImageOutputs, Source, is_tiff, output_of_page
 from spirula.cli.outputs import Output
 from spirula.maps import TextureMap
 from spirula.maps.region_files import GEOJSON_SUFFIXES, TABLE_SUFFIX, region_table
@@ -28,7 +28,7 @@ _SAVERS: dict[str, Callable[[TextureMap, Path], None]] = {
 
 
 class MapFiles:
-    """Making one checks every output, so make it before the work.
+    """The outputs of one command. The constructor checks them all, so call it before any slow work.
 
     A table holds all the images, a TIFF file the pages of one image, and any other file one page. With `named`, each
     image's name is added to the names of its files.
@@ -37,7 +37,8 @@ class MapFiles:
     def __init__(
         self, wanted: Sequence[tuple[str, Path]], sources: Sequence[Source], named: bool, force: bool, model: Path
     ) -> None:
-        self._sources, self._named = sources, named
+        self._sources = sources
+        self._named = named
         outputs = ImageOutputs(sources, named, force, model)
         self._tables: list[Output] = []
         self._of_source: list[list[tuple[str, list[Output]]]] = [[] for _ in sources]
@@ -49,19 +50,19 @@ class MapFiles:
                 own.append((kind, checked))
 
     def paths(self, source: int, page: int) -> list[Path]:
-        """The files that hold one page of a source, apart from the tables."""
-        return [outputs[0 if len(outputs) == 1 else page].path for _, outputs in self._of_source[source]]
+        """Return the files that hold one page of a source, apart from the tables."""
+        return [output_of_page(outputs, page).path for _, outputs in self._of_source[source]]
 
     @contextmanager
     def tables(self, with_page: bool) -> Iterator[list[Callable[[TextureMap], None]]]:
-        """For each table, a function that adds a map's regions."""
+        """Open the tables, and yield for each one a function that adds a map's regions to it."""
         with ExitStack() as stack:
             paths = (stack.enter_context(table.writing()) for table in self._tables)
             yield [stack.enter_context(region_table(path, self._named, with_page)) for path in paths]
 
     @contextmanager
     def of_source(self, source: int) -> Iterator[Callable[[int, TextureMap], None]]:
-        """A function that writes the map of one page. A TIFF file takes its place only when it has all its pages."""
+        """Yield a function that writes the map of one page. An error on any page discards the TIFF files."""
 
         def write(page: int, found: TextureMap) -> None:
             for add in tiffs:

@@ -69,29 +69,44 @@ def map_(
     paths, complete = files.image_paths(images)
     pairs = files.with_masks(paths, mask)
     sources = [Source(path, page_count(path) if page is None else 1, own) for path, own in pairs]
-    is_batch, has_stack = len(images) > 1 or images[0].is_dir(), any(source.pages > 1 for source in sources)
-    given = [(map_files.LABELS, labels), (map_files.PROBABILITIES, probabilities)]
-    given += [*((map_files.REGIONS, path) for path in regions or []), (map_files.OVERLAY, output)]
+    is_batch = len(images) > 1 or images[0].is_dir()
+    has_stack = any(source.pages > 1 for source in sources)
+    given = [
+        (map_files.LABELS, labels),
+        (map_files.PROBABILITIES, probabilities),
+        *((map_files.REGIONS, path) for path in regions or []),
+        (map_files.OVERLAY, output),
+    ]
     wanted = [(kind, path) for kind, path in given if path is not None]
-    written = map_files.MapFiles(wanted, sources, is_batch, force, model)
+    outputs = map_files.MapFiles(wanted, sources, is_batch, force, model)
     loaded = as_labeller(spirula.load_model(model), model)
-    settings: dict[str, Any] = {"box": corners, "probabilities": probabilities is not None, "page": page}
-    settings |= {"bands": bands, "white": white, "jobs": jobs, "client": scheduler, "progress": console.progress}
     results = []
-    with written.tables(with_page=has_stack or page is not None) as tables:
+    with outputs.tables(with_page=has_stack or page is not None) as tables:
         for number, source in enumerate(sources):
             try:
                 if labels and labels.suffix.lower() == ".png":
                     check_fits_png(loaded.legend, spirula.open_image(source.path).level_shapes[0])
-                maps = loaded.map_each(source.path, window, mask=source.mask, **settings)
-                with written.of_source(number) as write:
-                    for place, found in enumerate(maps):
-                        write(place, found)
-                        for add in tables:
-                            add(found)
-                        results.append(_summary(found, written.paths(number, place)))
+                maps = loaded.map_each(
+                    source.path,
+                    window,
+                    mask=source.mask,
+                    box=corners,
+                    probabilities=probabilities is not None,
+                    page=page,
+                    bands=bands,
+                    white=white,
+                    jobs=jobs,
+                    client=scheduler,
+                    progress=console.progress,
+                )
+                with outputs.of_source(number) as write:
+                    for position, texture_map in enumerate(maps):
+                        write(position, texture_map)
+                        for add_regions in tables:
+                            add_regions(texture_map)
+                        results.append(_summary(texture_map, outputs.paths(number, position)))
                         if not as_json:
-                            _print_table(found, is_batch, is_limited=bool(mask or box), gap=len(results) > 1)
+                            _print_table(texture_map, is_batch, is_limited=bool(mask or box), gap=len(results) > 1)
             except SpirulaError as problem:
                 if not is_batch:
                     raise
@@ -100,7 +115,7 @@ def map_(
         if not results:
             if as_json:
                 console.print_json([])
-            raise Exit(1)  # within the block, so that an earlier table is not replaced by an empty one
+            raise Exit(1)  # Raising within the block keeps an empty table from replacing an earlier one.
     if as_json:
         console.print_json(results if is_batch or has_stack else results[0])
     if not complete:
@@ -118,6 +133,7 @@ def _parse_box(text: str) -> Box:
 
 
 def _summary(found: spirula.TextureMap, paths: list[Path]) -> dict[str, Any]:
+    """Return a map as --json prints it. `paths` are the files that were written for it."""
     return {
         "path": found.path,
         **({} if found.page is None else {"page": found.page}),
@@ -133,17 +149,23 @@ def _summary(found: spirula.TextureMap, paths: list[Path]) -> dict[str, Any]:
 
 
 def _print_table(found: spirula.TextureMap, with_path: bool, is_limited: bool, gap: bool) -> None:
+    """Print each class's area, the largest first. `is_limited` says that a mask or a box was given."""
     from spirula.maps.scale import PIXELS
 
-    if title := [str(found.path)] * with_path + [f"page {found.page}"] * (found.page is not None):
+    title = [str(found.path)] if with_path else []
+    if found.page is not None:
+        title.append(f"page {found.page}")
+    if title:
         console.line(", ".join(title), bold=True, gap=gap)
     classes = zip(found.classes, found.shares.values(), found.areas.values(), found.legend.values, strict=True)
-    rows = sorted([*classes, ("(unknown)", found.unknown_share, found.unknown_area, 0)], key=lambda row: -row[1])
+    entries = sorted([*classes, ("(unknown)", found.unknown_share, found.unknown_area, 0)], key=lambda row: -row[1])
     has_unit = found.area_unit != PIXELS
-    console.table(
-        ["class", "area", *[found.area_unit] * has_unit, "value"],
-        ((label, percent(share), *[_figure(area)] * has_unit, value) for label, share, area, value in rows if share),
+    rows = (
+        (label, percent(share), _format_area(area) if has_unit else "", value)
+        for label, share, area, value in entries
+        if share
     )
+    console.table(["class", "area", found.area_unit, "value"], rows, optional=[found.area_unit])
     if found.nodata_share:
         console.line(f"{percent(found.nodata_share)} of the image has no data, and is left out of these areas.")
     if found.skipped_share:
@@ -151,5 +173,5 @@ def _print_table(found: spirula.TextureMap, with_path: bool, is_limited: bool, g
         console.line(f"{percent(found.skipped_share)} of the image {cause}, and is left out of these areas.")
 
 
-def _figure(area: float) -> str:
+def _format_area(area: float) -> str:
     return f"{area:,.0f}" if area >= 1000 else f"{area:.4g}"

@@ -79,4 +79,5 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Describe the i
 
 
 def run_options(jobs: int | None, device: str, scheduler: str | None) -> RunOptions:
+    """Return the keywords that tell the library where to work, with the terminal's progress bars."""
     return {"jobs": jobs, "device": device, "client": scheduler, "progress": console.progress}

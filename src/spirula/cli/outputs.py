@@ -1,4 +1,8 @@
-"""Without --force, an output replaces only an earlier output of its kind that nobody has edited."""
+"""Keep the commands from overwriting a user's work.
+
+Without --force, an output replaces only an earlier output of the same kind that nobody has edited. To know those, a
+checksum of each file is kept as its receipt (see `spirula.receipts`).
+"""
 
 import hashlib
 import os
@@ -17,10 +21,16 @@ MODEL = "model"
 
 
 class Output:
-    """A file that a command will write. Making one checks all that can be checked, so make it before the work."""
+    """A file that a command will write. The constructor checks that it can be, so call it before any slow work.
+
+    `kind` names the file in messages and in its receipt. Its name must end in one of `suffixes`, if there are any, and
+    it must be none of the command's `inputs`.
+    """
 
     def __init__(self, path: Path, kind: str, suffixes: Sequence[str], force: bool, *inputs: FilePath | None) -> None:
-        self.path, self._kind, self._force = path, kind, force
+        self.path = path
+        self._kind = kind
+        self._force = force
         if suffixes and path.suffix.lower() not in suffixes:
             raise OptionError(f"{path}: the output's name must end in {' or '.join(suffixes)}")
         target = check_destination(path)
@@ -36,8 +46,8 @@ class Output:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """Write the file within this block."""
-        self._check_replaceable()  # it may have been edited during the work
+        """Yield the path to write to, and keep a receipt for the file afterwards."""
+        self._check_replaceable()  # The user may have edited the old file while the command ran.
         yield self.path
         if self._kind != MODEL:
             receipts.keep(self.path, self._fingerprint())
@@ -45,7 +55,8 @@ class Output:
     def _check_replaceable(self) -> None:
         if self._force or not self.path.exists() or not self.path.stat().st_size:
             return
-        if not (_is_model(self.path) if self._kind == MODEL else self._has_receipt()):
+        is_ours = _is_model(self.path) if self._kind == MODEL else self._has_receipt()
+        if not is_ours:
             raise OptionError(
                 f"{self.path} exists, and is not an unedited {self._kind} that Spirula wrote: "
                 "choose another name, or pass --force to replace it"
@@ -63,7 +74,13 @@ class Output:
 def optional(
     path: Path | None, kind: str, suffixes: Sequence[str], force: bool, *inputs: FilePath | None
 ) -> Output | None:
+    """Return an `Output`, or None if the user did not ask for this file."""
     return None if path is None else Output(path, kind, suffixes, force, *inputs)
+
+
+def report(path: Path | None, force: bool, *inputs: FilePath | None) -> Output | None:
+    """Return the output of the option --html, if that was given."""
+    return optional(path, "report", (".html",), force, *inputs)
 
 
 def _is_model(path: Path) -> bool:

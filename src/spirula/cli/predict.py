@@ -41,30 +41,32 @@ def predict(
     from spirula.model_kinds import as_labeller
 
     table = outputs.optional(output, "table of predictions", (".csv",), force, model, *paths)
-    page = outputs.optional(html, "report", (".html",), force, model, *paths)
+    report = outputs.report(html, force, model, *paths)
     loaded = as_labeller(spirula.load_model(model), model)
     given, complete = files.image_paths(paths)
     sorter = None if sort_into is None else Sorter(sort_into, paths)
-    if sorter and (copies := set(filter(sorter.holds, given))):
+    copies = set(filter(sorter.holds, given)) if sorter else set()
+    if copies:
         console.say(f"Left out {console.counted(len(copies), 'file')} in {sort_into}, which count as sorted.")
         given = [path for path in given if path not in copies]
-    pages, run_options = all_pages(given), options.run_options(jobs, device, scheduler)
+    pages = all_pages(given)
+    run_options = options.run_options(jobs, device, scheduler)
     outcomes = loaded.predict_each(pages, bands=bands, white=white, false_alarms=false_alarms, **run_options)
     found = files.successes(pages.images, outcomes)
-    # The page has a column only if there is a stack, so that the table of ordinary images stays as short as can be.
-    records = [_record(path_and_page(image)[0], each, len(pages.images) > len(given)) for image, each in found]
+    has_stack = len(pages.images) > len(given)
+    records = [_record(path_and_page(image)[0], each, with_page=has_stack) for image, each in found]
     if table and found:
         with table.writing() as path:
             _write_table(path, records)
     if as_json:
         console.print_json(records)
     elif found:
-        header = ["image", "label", "confidence", *["why"] * any(each.unknown for _, each in found)]
-        console.table(header, ((image_name(image), *_verdict(each))[: len(header)] for image, each in found))
-    if page and found:
+        rows = ((image_name(image), *_verdict(each)) for image, each in found)
+        console.table(["image", "label", "confidence", "why"], rows, optional=["why"])
+    if report and found:
         from spirula.reports.predictions import write_review
 
-        with page.writing() as path:
+        with report.writing() as path:
             write_review(path, model.name, found, jobs)
     if sorter and found:
         console.say(sorter.sort([each for _, each in found], loaded.classes))
@@ -72,6 +74,7 @@ def predict(
 
 
 def _record(path: object, found: spirula.Prediction, with_page: bool) -> dict[str, Any]:
+    """Return a prediction as --json prints it."""
     return {
         "path": path,
         "label": found.label,
@@ -84,15 +87,23 @@ def _record(path: object, found: spirula.Prediction, with_page: bool) -> dict[st
 
 
 def _write_table(path: Path, records: list[dict[str, Any]]) -> None:
-    places = range(1, len(records[0]["runners_up"]) + 1)
-    header = [*list(records[0])[:-1], *(f"runner_up_{n}{tail}" for n in places for tail in ("", "_confidence"))]
-    rows = (
-        (*cells, *(cell for each in rivals for cell in each.values())) for *cells, rivals in map(dict.values, records)
-    )
-    files.write_image_table(path, header, rows)
+    """Write the records as a CSV file, in which each runner-up has two columns."""
+    names = [name for name in records[0] if name != "runners_up"]
+    header = names.copy()
+    for rank in range(1, len(records[0]["runners_up"]) + 1):
+        header += [f"runner_up_{rank}", f"runner_up_{rank}_confidence"]
+
+    def row(record: dict[str, Any]) -> list[object]:
+        cells = [record[name] for name in names]
+        for runner_up in record["runners_up"]:
+            cells += [runner_up["label"], runner_up["confidence"]]
+        return cells
+
+    files.write_image_table(path, header, map(row, records))
 
 
 def _verdict(found: spirula.Prediction) -> tuple[str, str, str]:
+    """Return the label, the confidence and the reason for being unknown, as cells of the printed table."""
     if found.explanation:
         return f"unknown (nearest: {found.label})", "", found.explanation
     return str(found.label), percent(found.confidence), ""

@@ -40,12 +40,9 @@ def spiral(
     """
     from spirula.reproduce.spiral import reproduce
 
-    targets = _targets(output, force)
-    _write(
-        reproduce(folder, splits, learning, skip_unreadable, **options.run_options(jobs, "cpu", scheduler)),
-        *targets,
-        as_json,
-    )
+    report, figures = _outputs(output, force)
+    findings = reproduce(folder, splits, learning, skip_unreadable, **options.run_options(jobs, "cpu", scheduler))
+    _write(findings, report, figures, as_json)
 
 
 def dbc(
@@ -69,23 +66,21 @@ def dbc(
     """
     from spirula.reproduce.dbc import reproduce
 
-    targets = _targets(output, force)
-    _write(
-        reproduce(folder, splits, learning, skip_unreadable, **options.run_options(jobs, "cpu", scheduler)),
-        *targets,
-        as_json,
-    )
+    report, figures = _outputs(output, force)
+    findings = reproduce(folder, splits, learning, skip_unreadable, **options.run_options(jobs, "cpu", scheduler))
+    _write(findings, report, figures, as_json)
 
 
-def _targets(output: Path, force: bool) -> tuple[outputs.Output, outputs.Output]:
-    page = outputs.Output(output, "report", (".html",), force)
-    return page, outputs.Output(output.with_suffix(".json"), "file of figures", (), force)
+def _outputs(output: Path, force: bool) -> tuple[outputs.Output, outputs.Output]:
+    """Check and return the HTML report and the JSON file beside it."""
+    report = outputs.Output(output, "report", (".html",), force)
+    return report, outputs.Output(output.with_suffix(".json"), "file of figures", (), force)
 
 
-def _write(findings: Findings, page: outputs.Output, figures: outputs.Output, as_json: bool) -> None:
+def _write(findings: Findings, report: outputs.Output, figures: outputs.Output, as_json: bool) -> None:
     with figures.writing() as path, replacing(path) as file:
         file.write(json.dumps(findings.as_dict(), indent=2).encode())
-    with page.writing() as path:
+    with report.writing() as path:
         findings.write_page(path)
     if as_json:
         console.print_json(findings.as_dict())
@@ -94,4 +89,4 @@ def _write(findings: Findings, page: outputs.Output, figures: outputs.Output, as
             console.line(table.title, bold=True)
             console.table(["", *table.columns], ([name, *map(table.text, row)] for name, row in table.rows.items()))
             console.line()
-    console.say(f"Wrote {page.path} and {figures.path}. The paper's own figures, if any, are in brackets.")
+    console.say(f"Wrote {report.path} and {figures.path}. The paper's own figures, if any, are in brackets.")

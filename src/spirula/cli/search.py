@@ -40,7 +40,7 @@ def index(
     """
     from spirula.images.folders import require_images
 
-    if not index_file.exists():  # a slip of the keyboard should leave no file behind
+    if not index_file.exists():  # A mistyped folder should not leave an empty index behind.
         for folder in folders or []:
             require_images(folder)
     with spirula.Index(index_file, descriptor, details=details or None, create=bool(folders)) as opened:
@@ -80,14 +80,14 @@ def search(
     from spirula.images.sources import list_images
 
     examples = list_images(images)
-    page = outputs.optional(html, "report", (".html",), force, *images, index_file)
+    report = outputs.report(html, force, *images, index_file)
     with spirula.Index(index_file, create=False) as opened:
         hits = opened.search(examples, k, metric, rerank, avoid=avoid, folder=folder)
     note = explain_order([hit.distance for hit in hits], has_avoided=bool(avoid))
-    if page:
+    if report:
         from spirula.reports.searches import write_contact_sheet
 
-        with page.writing() as path:
+        with report.writing() as path:
             write_contact_sheet(path, examples, hits, note)
     if as_json:
         console.print_json([hit._asdict() for hit in hits])
@@ -116,13 +116,13 @@ def find(
       spirula find logo.png
       spirula find swatch.jpg --folder photos/rooms --html found.html
     """
-    page = outputs.optional(html, "report", (".html",), force, piece, index_file)
+    report = outputs.report(html, force, piece, index_file)
     with spirula.Index(index_file, create=False) as opened:
         hits = opened.find(piece, k, folder=folder, jobs=jobs)
-    if page:
+    if report:
         from spirula.reports.searches import write_finds
 
-        with page.writing() as path:
+        with report.writing() as path:
             write_finds(path, piece, hits)
     if as_json:
         console.print_json([hit._asdict() for hit in hits])

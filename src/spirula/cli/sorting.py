@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spirula.aliases import Label
+from spirula.aliases import FilePath, Label
 from spirula.cli import console
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.names import DOUBTFUL_FOLDER, UNKNOWN_FOLDER, folder_names, numbered
@@ -18,14 +18,17 @@ if TYPE_CHECKING:
     from spirula import Prediction
 
 _LONGEST_NAME = 245  # bytes, which leaves room for a number
+_SPECIAL_FOLDERS = {UNKNOWN_FOLDER: "unknown", DOUBTFUL_FOLDER: "doubtful"}  # as the summary calls them
 
 
 class Sorter:
-    """Making one checks that the folder can be written, so make it before the work."""
+    """Copies images into `folder`. The constructor checks that it can be written, so call it before any slow work."""
 
     def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
-        self._folder, self._real = folder, folder.resolve()
-        if inside := [path for path in inputs if path.resolve().is_relative_to(self._real)]:
+        self._folder = folder
+        self._resolved = folder.resolve()
+        inside = [path for path in inputs if self.holds(path)]
+        if inside:
             raise OptionError(
                 f"{inside[0]} lies in {folder}, and would be mixed with its copies: sort into another folder"
             )
@@ -35,38 +38,43 @@ class Sorter:
         except OSError as problem:
             raise SpirulaError(f"cannot sort into {folder}: {problem.strerror}; choose another folder") from None
 
-    def holds(self, path: str) -> bool:
-        """Whether a file is one of the copies, as when the folder lies within one that is being labelled."""
-        return Path(path).resolve().is_relative_to(self._real)
+    def holds(self, path: FilePath) -> bool:
+        """Return whether `path` lies in the sorted folder, which may itself be inside a folder of inputs."""
+        return Path(path).resolve().is_relative_to(self._resolved)
 
     def sort(self, predictions: Sequence[Prediction], classes: list[Label]) -> str:
-        """Copy each file, and say what was done.
+        """Copy each file, and return a sentence that says what was done.
 
         A file that has a copy anywhere in the folder is left out, since someone may have moved that to its right class.
         """
-        by_file, present, names = defaultdict(list), defaultdict(list), folder_names(classes)
+        names = folder_names(classes)
+        pages_by_file = defaultdict(list)
         for each in predictions:
-            by_file[Path(each.path or "")].append(each)
+            pages_by_file[Path(each.path or "")].append(each)
+        # A file that is there already is read only when a source of the same size turns up.
+        unread_by_size = defaultdict(list)
         for path in filter(Path.is_file, self._folder.rglob("*")):
-            present[path.stat().st_size].append(path)
-        digests: dict[int, set[bytes]] = defaultdict(set)
+            unread_by_size[path.stat().st_size].append(path)
+        digests_by_size: dict[int, set[bytes]] = defaultdict(set)
+
         counts: Counter[str] = Counter()
-        for done, (source, pages) in enumerate(by_file.items(), 1):
+        for done, (source, pages) in enumerate(pages_by_file.items(), 1):
             size = source.stat().st_size
-            digests[size].update(map(_digest, present.pop(size, ())))  # only files of a matching size are read
-            if digests[size] and _digest(source) in digests[size]:
+            digests = digests_by_size[size]
+            digests.update(map(_digest, unread_by_size.pop(size, ())))
+            if digests and _digest(source) in digests:
                 counts["there already"] += 1
             else:
-                place = _place(pages, names)
-                _copy(source, self._folder.joinpath(*place))
-                counts[{UNKNOWN_FOLDER: "unknown", DOUBTFUL_FOLDER: "doubtful"}.get(place[0], "in class folders")] += 1
-            console.progress("Copying", done, len(by_file))
+                parts = _sub_folder(pages, names)
+                _copy(source, self._folder.joinpath(*parts))
+                counts[_SPECIAL_FOLDERS.get(parts[0], "in class folders")] += 1
+            console.progress("Copying", done, len(pages_by_file))
         listed = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
-        return f"Sorted {console.counted(len(by_file), 'file')} into {self._folder}: {listed}."
+        return f"Sorted {console.counted(len(pages_by_file), 'file')} into {self._folder}: {listed}."
 
 
-def _place(pages: list[Prediction], names: dict[Label, str]) -> tuple[str, ...]:
-    """A stack is doubtful unless its pages agree."""
+def _sub_folder(pages: list[Prediction], names: dict[Label, str]) -> tuple[str, ...]:
+    """Return the parts of the sub-folder for a file with these pages. A stack is doubtful unless its pages agree."""
     labels = Counter(each.label for each in pages if not each.unknown)
     if not labels:
         return (UNKNOWN_FOLDER,)
@@ -81,6 +89,7 @@ def _digest(path: Path) -> bytes:
 
 
 def _copy(source: Path, folder: Path) -> None:
+    """Copy a file with its dates into `folder`, under a numbered name if its own is taken."""
     folder.mkdir(parents=True, exist_ok=True)
     stem = source.stem
     while len(os.fsencode(stem + source.suffix)) > _LONGEST_NAME:

@@ -74,85 +74,110 @@ def train(
         raise OptionError(f"{output} is named like an image: give the model a name such as wood.model")
     target = outputs.Output(output, outputs.MODEL, (), force, folder, annotations, names, mask, *bad or [])
     run_options = options.run_options(jobs, device, scheduler)
-    first = None if add_to is None else spirula.load_model(add_to)
-    if inspector or isinstance(first, spirula.Inspector):
-        unusable = {"--annotations": annotations, "--names": names, "-c": classifier}
-        if given := [name for name, value in unusable.items() if value is not None]:
-            cause = "an inspector" if first is None or inspector else f"{add_to} is an inspector, which"
-            raise OptionError(f"{cause} learns from good images alone: leave out {' and '.join(given)}")
-        if not isinstance(first, spirula.Inspector | None):
+    base = None if add_to is None else spirula.load_model(add_to)
+    common: dict[str, Any] = {"bands": bands, **run_options}
+
+    if inspector or isinstance(base, spirula.Inspector):
+        unusable = _given({"--annotations": annotations, "--names": names, "-c": classifier})
+        if unusable:
+            subject = "an inspector" if inspector else f"{add_to} is an inspector, which"
+            raise OptionError(f"{subject} learns from good images alone: leave out {unusable}")
+        if not isinstance(base, spirula.Inspector | None):
             raise OptionError(f"{add_to} labels classes, and is no inspector: leave out --inspector or --add-to")
-        if first is not None and descriptor:
+        if base is not None and descriptor:
             raise OptionError("--add-to keeps the inspector's descriptor: leave out -d, or train anew")
-        settings: dict[str, Any] = {"bands": bands, "skip_unreadable": skip_unreadable, **run_options}
-        settings |= {} if false_alarms is None else {"false_alarms": false_alarms}
-        settings |= _surface_images(folder, bad or [], mask)
-        learnt = spirula.train_inspector(descriptor=descriptor, **settings) if first is None else first.add(**settings)
-        return _save_inspector(learnt, target, as_json)
+        settings = common | _good_images(folder, mask) | {"bad": bad or None, "skip_unreadable": skip_unreadable}
+        if false_alarms is not None:
+            settings["false_alarms"] = false_alarms
+        trained = spirula.train_inspector(descriptor=descriptor, **settings) if base is None else base.add(**settings)
+        _save_inspector(trained, target, as_json)
+        return
     if bad or mask:
         raise OptionError(f"{'--bad' if bad else '--mask'} is for an inspector: add --inspector, or leave it out")
+
     if annotations is not None:
-        unused = {"-d": descriptor, "-c": classifier, "--false-alarms": false_alarms, "--skip": skip_unreadable or None}
-        if given := [name for name, value in unused.items() if value is not None]:
-            raise OptionError(f"--annotations finds its own method: leave out {' and '.join(given)}")
-        if isinstance(first, spirula.Model):
-            raise OptionError(f"{add_to} learnt from whole images, and takes no annotations: train a new model on them")
-        learn = spirula.train if first is None else first.add
-        return _save_marks(
-            learn(folder, annotations=annotations, names=names, bands=bands, **run_options), target, as_json
+        unusable = _given(
+            {"-d": descriptor, "-c": classifier, "--false-alarms": false_alarms, "--skip": skip_unreadable}
         )
+        if unusable:
+            raise OptionError(f"--annotations finds its own method: leave out {unusable}")
+        if isinstance(base, spirula.Model):
+            raise OptionError(f"{add_to} learnt from whole images, and takes no annotations: train a new model on them")
+        fit = spirula.train if base is None else base.add
+        _save_pixel_model(fit(folder, annotations=annotations, names=names, **common), target, as_json)
+        return
     if names is not None:
         raise OptionError("--names is for the classes of --annotations: give those too, or leave it out")
-    if isinstance(first, spirula.PixelModel):
+
+    if isinstance(base, spirula.PixelModel):
         raise OptionError(f"{add_to} learnt from marks: give the new ones with --annotations")
-    if first is None:
-        rate = defaults.FALSE_ALARMS if false_alarms is None else false_alarms
-        methods = descriptor or defaults.CLASSIFYING, classifier
+    if base is None:
         model = spirula.train(
-            folder, None, *methods, bands=bands, false_alarms=rate, skip_unreadable=skip_unreadable, **run_options
+            folder,
+            descriptor=descriptor or defaults.CLASSIFYING,
+            classifier=classifier,
+            false_alarms=defaults.FALSE_ALARMS if false_alarms is None else false_alarms,
+            skip_unreadable=skip_unreadable,
+            **common,
         )
     elif descriptor or classifier:
         raise OptionError("--add-to keeps the model's descriptor and classifier: leave out -d and -c, or train anew")
     else:
-        model = first.add(
-            folder, bands=bands, false_alarms=false_alarms, skip_unreadable=skip_unreadable, **run_options
-        )
-    with target.writing():
-        model.save(output)
-    if as_json:
-        return console.print_json({"model": output, **model.summary(), "suspects": model.report.as_dict()["suspects"]})
-    _announce(model, output)
-    if first is not None:
-        console.line(changes(first.report, model.report))
-    return print_report(model.report)
+        model = base.add(folder, false_alarms=false_alarms, skip_unreadable=skip_unreadable, **common)
+    _save_model(model, base, target, as_json)
 
 
-def _surface_images(folder: Path, bad: list[Path], mask: Path | None) -> dict[str, Any]:
+def _given(values: dict[str, object]) -> str:
+    """Name the options that the user gave, for a message.
+
+    >>> _given({"-d": None, "--false-alarms": 0.0, "--skip": False, "-c": "nn"})
+    '--false-alarms and -c'
+    """
+    return " and ".join(name for name, value in values.items() if value is not None and value is not False)
+
+
+def _good_images(folder: Path, mask: Path | None) -> dict[str, Any]:
+    """Return an inspector's arguments `images` and `masks`. A folder of masks is paired with the images by name."""
     from spirula.images.sources import list_images
 
     if mask is None or not mask.is_dir():
-        return {"images": folder, "masks": mask, "bad": bad or None}
-    images, masks = zip(*files.with_masks(list_images(folder), mask), strict=True)
-    return {"images": list(images), "masks": list(masks), "bad": bad or None}
+        return {"images": folder, "masks": mask}
+    paths = [str(path) for path in list_images(folder)]
+    images, masks = zip(*files.with_masks(paths, mask), strict=True)
+    return {"images": list(images), "masks": list(masks)}
+
+
+def _save_model(model: spirula.Model, base: spirula.Model | None, target: outputs.Output, as_json: bool) -> None:
+    with target.writing() as path:
+        model.save(path)
+    if as_json:
+        console.print_json({"model": path, **model.summary(), "suspects": model.report.as_dict()["suspects"]})
+        return
+    _announce(model, path)
+    if base is not None:
+        console.line(changes(base.report, model.report))
+    print_report(model.report)
 
 
 def _save_inspector(inspector: spirula.Inspector, target: outputs.Output, as_json: bool) -> None:
     with target.writing() as path:
         inspector.save(path)
     if as_json:
-        return console.print_json({"model": path, **inspector.summary(), "suspects": inspector.report.suspects})
+        console.print_json({"model": path, **inspector.summary(), "suspects": inspector.report.suspects})
+        return
     images = console.counted(inspector.report.images, "good image")
     console.line(f"Learnt a surface from {images}, and saved the inspector as {path}.")
-    return print_inspector_report(inspector)
+    print_inspector_report(inspector)
 
 
-def _save_marks(model: spirula.PixelModel, target: outputs.Output, as_json: bool) -> None:
+def _save_pixel_model(model: spirula.PixelModel, target: outputs.Output, as_json: bool) -> None:
     with target.writing() as path:
         model.save(path)
     if as_json:
-        return console.print_json({"model": path, **model.summary()})
+        console.print_json({"model": path, **model.summary()})
+        return
     _announce(model, path)
-    return print_marks_report(model)
+    print_marks_report(model)
 
 
 def _announce(model: spirula.Model | spirula.PixelModel, path: Path) -> None:
