@@ -43,7 +43,7 @@ def test_pages_hold_their_pictures_and_keep_labels_as_text(run, classes):
     run("index", "photos")
     run("search", "photos/grain/1.png", "-k", 4, "--html", "search.html")
     assert assert_self_contained("search.html").count("<figure") == 5
-    for job, plot in ((["classify", "--splits", 3], 'class="confusion"'), (["retrieve", "-k", 4], 'class="plot"')):
+    for job, plot in ((["classify"], 'class="confusion"'), (["retrieve", "-k", 4], 'class="plot"')):
         assert run("evaluate", *job, "photos", "--html", "report.html")[0] == 0
         page = assert_self_contained("report.html")
         assert ("stray.png" in page, plot in page, "<b>$" in page) == (True, True, False)
