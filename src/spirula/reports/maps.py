@@ -1,5 +1,7 @@
 """The report of a map's evaluation, with its errors drawn."""
 
+from itertools import compress
+
 import cv2
 import numpy as np
 
@@ -9,6 +11,7 @@ from spirula.evaluate import map_tables
 from spirula.evaluate.map_scores import PREVIEW_SIDE, Comparison, MapResult
 from spirula.images.display import for_display
 from spirula.maps import drawing
+from spirula.maps.colors import class_colors
 from spirula.maps.store import SKIPPED
 from spirula.reports import plots
 from spirula.reports.page import Html, legend, panels, table, tag, write_page
@@ -18,7 +21,7 @@ _ERROR_COLOR = (255, 0, 96)
 
 
 def write_map_report(path: FilePath, name: str, result: MapResult) -> None:
-    colors = drawing.class_colors(result.legend.colors)
+    colors = class_colors(result.legend.colors)
     blocks = [tag("p", " ".join(map_tables.remarks(result))), table(*map_tables.totals(result))]
     blocks += [tag("h2", "By class"), table(*map_tables.by_class(result))]
     blocks += [plots.confusion(result.confusion, result.classes, "unknown")]
@@ -32,12 +35,11 @@ def write_map_report(path: FilePath, name: str, result: MapResult) -> None:
 def _legend(result: MapResult, colors: Array) -> Html:
     """Return the legend of the pictures. It leaves out the classes that are neither annotated nor predicted."""
     is_used = (result.confusion.sum(axis=0) + np.append(result.confusion.sum(axis=1), 0)) > 0
-    entries = zip([*result.classes, "unknown (hatched)", "wrong"], [*colors.tolist(), _ERROR_COLOR], strict=True)
-    return legend(
-        (label, f"background: #{bytes(color).hex()}")
-        for (label, color), used in zip(entries, [*is_used, True], strict=True)
-        if used
-    )
+    fills = [f"#{bytes(color).hex()}" for color in colors.tolist()]
+    fills[-1] = f"repeating-linear-gradient(135deg, {fills[-1]} 0 3px, white 3px 4px)"  # Unknown pixels are hatched.
+    entries = [*compress(zip([*result.classes, "unknown"], fills, strict=True), is_used)]
+    entries.append(("wrong", f"rgb{_ERROR_COLOR}"))
+    return legend((label, f"background: {fill}") for label, fill in entries)
 
 
 def _pictures(comparison: Comparison, colors: Array) -> list[Html]:
