@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import os
 import shutil
@@ -10,7 +11,7 @@ from PIL import Image
 from samples import save, texture
 
 import spirula
-from spirula.cli import app
+from spirula.cli import app, console
 
 COMMANDS = [[each.name] for each in app.registered_commands] + [
     [group.name, each.name] for group in app.registered_groups for each in group.typer_instance.registered_commands
@@ -37,6 +38,14 @@ def test_train_predict_map_and_info(run, classes):
         assert overlay.width > 400
     assert json.loads(run("info", "a.model", "--json")[1])["classes"] == ["dots", "grain", "stripes"]
     assert "stripes" in run("info", "a.model")[1]
+
+
+def test_a_table_shows_reasons_only_if_an_image_is_unknown(run, model):
+    model.save("a.model")
+    known, unknown = save("known.png", texture("dots", 50)), save("unknown.png", texture("checks", 9))
+    assert run("predict", "a.model", known)[1].splitlines()[0].split() == ["image", "label", "confidence"]
+    header, first, second = run("predict", "a.model", known, unknown)[1].splitlines()
+    assert (header.split()[-1], first[-1], "unknown (nearest: " in second) == ("why", "%", True)
 
 
 def test_index_search_duplicates_forget_and_info(run, classes):
@@ -143,11 +152,22 @@ def test_names_and_labels_stay_text(run):
     assert (found["path"], found["label"]) == (name, label)
 
 
+def test_a_name_that_the_terminal_cannot_encode_is_escaped(monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", newline="\n")
+    monkeypatch.setattr("sys.stdout", terminal)
+    with console.session():
+        console.line("木.png")
+    assert terminal.buffer.getvalue() == b"\\u6728.png\n"
+
+
 def test_the_demo_is_right_and_leaves_nothing_behind(run):
     results = json.loads(run("demo", "--json")[1])
     for each in results["predictions"]:
         assert each["unknown"] if "coffee" in each["path"] else each["label"] in each["path"] and not each["unknown"]
     assert all("coffee" in hit["path"] for hit in results["hits"])
     assert [each["defective"] for each in results["inspections"]] == [False, False, True, True]
-    assert "$ spirula search" in run("demo")[1]
+    status, out, _ = run("demo")
+    commands = [line.split()[2] for line in out.splitlines() if line.startswith("$ spirula")]
+    assert (status, commands) == (0, ["train", "predict", "map", "train", "inspect", "index", "search"])
+    assert out.partition("$ spirula search")[2].count("photos" + os.sep + "coffee") == 5
     assert not os.listdir()

@@ -33,7 +33,9 @@ def test_a_users_file_is_kept_unless_forced_and_an_earlier_output_is_replaced(na
     Path(name).write_text("a day's work")
     status, out, err = command(COMMANDS[name])
     assert (status, out, "--force" in err, Path(name).read_text()) == (2, "", True, "a day's work")
-    assert (command(COMMANDS[name] + " --force")[0], command(COMMANDS[name])[0]) == (0, 0)
+    assert command(COMMANDS[name] + " --force")[0] == 0
+    assert Path(name).read_bytes() != b"a day's work"
+    assert command(COMMANDS[name])[0] == 0
 
 
 def test_a_corrected_table_of_predictions_is_the_users_work(command):

@@ -29,9 +29,28 @@ def assert_self_contained(path):
     return page
 
 
-@pytest.mark.parametrize("name", ["lbp:mapping=riu2,grid=2", "s4lbp", "dbc", "hog", "dbc-haar-hog", "texture"])
-def test_show_draws_any_descriptor(name, run):
+@pytest.mark.parametrize(
+    ("name", "rows", "title"),
+    [
+        ("lbp:mapping=riu2,grid=2", 3, "histogram"),
+        ("s4lbp", 3, "codes of arm 4"),
+        ("dbc", 2, "DBC at 135°"),
+        ("hog", 1, "HOG"),
+        ("dbc-haar-hog", 4, "HOG of the diagonal detail"),
+        ("texture", 1, "vector"),
+    ],
+)
+def test_show_draws_the_steps_of_each_kind_of_descriptor(name, rows, title, run, monkeypatch):
+    panels = []
+
+    def as_png(figure, real=plots.as_png):
+        panels.extend(figure.axes)
+        return real(figure, dpi=40)
+
+    monkeypatch.setattr(plots, "as_png", as_png)
     assert run("show", save("cat.png", photograph()[:90, :120]), "-d", name, "-o", "out.png")[0] == 0
+    assert title in [each.get_title() for each in panels]
+    assert {each.get_subplotspec().rowspan.start for each in panels} == set(range(rows))
     with Image.open("out.png") as picture:
         assert np.array(picture.convert("L")).std() > 20
 
