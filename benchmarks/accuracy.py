@@ -3,14 +3,16 @@
     python benchmarks/accuracy.py DATA [NAME...]
 
 DATA holds uiuc, kth_tips, kth_tips2b, eurosat, fmd, wang and caltech101, each with a folder for each class.
+A NAME is one of the functions below. All but `network`, which needs the extra `neural`, run by default.
 """
 
-import io
+import math
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from edits import jpeg
 from PIL import Image
 
 import spirula
@@ -23,20 +25,23 @@ def show(name, result):
 
 
 def papers(data):
+    """The two papers' own methods, on their own data."""
     for name in ("lbp", "s1lbp", "s2lbp", "s4lbp"):
         show(f"UIUC, 20 images, {name}", spirula.evaluate_classification(data / "uiuc", None, name, "lrc:alpha=0"))
     print(f"Wang, dbc-haar-hog: {spirula.evaluate_retrieval(data / 'wang', None, 'dbc-haar-hog').precision:.3f}")
 
 
 def textures(data, descriptor="texture", splits=10, most=5400):
+    """Classification over seeded splits. A set of more than `most` images is thinned evenly first."""
     for name, sizes in (("uiuc", (20, 5)), ("kth_tips", (40, 5)), ("eurosat", (20,)), ("fmd", (50,))):
         found = gather(data / name)
-        trial = Trial(found.take(range(0, len(found), -(-len(found) // most))), descriptor)
+        trial = Trial(found.take(range(0, len(found), math.ceil(len(found) / most))), descriptor)
         for size in sizes:
             show(f"{name}, {size} images, {descriptor}", trial.run([None], size, splits)[0])
 
 
 def specimens(data):
+    """Classification of a new physical specimen. The third letter of a file's name tells which specimen it shows."""
     found = gather(data / "kth_tips2b")
     samples = [Path(path).name[2] for path in found.images]
     result = spirula.evaluate_classification(found.images, found.labels, groups=samples)
@@ -44,6 +49,7 @@ def specimens(data):
 
 
 def network(data):
+    """Classification and retrieval with `dinov2`."""
     textures(data, "dinov2", splits=5, most=1080)
     print(f"Wang, dinov2: {spirula.evaluate_retrieval(data / 'wang', None, 'dinov2').precision:.3f}")
 
@@ -56,6 +62,7 @@ def split(found, size, random):
 
 
 def confidence(data):
+    """Calibration: how often the predictions with a confidence of about 0.9 are right."""
     for name in ("uiuc", "kth_tips"):
         found, outcomes = gather(data / name), []
         for seed in range(5):
@@ -67,6 +74,7 @@ def confidence(data):
 
 
 def photos(data):
+    """Retrieval with `photo`."""
     found = gather(data / "caltech101")
     labels = np.array(found.labels)
     first = found.take(np.concatenate([np.flatnonzero(labels == name)[:30] for name in found.classes]))
@@ -74,20 +82,16 @@ def photos(data):
         print(f"{name}, precision@20: {spirula.evaluate_retrieval(images).precision:.3f}", flush=True)
 
 
-def recompressed(picture):
-    picture.save(file := io.BytesIO(), "JPEG", quality=40)
-    return Image.open(file)
-
-
 EDITS = {
     "half size": lambda picture: picture.resize((picture.width // 2, picture.height // 2)),
-    "JPEG quality 40": recompressed,
+    "JPEG quality 40": lambda picture: jpeg(picture, 40),
     "5% off each side": lambda picture: picture.crop(np.outer([0.05, 0.95], picture.size).ravel().tolist()),
     "10% off two sides": lambda picture: picture.crop(np.outer([0.1, 1], picture.size).ravel().tolist()),
 }
 
 
 def copies(data):
+    """How often a search with an edited copy finds its original first."""
     for name in ("wang", "caltech101", "uiuc"):
         with tempfile.TemporaryDirectory() as scratch, spirula.Index(Path(scratch, "index")) as index:
             index.update(data / name)

@@ -42,6 +42,7 @@ EDITS = {
 
 
 def three_edits(picture, random):
+    """Any three edits, apart from the changes of colour space."""
     for name in random.choice(list(EDITS)[:-2], 3, replace=False):
         picture = EDITS[name](picture, random)
     return picture
@@ -60,7 +61,10 @@ def save_copy(picture, stem, random):
 
 
 def piece_of(image, random, side=128):
-    """A square from anywhere in the image, at any turn, from half to twice its size and as JPEG 70; and its centre."""
+    """A square from anywhere in the image, and its centre.
+
+    The square is rotated by any angle, scaled from half to twice its size, and saved as JPEG of quality 70.
+    """
     angle, zoom = random.uniform(0, 2 * np.pi), 2 ** random.uniform(-1, 1)
     cosine, sine = np.cos(angle), np.sin(angle)
     reach = np.minimum(side / 2 * (abs(cosine) + abs(sine)), np.array(image.shape[1::-1]) / 2)

@@ -1,7 +1,8 @@
-"""What a map's results cost beside its labelling, on one core.
+"""The time and memory of mapping huge images, and how much of the time goes on storing and writing the results.
 
     python benchmarks/huge_map.py [NAME...]
 
+The images are grey, tiled TIFF files. Times are processor time, on one thread.
 `memory` takes about a quarter of an hour, and 3 GB in the temporary folder.
 """
 
@@ -83,7 +84,7 @@ def steps(model, image, folder):
 
 
 def shares():
-    """Seconds of the processor: labelling, storing, the label TIFF, GeoJSON, the overlay, and the last four's share."""
+    """Seconds for labelling, storing, the label TIFF, GeoJSON and the overlay, and the share of the last four."""
     for scene in (textures, particles):
         for side in (2000, 10_000):
             with tempfile.TemporaryDirectory() as scratch:

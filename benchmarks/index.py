@@ -1,6 +1,8 @@
 """The index at scale. FOLDER holds photographs, and SCRATCH keeps about 25 GB of work between runs.
 
-python benchmarks/index.py FOLDER SCRATCH [SECTION...]
+    python benchmarks/index.py FOLDER SCRATCH [SECTION...]
+
+The figures in docs/performance.md are for Caltech-101 as FOLDER.
 """
 
 from measuring import process, row, run, seconds, variants, write_files
@@ -64,7 +66,7 @@ def fill(index):
 
 
 def tuned_faiss(layout, flat, queries, recall, wanted):
-    """The quickest setting that finds the `wanted` share. Like ours, it measures its candidates again in full."""
+    """The quickest setting that finds the `wanted` share. Like ours, it then computes exact distances."""
     matrix = faiss.rev_swig_ptr(flat.get_xb(), flat.ntotal * flat.d).reshape(-1, flat.d)
     faiss.omp_set_num_threads(os.cpu_count())
     (rough := faiss.index_factory(flat.d, layout)).train(matrix[:: MILLION // 100_000].copy())
@@ -89,7 +91,10 @@ def tuned_faiss(layout, flat, queries, recall, wanted):
 
 
 def million():
-    """one query among a million photo vectors, on one core"""
+    """One query at a time among a million `photo` vectors of crops, on one core.
+
+    Each FAISS index gets the quickest setting that reaches our recall on the same 200 queries.
+    """
     with spirula.Index(SCRATCH / "million.index") as index:
         fill(index)
         np.save(SCRATCH / "queries.npy", queries := described(MILLION, 200))
@@ -123,7 +128,7 @@ def files(count):
 
 
 def building():
-    """ms an image on every core, and an update with nothing changed"""
+    """Indexing files of 128 × 96 on every core, in ms an image. Then an update with nothing changed, beside `stat`."""
     for count in (10_000, 100_000):
         (path := SCRATCH / f"{count}.index").unlink(missing_ok=True)
         folder = files(count)
@@ -158,6 +163,7 @@ def write_collages(seed):
 
 
 def collages():
+    """The folder of 100,000 collages and 1,000 copies, each with three edits. It is written on first use."""
     if not (SCRATCH / "collages/99/999.jpg").exists():
         with ProcessPoolExecutor() as pool:
             list(pool.map(write_collages, range(100)))
@@ -165,7 +171,7 @@ def collages():
 
 
 def duplicates():
-    """100,000 pictures of 400 × 300 and 1,000 copies, on every core: seconds and MB"""
+    """Seconds and peak MB for 100,000 collages of 400 × 300 and 1,000 edited copies, on every core."""
     (path := SCRATCH / "collages.index").unlink(missing_ok=True)
     row("index", *process("spirula", "index", collages(), "--index", path))
     for call in ("duplicates", "duplicates again"):
@@ -177,7 +183,7 @@ def duplicates():
 
 
 def finding():
-    """200 pieces among the same pictures, with details"""
+    """`find` of 200 pieces among those collages, in an index with details."""
     random, times, found = np.random.default_rng(0), [], 0
     with spirula.Index(SCRATCH / "details.index", details=True) as index:
         index.update(collages())
@@ -194,7 +200,7 @@ def finding():
 
 
 def details():
-    """ms on one core for each image of FOLDER, beside OpenCV's SIFT with as many points; and kB"""
+    """The keypoints of an image of FOLDER, on one core: our ms, the ms of OpenCV's SIFT for as many, and our kB."""
     greys = [grey_bytes(each) for each in photographs()[:200]]
     found = [Points.of(each, each.shape) for each in greys]
     sift = cv2.SIFT.create(int(np.median([len(each.codes) for each in found])))
@@ -210,7 +216,7 @@ def details():
 
 
 def whole_process():
-    """seconds of spirula search on FOLDER, and of importing sklearn.svm"""
+    """Seconds for `spirula search` on FOLDER as a whole process, for importing sklearn.svm, and their ratio."""
     process("spirula", "index", FOLDER, "--index", path := SCRATCH / "photos.index")
     search = ("spirula", "search", find_images(FOLDER)[0], "--index", path)
     ours, theirs = seconds(lambda: process(*search), lambda: process("import sklearn.svm"), budget=12)
@@ -226,7 +232,7 @@ with spirula.Index(sys.argv[1]) as index:
 
 
 def kills():
-    """100 kills at random moments"""
+    """Kill an update at 100 random moments, and count the indexes that are damaged or have lost finished work."""
     path, random, damaged, lost = SCRATCH / "killed.index", np.random.default_rng(0), 0, 0
     for kill in range(100):
         if kill % 20 == 0:

@@ -38,7 +38,7 @@ def figures(result, count=None):
 
 
 def accuracy():
-    """Image AUROC, pixel AUROC, AUPRO, and the shares located, of good images called defective, and of flawed ones."""
+    """Image AUROC, pixel AUROC, AUPRO, and the shares of flaws located, of false alarms, and of flaws detected."""
     for name in SETS:
         row(name, *figures(spirula.evaluate_inspection(DATA / name, jobs=1)))
 
@@ -50,7 +50,7 @@ def dinov2():
 
 
 def rival_rows(rival, *settings):
-    """One pass of the network serves every way to score its distances."""
+    """Print a row for each way to score a rival's distances. The network runs only once for all of them."""
     from inspection_peers import RIMS, RULES, Found
 
     for name in SETS:

@@ -27,7 +27,10 @@ RIMS = (0, 1, 2)
 
 
 class Found:
-    """The patches within `rim` of the border take the distances of their inner neighbours."""
+    """A rival's result for one image, with the attributes of an `Inspection` that the evaluation reads.
+
+    The patches within `rim` of the border take the distances of their inner neighbours.
+    """
 
     defective = False  # Neither paper sets a threshold from good images alone.
 

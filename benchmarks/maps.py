@@ -2,7 +2,8 @@
 
     python benchmarks/maps.py DATA [SECTION...]
 
-DATA holds outex_mosaics, micrographs, kth_tips and uiuc.
+DATA holds outex_mosaics, micrographs, kth_tips and uiuc. The peer is `multiscale_basic_features` with a forest of 50
+trees, as in scikit-image's gallery. It computes the features of a marked image only once.
 """
 
 from measuring import row, run, seconds  # isort: skip
@@ -42,7 +43,10 @@ def values(model, image, jobs=None):
 
 
 def strokes():
-    """Outex mosaics, one stroke a class: % of the pixels of all, and of every fifth, and the forest's on those."""
+    """% of pixels right in Outex mosaics, from one stroke a class.
+
+    The columns are ours on all the mosaics, ours on every fifth, and the forest's on those for each of its settings.
+    """
     images, marks, truth = outex()
     ours = [100 * np.mean(values(spirula.train(image, annotations=marks), image) == truth) for image in images]
     theirs = [
@@ -60,7 +64,7 @@ def mean_iou(found, truths):
 
 
 def micrographs():
-    """Mean IoU from four label images, and the forest's."""
+    """Mean IoU after training on four label images: ours, and then the forest's for each of its settings."""
     for name in ("super2", "ebc2"):
         images, labels, tests, truths = micrograph_set(name)
         model = spirula.train(images, annotations=labels)
@@ -82,13 +86,10 @@ def folders():
                 found[make].append([np.mean(labels == truth), np.mean(labels == -1), error])
         for make, figures in found.items():
             right, unknown, errors = 100 * np.transpose(figures)
-            row(
-                name,
-                make.__name__,
-                right.mean(),
-                unknown.mean(),
-                *[errors.mean(), np.median(errors)] * (make is mosaics.discs),
-            )
+            cells = [right.mean(), unknown.mean()]
+            if make is mosaics.discs:
+                cells += [errors.mean(), np.median(errors)]
+            row(name, make.__name__, *cells)
 
 
 def compare(name, ours, theirs, megapixels=1.0):
@@ -97,7 +98,10 @@ def compare(name, ours, theirs, megapixels=1.0):
 
 
 def speed():
-    """On one core: our seconds, the forest's, and the ratio. Mapping alone is for a megapixel."""
+    """On one core: our seconds, the forest's, and the ratio. Rows that only map give the seconds for each megapixel.
+
+    A model of folders describes windows of each region, so it is slower where there are more regions.
+    """
     images, marks, _ = outex()
     first = images[0]
     compare(

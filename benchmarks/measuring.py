@@ -1,4 +1,7 @@
-"""What the benchmarks share. Import it first: it keeps every library to one thread."""
+"""Timing, test images and table rows for the benchmarks. Import it first, because it limits libraries to one thread.
+
+A time is the best of several warm calls through the public interface. The test images are real photographs.
+"""
 
 import os
 
@@ -21,18 +24,20 @@ PHOTOS = [spirula.read_image(path) for path in sorted(Path(spirula.demo.__file__
 
 
 def picture(height, width, color=False):
-    """Real photographs, tiled to any size."""
-    sources = [photo[:300, :450] for photo in PHOTOS if photo.ndim == 2 + color]
-    row = np.hstack(sources)
-    return np.ascontiguousarray(
-        np.tile(row, (height // 300 + 1, width // row.shape[1] + 1, 1)[: row.ndim])[:height, :width]
-    )
+    """The demo's grey photographs, or its colour ones, tiled to any size."""
+    axes = 3 if color else 2
+    strip = np.hstack([photo[:300, :450] for photo in PHOTOS if photo.ndim == axes])
+    repeats = (height // 300 + 1, width // strip.shape[1] + 1, 1)[:axes]
+    return np.ascontiguousarray(np.tile(strip, repeats)[:height, :width])
 
 
 def seconds(*calls, budget=0.6):
-    """The best time of each call. They take turns, so that all meet the same noise."""
+    """The best time of each call, in seconds. The calls take turns, so that a busy machine slows them all alike.
+
+    They run for at least `budget` seconds, and for at least three rounds, or two if a round takes a second or more.
+    """
     best, started, rounds = np.full(len(calls), np.inf), time.perf_counter(), 0
-    while rounds < 2 + (best.sum() < 1) or time.perf_counter() - started < budget:
+    while rounds < (3 if best.sum() < 1 else 2) or time.perf_counter() - started < budget:
         for number, call in enumerate(calls):
             for _ in range(1 if best[number] > 0.003 else 5):
                 before = time.perf_counter()
@@ -43,7 +48,7 @@ def seconds(*calls, budget=0.6):
 
 
 def peak_megabytes(call):
-    """Of NumPy's and Python's allocations."""
+    """The peak memory that NumPy and Python allocate during the call."""
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
@@ -52,9 +57,14 @@ def peak_megabytes(call):
 
 
 def process(*arguments, **environment):
-    """The seconds and the peak megabytes of a Python process, with its usual threads."""
+    """The seconds and the peak megabytes of a new Python process, whose threads are not limited.
+
+    The first argument is "spirula", for the command line, or else Python code. The rest are passed on to it.
+    """
     report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))\n"
-    code, *rest = ("import spirula.cli; spirula.cli.main()", *arguments[1:]) if arguments[0] == "spirula" else arguments
+    code, *rest = arguments
+    if code == "spirula":
+        code = "import spirula.cli; spirula.cli.main()"
     started = time.perf_counter()
     command = [sys.executable, "-c", report + code, *map(str, rest)]
     done = subprocess.run(command, env=USUAL_ENVIRONMENT | environment, capture_output=True, text=True, check=True)
@@ -62,7 +72,7 @@ def process(*arguments, **environment):
 
 
 def variants(count, side, seed=0, sources=PHOTOS):
-    """Seeded crops of real photographs, turned, scaled and lit anew."""
+    """Seeded crops of real photographs, resized to `side` (width, height), and randomly mirrored and relit."""
     random = np.random.default_rng(seed)
     for _ in range(count):
         source = sources[random.integers(len(sources))]
@@ -73,6 +83,7 @@ def variants(count, side, seed=0, sources=PHOTOS):
 
 
 def write_files(folder, count, side, classes=10):
+    """Write `variants` as JPEG files, spread evenly over one sub-folder for each class."""
     for number, image in enumerate(variants(count, side)):
         (folder / str(number % classes)).mkdir(parents=True, exist_ok=True)
         cv2.imwrite(str(folder / str(number % classes) / f"{number}.jpg"), image, [cv2.IMWRITE_JPEG_QUALITY, 85])
@@ -80,24 +91,19 @@ def write_files(folder, count, side, classes=10):
 
 
 def row(*cells):
-    print(
-        "|",
-        " | ".join(
-            f"{cell:.3g}"
-            if isinstance(cell, float) and cell < 999.5
-            else f"{cell:,.0f}"
-            if isinstance(cell, float)
-            else str(cell)
-            for cell in cells
-        ),
-        "|",
-        flush=True,
-    )
+    """Print a row of a Markdown table."""
+    print("|", " | ".join(map(_cell_text, cells)), "|", flush=True)
+
+
+def _cell_text(cell):
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:.3g}" if cell < 999.5 else f"{cell:,.0f}"
 
 
 def run(*sections):
-    """The sections that the command line names, or all."""
-    for section in sections:
-        if section.__name__ in sys.argv[1:] or not set(sys.argv[1:]) & {each.__name__ for each in sections}:
-            print(f"\n{section.__name__}: {section.__doc__}")
-            section()
+    """Run the sections that the command line names, or all of them. Each one's docstring is printed as its heading."""
+    named = [section for section in sections if section.__name__ in sys.argv[1:]]
+    for section in named or sections:
+        print(f"\n{section.__name__}: {section.__doc__}")
+        section()

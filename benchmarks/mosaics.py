@@ -46,7 +46,7 @@ def _fill(regions, classes, rest, random):
     for number, own in enumerate(classes):
         rows, columns = np.nonzero(regions == number)
         photo = np.atleast_3d(spirula.read_image(rest[own][random.integers(len(rest[own]))]))[..., 0]
-        places = rows - rows.min(), columns - columns.min()
-        missing = [(0, max(each.max() + 1 - length, 0)) for each, length in zip(places, photo.shape, strict=True)]
-        image[rows, columns] = np.pad(photo, missing, "symmetric")[places]
+        positions = rows - rows.min(), columns - columns.min()
+        missing = [(0, max(each.max() + 1 - length, 0)) for each, length in zip(positions, photo.shape, strict=True)]
+        image[rows, columns] = np.pad(photo, missing, "symmetric")[positions]
     return image, classes[regions]

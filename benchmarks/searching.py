@@ -25,13 +25,14 @@ DATA, SCRATCH = map(Path, sys.argv[1:3])
 
 
 def opened(name, details=False):
-    index = spirula.Index(SCRATCH / f"{name}{'-details' * details}.index", details=details)
+    stem = f"{name}-details" if details else name
+    index = spirula.Index(SCRATCH / f"{stem}.index", details=details)
     index.update(DATA / name)
     return index
 
 
 def retrieval():
-    """mean average precision of the first 100 hits, the query struck out: plain, re-ranked, with details"""
+    """Mean average precision of the first 100 hits, without the query: in plain order, re-ranked, and with details."""
     for name in ("holidays", "wang", "kth_tips", "uiuc", "fmd"):
         with opened(name) as index, opened(name, details=True) as detailed:
             paths = index.paths()
@@ -53,7 +54,7 @@ def is_in_place(hit, path, centre):
 
 
 def pieces_found(index, random, count=300):
-    """The shares that come first and in their place, and that are refused as plain."""
+    """The share of pieces whose first hit is the right image and position, and the share refused as featureless."""
     first = plain = 0
     for path in random.choice(index.paths(), count):
         piece, centre = piece_of(spirula.read_image(path), random)
@@ -65,7 +66,7 @@ def pieces_found(index, random, count=300):
 
 
 def pieces():
-    """% of 300 pieces first and in their place; refused as plain; of 300 from another set, with any hit"""
+    """% of 300 pieces that are found, % refused as featureless, and % of 300 from another set that get any hit."""
     for name, other in (
         ("wang", "holidays"),
         ("holidays", "wang"),
@@ -93,7 +94,7 @@ def plant(paths, folder, random, each=40):
 
 
 def duplicates():
-    """% of planted copies in their original's group, by edit; % with the original first; groups of two originals"""
+    """% of planted copies in their original's group, % of groups led by an original, and groups of two originals."""
     row("", *EDITS, "three edits", "original first", "other groups")
     for name in ("kth_tips", "wang", "holidays", "uiuc", "fmd"):
         shutil.rmtree(folder := SCRATCH / f"planted-{name}", ignore_errors=True)
@@ -113,18 +114,19 @@ def duplicates():
             print("   ", *(path.name for path in group))
 
 
+def agreement(found):
+    """The normalised mutual information between the groups and the folders that their images lie in."""
+    classes = [path.parent.name for group in found for path in group]
+    numbers = [number for number, group in enumerate(found) for _ in group]
+    return normalized_mutual_info_score(classes, numbers)
+
+
 def groups():
-    """NMI with the number of classes; the number that is chosen, and its NMI; odd ones"""
+    """Normalised mutual information given the number of classes. Then the number chosen, its NMI, and the outliers."""
     for name in ("wang", "kth_tips", "uiuc", "fmd"):
         with opened(name) as index:
             told, chosen = index.groups(len({path.parent for path in index.paths()})), index.groups()
-        scores = [
-            normalized_mutual_info_score(
-                *zip(*((p.parent.name, n) for n, g in enumerate(each) for p in g), strict=True)
-            )
-            for each in (told, chosen)
-        ]
-        row(name, scores[0], len(chosen), scores[1], len(chosen.odd))
+        row(name, agreement(told), len(chosen), agreement(chosen), len(chosen.odd))
 
 
 if __name__ == "__main__":

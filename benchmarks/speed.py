@@ -1,6 +1,10 @@
 """Time every descriptor, classifier and metric, beside each peer. One core, unless a section says otherwise.
 
-python benchmarks/speed.py [SECTION...]
+    python benchmarks/speed.py [SECTION...]
+
+The images are real photographs, tiled to 640 × 480 grey pixels unless a row says otherwise, or to 384 × 256 in colour
+for `photo` and `dbc-haar-hog`. A row that compares gives the work, our milliseconds, the peer, its milliseconds and
+the ratio.
 """
 
 from measuring import peak_megabytes, picture, process, row, run, seconds, variants, write_files
@@ -51,7 +55,10 @@ def of(spec, image, mask=None):
 
 
 def headline():
-    """work, ms, peer, ms, ratio"""
+    """The main descriptors.
+
+    OpenCV's HOG has the same cells and blocks as ours, but it also weights and interpolates its votes.
+    """
     histogram, codes = partial(peers.lbp_histogram, GREY), partial(feature.local_binary_pattern, P=8, R=1)
     compare("`lbp` histogram", of("lbp", GREY), "scikit-image LBP and `bincount`", histogram)
     compare("`lbp` histogram", of("lbp", GREY), "mahotas", partial(mahotas.features.lbp, GREY, 1, 8))
@@ -71,7 +78,7 @@ def headline():
 
 
 def drop_ins():
-    """work, ms, peer, ms, ratio"""
+    """`local_binary_pattern` and `hog`, for several data types, sizes and arguments."""
     cases = [(name, (8, 1, "default")) for name in FORMS]
     cases += [(name, (8 * radius, radius, "uniform")) for name in ("8-bit", "16-bit", "float64") for radius in (2, 3)]
     cases += [("8-bit", each) for each in ((8, 1, "uniform"), (8, 2.7, "nri_uniform"), (12, 1.5, "ror"), (8, 1, "var"))]
@@ -93,7 +100,11 @@ def drop_ins():
 
 
 def classic():
-    """work, ms, peer, ms, ratio"""
+    """GLCM, Haralick and Gabor features.
+
+    The matrices are symmetric, of 256 levels. `glcm_map` has a window of 15 and 32 levels, and scikit-image's time for
+    it is scaled up from every 300th window. OpenCV filters in separable passes where it can.
+    """
     for name, image in (("", GREY), (", 32 × 32", SMALL), (", 12 megapixels", LARGE)):
         ours, theirs = (partial(peers.six_properties, module, image) for module in (spirula, feature))
         compare(f"Four matrices and six properties{name}", ours, "scikit-image", theirs)
@@ -127,7 +138,10 @@ def classic():
 
 
 def descriptors():
-    """ms for 32 × 32; 640 × 480 as 8-bit, 16-bit, float, colour and masked; 50 megapixels, with its peak MB"""
+    """Every descriptor: ms for 32 × 32, for 640 × 480 as 8-bit, 16-bit, float, colour and masked, and for 50 MP.
+
+    The last column is the memory in MB that the 50 megapixels take beyond the image's own.
+    """
     huge, disc = picture(6000, 8400), np.hypot(*(np.indices(GREY.shape) - 240)) < 200
     cases = [(SMALL,), (GREY,), (FORMS["16-bit"],), (FORMS["float32"],), (picture(480, 640, True),), (GREY, disc)]
     unusual = ("lbp:grid=8", "lbp:radius=3.3,points=12,mapping=u2", "s4lbp:points=16,mapping=u2")
@@ -144,7 +158,12 @@ def descriptors():
 
 
 def metrics():
-    """work, ms, peer at its quickest, ms, ratio"""
+    """`nearest` finds 20 of 20,000 float32 vectors of 1,024 values, for each of some queries.
+
+    FAISS is timed with and without BLAS, and the quicker counts. NumPy is given the database's norms, and neither sorts
+    its results nor guards against rounding. SciPy and scikit-learn only compute the distances. For a single query,
+    all of them wait for memory.
+    """
     database = np.random.default_rng(0).dirichlet(np.ones(1024), 20_000).astype(np.float32)
     cases = [("chi2", 100), ("l1", 100), ("canberra", 100), ("l1", 1), *(("l2", n) for n in (1, 10, 130, 1000))]
     for metric, count in cases:
@@ -159,7 +178,7 @@ def metrics():
 
 
 def classifiers():
-    """ms to train on 500 images of 64 × 64 and label 500, with s4lbp"""
+    """Every classifier: ms to describe with `s4lbp`, train on 500 images of 64 × 64 in 25 classes, and label 500."""
     images, labels = list(variants(1000, (64, 64))), np.arange(500) % 25
 
     def ours(spec):
@@ -186,7 +205,11 @@ def gain(work, call, budget=15):
 
 
 def threads():
-    """work, ms on one thread, ms on two, gain"""
+    """The work, its ms on one thread and on two, and the gain. These are medians of paired runs.
+
+    Hashing shares nothing between threads, so it shows how much the second core had to give during the run. The JPEG
+    files are enlargements, which are unusually quick to decode.
+    """
     cv2.setNumThreads(2)  # as users have it; `jobs=1` limits it again
     blocks = [bytes(10**7)] * 20
     gain("Hashing", lambda jobs: list(spirula.threads.in_order(hashlib.sha3_256, blocks, jobs)))
@@ -206,7 +229,7 @@ def threads():
 
 
 def cluster():
-    """work, ms, peer, ms, ratio"""
+    """Two Dask workers beside one, each with a single thread."""
     from distributed import Client
 
     options = {
@@ -230,7 +253,10 @@ def cluster():
 
 
 def rasters():
-    """a tile of 512 × 512 from a gigapixel TIFF, beside tifffile reading and decoding that tile"""
+    """A tile of 512 × 512 from a gigapixel TIFF, beside tifffile reading and decoding that tile.
+
+    A raster opens and checks its file at each read, which shows only where the tiles are uncompressed.
+    """
     side, tile = 32_768, picture(512, 512, color=True)
     with tempfile.TemporaryDirectory() as folder:
         for coding in ("jpeg", "zlib", "zstd", None):
@@ -257,12 +283,16 @@ def decode_tile(file, number):
 
 
 def open_anew(path):
-    path.touch()  # or its directory would be remembered
+    path.touch()  # otherwise the file's parsed header would come from a cache
     return spirula.open_image(path)
 
 
 def commands():
-    """seconds and peak MB of whole processes, on every core"""
+    """Seconds and peak MB of whole processes, on every core.
+
+    The 10 and the 1,000 files are 640 × 480, and the 100,000 are 64 × 64. All are overlapping crops of six photographs,
+    which is a hard case for `duplicates`.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         model, folder = Path(scratch, "model"), Path(scratch)
         row("`--help`", *process("spirula", "--help"))

@@ -18,10 +18,15 @@ from spirula.images.labels import gather
 
 
 def costs():
-    """Seconds, for files of KTH-TIPS2-b."""
+    """Seconds with default settings, for random files of KTH-TIPS2-b, which are 200 × 200 and in colour.
+
+    The classes of the 180 images are unbalanced. A model that uses colour has a second classifier for grey images,
+    which adds about 9 MB to its file.
+    """
     found = gather(Path(sys.argv[1], "kth_tips2b"))
     order = np.random.default_rng(0).permutation(len(found))
-    few, many, asked, models = found.take(order[:180]), found.take(order[:1800]), found.take(order[-600:]).images, []
+    few, many, asked = found.take(order[:180]), found.take(order[:1800]), found.take(order[-600:]).images
+    models = []
     small, large, described = seconds(
         lambda: spirula.train(few, jobs=1),
         lambda: models.append(spirula.train(many, jobs=1)),

@@ -1,17 +1,18 @@
-"""How far a default model can be trusted: with rare classes, strangers, a worse camera and new specimens.
+"""How far a default model can be trusted: with rare classes, foreign images, a worse camera and new specimens.
 
     python benchmarks/trust.py DATA [NAME...]
 
-DATA holds kth_tips, kth_tips2b, uiuc, eurosat and wang, each with a folder for each class.
+DATA holds kth_tips, kth_tips2b, uiuc, eurosat and wang, each with a folder for each class. A NAME is one of the
+functions that take `data`, and all of them run by default.
 """
 
-import io
 import sys
 from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
+from edits import jpeg
 from PIL import Image
 
 import spirula
@@ -30,7 +31,7 @@ def load(folder):
 
 
 def draw(labels, sizes, random):
-    """The numbers of so many images of each class in `sizes`, and of the rest of those classes."""
+    """Random indices of `sizes[name]` images of each class, and the indices of the other images of those classes."""
     learnt = np.concatenate([random.permutation(np.flatnonzero(labels == name))[:n] for name, n in sizes.items()])
     return learnt, random.permutation(np.setdiff1d(np.flatnonzero(np.isin(labels, list(sizes))), learnt))
 
@@ -51,6 +52,7 @@ def rates(model, images, labels=None):
 
 
 def rare(data):
+    """Each class in turn has few training images, while the others have many."""
     for name, few, many in (("kth_tips", 5, 40), ("eurosat", 3, 60)):
         (images, labels, _), figures = load(data / name), []
         for seed, chosen in enumerate(classes := np.unique(labels)):
@@ -67,6 +69,7 @@ def rare(data):
 
 
 def photographs(data):
+    """A model of textures should mark everyday photographs as unknown."""
     for name in ("kth_tips", "uiuc"):
         figures = []
         for seed in range(SEEDS // 2):
@@ -75,7 +78,8 @@ def photographs(data):
         print("{}, 5 a class: {:.1f}% of Wang unknown, {:.1f}% of its own".format(name, *np.mean(figures, axis=0)))
 
 
-def strangers(data):
+def unseen_classes(data):
+    """Classes that were left out of training should be marked unknown."""
     for name, left_out in (("kth_tips", 2), ("uiuc", 5)):
         figures = []
         for seed in range(SEEDS):
@@ -86,8 +90,7 @@ def strangers(data):
 
 
 def recompressed(image, random):
-    Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=70)
-    return np.asarray(Image.open(file))
+    return np.asarray(jpeg(Image.fromarray(image), 70))
 
 
 def cropped(image, random):
@@ -111,6 +114,7 @@ CHANGES |= {
 
 
 def camera(data):
+    """Test images are degraded or resized, as another camera might leave them."""
     for name in ("kth_tips", "uiuc", "eurosat"):
         figures = []
         for seed in range(SEEDS // 2):
@@ -122,6 +126,7 @@ def camera(data):
 
 
 def mixtures(data):
+    """An image that is half one class and half another should not get a confident label."""
     for name in ("kth_tips", "uiuc"):
         model, images, labels, _ = trained(data / name, 20, 0)
         halves = [
@@ -135,6 +140,7 @@ def mixtures(data):
 
 
 def specimens(data):
+    """With no groups named, the accuracy that training expects beside the accuracy on a new specimen."""
     (images, labels, names), figures = load(data / "kth_tips2b"), []
     for sample in "abcd":
         tested = np.array([name[2] == sample for name in names])
@@ -144,6 +150,7 @@ def specimens(data):
 
 
 def adding(data):
+    """A model that grew by `add`, beside one that was trained on the same images at once."""
     for name, size in (("kth_tips", 6), ("eurosat", 100)):
         (images, labels, _), figures = load(data / name), []
         for seed in range(SEEDS // 2):
@@ -161,6 +168,7 @@ def adding(data):
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (rare, photographs, strangers, camera, mixtures, specimens, adding)}
+    functions = rare, photographs, unseen_classes, camera, mixtures, specimens, adding
+    measures = {each.__name__: each for each in functions}
     for chosen in sys.argv[2:] or measures:
         measures[chosen](Path(sys.argv[1]))
