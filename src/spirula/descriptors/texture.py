@@ -36,7 +36,7 @@ from spirula.aliases import Array
 from spirula.descriptors import texture_bands, texture_color, texture_names
 from spirula.descriptors import texture_codes as codes
 from spirula.descriptors import texture_moments as moments
-from spirula.descriptors.base import Choice, Descriptor
+from spirula.descriptors.base import ViewSelector, Descriptor
 from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, in_cells
 from spirula.descriptors.windows import Window
 from spirula.errors import ImageError
@@ -141,7 +141,7 @@ class Texture(Descriptor):
     def compute(self, image: Array, mask: Array | None) -> Array:
         return self._whole(image, mask, WHOLE)
 
-    def some_views(self, image: Array, mask: Array | None, choose: Choice) -> Array:
+    def some_views(self, image: Array, mask: Array | None, choose: ViewSelector) -> Array:
         return self._whole(image, mask, WHOLE, iter if self.keep_scale else choose)
 
     def compute_quartered(self, image: Array, mask: Array | None) -> Array:
@@ -174,12 +174,12 @@ class Texture(Descriptor):
             image, mask = np.rot90(image).copy(), None if mask is None else np.rot90(mask).copy()
         return image, mask, image.shape[0] * image.shape[1] if mask is None else int(np.count_nonzero(mask))
 
-    def _whole(self, image: Array, mask: Array | None, cells: Cells, choose: Choice = iter) -> Array:
+    def _whole(self, image: Array, mask: Array | None, cells: Cells, choose: ViewSelector = iter) -> Array:
         image, mask, area = self.region(image, mask)
         return self.join_cells(self._count(image, mask, self.steps(image.shape), cells, area, choose))
 
     def _count(
-        self, image: Array, mask: Array | None, steps: list[int], cells: Cells, area: int, choose: Choice = iter
+        self, image: Array, mask: Array | None, steps: list[int], cells: Cells, area: int, choose: ViewSelector = iter
     ) -> Tally:
         if self.bands and band_count(image) != self.bands:
             raise ImageError(f"it has {spell_count(band_count(image))}, and {self.spec} needs {self.bands}")
