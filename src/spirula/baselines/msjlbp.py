@@ -9,6 +9,7 @@ and Koc list; the setting behind it is not known.
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,8 +19,9 @@ from spirula.baselines.pair_code import PAIR_BINS, pair_names, pair_table
 from spirula.descriptors.base import Histograms
 from spirula.descriptors.histograms import as_frequencies
 from spirula.descriptors.naming import numbered
-from spirula.descriptors.topology import circle_coder
+from spirula.descriptors.topology import circle, coder_for
 from spirula.images.arrays import to_grey
+from spirula.kernels.lbp import Coder
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,14 @@ class Msjlbp(Histograms):
         pairs = itertools.permutations(numbered("r", self.radii, first=1), 2)
         return [name for pair in pairs for name in pair_names(*pair)]
 
+    @cached_property
+    def _coder(self) -> Coder:
+        """Each radius is an arm of one topology, so that only one kernel is compiled for each type of pixel."""
+        return coder_for(np.concatenate([circle(8, radius) for radius in range(1, self.radii + 1)]))
+
     def compute(self, image: Array, mask: Array | None) -> Array:
         def code(strip: Array) -> Array:
-            codes = [
-                circle_coder(8, radius + 1, self.radii)(strip)[0].astype(np.uint16) for radius in range(self.radii)
-            ]
+            codes = self._coder(strip).astype(np.uint16)
             return np.stack([pair_table().take(a << 8 | b) for a, b in itertools.permutations(codes, 2)])
 
         shape = self.size // PAIR_BINS, PAIR_BINS
