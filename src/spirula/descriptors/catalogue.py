@@ -1,18 +1,19 @@
-"""Every descriptor by name."""
+"""The catalogue of descriptors, and the function that builds one from its name."""
 
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from spirula import specs
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.function import Function
 from spirula.errors import OptionError
 
-type DescriptorLike = str | Descriptor | Callable[..., Any]
+type DescriptorLike = str | Descriptor | Callable[..., ArrayLike]
 
-# A module is imported when its descriptor is first named.
-_HOMES = {
+# The class behind each name. Its module is imported only when the name is first used, since some are slow to import.
+_CLASS_PATHS = {
     "texture": "descriptors.texture.Texture",
     "photo": "descriptors.photo.Photo",
     "lbp": "descriptors.lbp.Circle",
@@ -47,28 +48,45 @@ _HOMES = {
     "phow-color": "baselines.phow.PhowColor",
     "dinov2": "baselines.dinov2.Dinov2",
 }
-NAMES = tuple(_HOMES)
+NAMES = tuple(_CLASS_PATHS)
 
 
-class _Kinds(Mapping[str, type[Descriptor]]):
+class _LazyClasses(Mapping[str, type[Descriptor]]):
+    """A mapping from each name to its class, which imports the class on access."""
+
     def __getitem__(self, name: str) -> type[Descriptor]:
-        module, _, attribute = _HOMES[name].rpartition(".")
+        module, _, attribute = _CLASS_PATHS[name].rpartition(".")
         kind: type[Descriptor] = getattr(import_module(f"spirula.{module}"), attribute)
         return kind
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_HOMES)
+        return iter(_CLASS_PATHS)
 
     def __len__(self) -> int:
-        return len(_HOMES)
+        return len(_CLASS_PATHS)
 
 
-KINDS = _Kinds()
+KINDS = _LazyClasses()
 
 
 def descriptor(spec: DescriptorLike, **options: object) -> Descriptor:
-    """The descriptor that a string names. A descriptor passes through, and a function is wrapped as one.
+    """Build a descriptor from its name and options.
 
+    Parameters
+    ----------
+    spec : str, Descriptor or callable
+        A name with optional settings, such as ``"lbp"`` or ``"lbp:points=16,radius=2"``. Case does not matter.
+        ``spirula info --methods`` lists the names and their options. A `Descriptor` is returned as it is. A function
+        from an image to a flat vector is wrapped as a descriptor.
+    **options
+        Settings for a named descriptor, which override those in the string.
+
+    Returns
+    -------
+    A `Descriptor`. Unless the options give a ``revision``, it has its method's newest.
+
+    Examples
+    --------
     >>> descriptor("S4LBP:points=16,mapping=u2").size
     972
     >>> descriptor("lbp", radius=2).spec
@@ -83,7 +101,7 @@ def descriptor(spec: DescriptorLike, **options: object) -> Descriptor:
 
 
 def build(kind: type[Descriptor], options: Mapping[str, object], revision: int) -> Descriptor:
-    """A descriptor of the revision that `options` name or, if they name none, of `revision`."""
+    """Build a descriptor of the class `kind`. `revision` applies unless `options` has a revision of its own."""
     others = dict(options)
     wanted = str(others.pop("revision", revision))
     if not (wanted.isdecimal() and 1 <= int(wanted) <= kind.newest_revision):

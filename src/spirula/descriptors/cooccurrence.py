@@ -20,12 +20,14 @@ PROPERTIES = (
     *("mean", "variance", "std", "entropy"),
 )
 
-_FEW_LEVELS = 64  # with so few, neighbours often share a cell, and several tallies fit in the cache
-_FLAT = 1e-30  # a variance below this is rounding
+# With this few levels, successive pairs often fall in the same entry, and each increment must wait for the last. The
+# kernel then counts into four copies of the matrix in turn, which still fit in the processor's cache.
+_FEW_LEVELS = 64
+_FLAT = 1e-30  # a variance below this is only rounding error
 
 
 def offset_at(distance: float, angle: float) -> tuple[int, int]:
-    """The rows down and the columns across to a pixel's partner. Halves round away from 0, as in scikit-image.
+    """Return the (row, column) offset from a pixel to its partner. Halves round away from 0, as in scikit-image.
 
     >>> offset_at(2, ANGLES[3])
     (1, -1)
@@ -35,7 +37,7 @@ def offset_at(distance: float, angle: float) -> tuple[int, int]:
 
 
 def check_property(name: object) -> str:
-    """The property as scikit-image spells it."""
+    """Return the name of a property as scikit-image spells it, whatever its case, or raise `OptionError`."""
     for known in PROPERTIES:
         if known.lower() == str(name).lower():
             return known
@@ -45,9 +47,10 @@ def check_property(name: object) -> str:
 def count_matrices(
     image: Array, mask: Array | None, offsets: Sequence[Sequence[int]], levels: int, symmetric: bool, normed: bool
 ) -> Array:
-    """A matrix for each offset, with the shape (levels, levels, offsets): uint32 counts or, if `normed`, shares.
+    """Count a co-occurrence matrix for each offset, and return them with the shape (levels, levels, offsets).
 
-    The image has two or three axes, and integers from 0 to `levels` − 1. A pair counts if `mask` covers both pixels.
+    The matrices hold uint32 counts or, if `normed`, probabilities. The image has two or three axes, and integers from 0
+    to `levels` − 1. A pair counts only if `mask` covers both of its pixels.
     """
     keep_freed_blocks()
     purpose, remedy = f"the matrices of {levels:,} levels", "reduce the image to fewer levels, such as 256"
@@ -68,15 +71,17 @@ def count_matrices(
 
 
 def correlation_of(covariance: Array, variance: Array, other_variance: Array) -> Array:
-    """It is 1 where either level never varies, as in scikit-image and mahotas."""
+    """Return the correlation coefficient. It is 1 where either variance is 0, as in scikit-image and mahotas."""
     varies = ~((variance < _FLAT) | (other_variance < _FLAT))
     return np.divide(covariance, np.sqrt(variance * other_variance), out=np.ones_like(covariance), where=varies)
 
 
 class Matrices:
-    """The properties of a C-ordered stack of matrices, of counts or of shares. Each has a value for every matrix.
+    """Computes the properties of a C-ordered stack of co-occurrence matrices, of shape (levels, levels, matrices).
 
-    The distributions have a row for each level, sum or difference, and a column for each matrix.
+    The matrices may hold counts or probabilities. Each property is an array with one value for each matrix. `firsts`,
+    `seconds`, `sums` and `differences` are distributions, with a row for each value and a column for each matrix. Most
+    properties are computed from those, which is much quicker than going through every matrix again.
     """
 
     def __init__(self, stack: Array) -> None:
@@ -85,7 +90,7 @@ class Matrices:
         self._rows = stack.reshape(len(stack), -1)
 
     def __getitem__(self, name: str) -> Array:
-        """One of `PROPERTIES`."""
+        """Return the property that has this name in `PROPERTIES`."""
         return np.asarray(getattr(self, name.lower()))
 
     @property
@@ -102,7 +107,8 @@ class Matrices:
 
     @cached_property
     def asm(self) -> Array:
-        kernels.add_squares(self._rows, squares := np.zeros(self._rows.shape[1]))
+        squares = np.zeros(self._rows.shape[1])
+        kernels.add_squares(self._rows, squares)
         return np.asarray(self._by_matrix(squares).sum(axis=0) / self._totals**2)
 
     @property
@@ -130,32 +136,34 @@ class Matrices:
 
     @cached_property
     def entropy(self) -> Array:
-        """In nats."""
+        """The entropy in nats, as scikit-image gives it."""
         table = _entropy_terms() if self.stack.dtype.kind == "u" else np.empty(0)
-        kernels.add_entropy_terms(self._rows, table, terms := np.zeros(self._rows.shape[1]))
+        terms = np.zeros(self._rows.shape[1])
+        kernels.add_entropy_terms(self._rows, table, terms)
         return np.asarray(np.log(self._totals) - self._by_matrix(terms).sum(axis=0) / self._totals).clip(0)
 
     @cached_property
     def firsts(self) -> Array:
         """The distribution of a pair's first level."""
-        return _shares(np.ones(len(self.stack)) @ self.stack)
+        return _probabilities(np.ones(len(self.stack)) @ self.stack)
 
     @cached_property
     def seconds(self) -> Array:
-        return _shares(self._columns)
+        """The distribution of a pair's second level."""
+        return _probabilities(self._columns)
 
     @cached_property
     def sums(self) -> Array:
         """The distribution of the sum of a pair's levels."""
-        return _shares(self._add_rows(starts=np.arange(len(self.stack))))
+        return _probabilities(self._add_rows(starts=np.arange(len(self.stack))))
 
     @cached_property
     def differences(self) -> Array:
-        """The distribution of their absolute difference."""
+        """The distribution of the absolute difference between a pair's levels."""
         middle = len(self.stack) - 1
         signed = self._add_rows(starts=np.arange(middle, -1, -1))
         signed[middle + 1 :] += signed[:middle][::-1]
-        return _shares(signed[middle:])
+        return _probabilities(signed[middle:])
 
     @cached_property
     def _columns(self) -> Array:
@@ -166,10 +174,11 @@ class Matrices:
         return _totals(self._columns)
 
     def _add_rows(self, weights: Array | None = None, starts: Array | None = None) -> Array:
+        """Sum the rows of each matrix. Row i is first multiplied by `weights[i]` and shifted right by `starts[i]`."""
         levels, _, count = self.stack.shape
         sums = np.zeros((levels if starts is None else 2 * levels - 1) * count)
-        places = np.zeros(levels, np.int64) if starts is None else starts * count
-        kernels.add_rows(self._rows, np.ones(levels) if weights is None else weights, places, sums)
+        offsets = np.zeros(levels, np.int64) if starts is None else starts * count
+        kernels.add_rows(self._rows, np.ones(levels) if weights is None else weights, offsets, sums)
         return self._by_matrix(sums)
 
     def _by_matrix(self, values: Array) -> Array:
@@ -177,22 +186,23 @@ class Matrices:
 
 
 def variance_of(distributions: Array) -> Array:
-    """Of the values 0, 1, 2… under each column's shares."""
+    """Return the variance of each column, which holds the probabilities of the values 0, 1, 2…"""
     values = np.arange(len(distributions), dtype=np.float64)
     return np.asarray(((values[:, np.newaxis] - values @ distributions) ** 2 * distributions).sum(axis=0))
 
 
 def _totals(counts: Array) -> Array:
-    """An empty matrix counts as 1, so that its shares are 0."""
+    """Sum each column. An empty one gives 1, so that dividing by the total leaves zeros and not NaN."""
     totals = np.ones(len(counts)) @ counts
     return np.where(totals == 0, 1, totals)
 
 
-def _shares(counts: Array) -> Array:
+def _probabilities(counts: Array) -> Array:
     return counts / _totals(counts)
 
 
 @cache
 def _entropy_terms() -> Array:
+    """Return a table of n·log(n) for small counts, which saves a logarithm for each entry of a matrix."""
     counts = np.arange(4096)
     return counts * np.log(np.maximum(counts, 1))

@@ -65,12 +65,15 @@ class Dbc(Histograms):
 
             return count_in_cells(channel, mask, code, (margin,) * 4, (DIRECTIONS, self.grid, _BINS))
 
-        counts = list(map(count, to_planes(image) if self.color else image[np.newaxis]))
-        return as_frequencies(np.stack(counts * (3 if self.color and image.ndim == 2 else 1)))
+        channels = to_planes(image) if self.color else [image]
+        counts = [count(channel) for channel in channels]
+        if self.color and image.ndim == 2:  # a grey image counts as three equal channels
+            counts *= 3
+        return as_frequencies(np.stack(counts))
 
 
 def padded_codes(plane: Array, distance: int) -> Array:
-    """Codes of shape (4, coded rows, image width). The last 4 × distance of each row are filler."""
+    """Return codes of shape (4, coded rows, image width). The last 4 × `distance` columns are meaningless padding."""
     height, width = plane.shape
     codes = np.empty((DIRECTIONS, height - 4 * distance, width), np.uint16)
     directional_codes(plane.reshape(-1), width, distance, codes.reshape(DIRECTIONS, -1))
@@ -78,8 +81,22 @@ def padded_codes(plane: Array, distance: int) -> Array:
 
 
 def directional_binary_codes(image: ImageSource, distance: int = 1) -> Array:
-    """The four code maps of the grey image, without its margin: uint16 of shape (4, H − 4d, W − 4d).
+    """Compute the directional binary code (DBC) of each pixel, in four directions.
 
+    Parameters
+    ----------
+    image : path, array, Pillow image or Raster
+        A colour image is converted to grey.
+    distance : int
+        The distance d between the pixels that are compared.
+
+    Returns
+    -------
+    Uint16 array of shape (4, H − 4d, W − 4d), with a map of 9-bit codes for each of 0°, 45°, 90° and 135°. Pixels
+    within 2d of the border have no code.
+
+    Examples
+    --------
     >>> patch = [[5, 3, 8, 1, 4], [2, 9, 4, 7, 6], [6, 1, 5, 5, 3], [8, 2, 7, 0, 9], [4, 6, 3, 8, 2]]
     >>> directional_binary_codes(np.array(patch)).ravel().tolist()
     [346, 114, 339, 106]

@@ -1,4 +1,4 @@
-"""The retrieval paper's chain: directional binary codes, one Haar level, then HOG.
+"""`dbc-haar-hog`: directional binary codes, then one level of the Haar transform, then HOG.
 
 Each of R, G and B gives five maps: the channel itself and its four DBC maps, read as images. Each map gives four Haar
 bands, and each band a HOG. The vector is ordered by channel, map and band: 3 × 5 × 4 × 81 = 4,860 values. A grey
@@ -52,21 +52,27 @@ class DbcHaarHog(Descriptor):
         side = 2 * (margin + self._hog.smallest_side)
         self.require_size(image, side, side)
         width = image.shape[1]
-        whole, inner = (None, None) if mask is None else (halve(mask), halve(mask[margin:-margin, margin:-margin]))
-        if inner is not None and not inner.any():
-            raise mask_misses()
+        image_mask = code_mask = None
+        if mask is not None:
+            image_mask = halve(mask)
+            code_mask = halve(mask[margin:-margin, margin:-margin])
+            if not code_mask.any():
+                raise mask_misses()
         vectors = []
         for channel in to_planes(image):
-            vectors.append(band_hogs(self._hog, to_byte_scale(channel)[np.newaxis], width, whole))
-            vectors.append(band_hogs(self._hog, padded_codes(channel, self.distance), width - 2 * margin, inner))
-        return np.concatenate(vectors * (3 if image.ndim == 2 else 1)).reshape(1, -1)
+            vectors.append(band_hogs(self._hog, to_byte_scale(channel)[np.newaxis], width, image_mask))
+            vectors.append(band_hogs(self._hog, padded_codes(channel, self.distance), width - 2 * margin, code_mask))
+        if image.ndim == 2:  # a grey image counts as three equal channels
+            vectors *= 3
+        return np.concatenate(vectors).reshape(1, -1)
 
 
 def band_hogs(hog: Hog, maps: Array, width: int, mask: Array | None) -> Array:
-    """The HOG of each Haar band of the first `width` columns of each map. `mask` is one that `halve` made."""
+    """Return a HOG for each Haar band of each map, using its first `width` columns. `mask` comes from `halve`."""
     return hog.of_each(haar_bands(maps, width)[:, np.newaxis], mask)
 
 
 def halve(mask: Array) -> Array:
+    """Shrink a mask to the size of a Haar band. A pixel is set if any pixel of its 2×2 block is."""
     rows, columns = mask.shape[0] // 2, mask.shape[1] // 2
     return np.asarray(mask[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2).any(axis=(1, 3)))

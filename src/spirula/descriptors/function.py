@@ -1,12 +1,12 @@
-"""A user's own function from an image to a vector, as a descriptor."""
+"""Wrap a user's own function, from an image to a vector, as a descriptor."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spirula.aliases import Array
 from spirula.descriptors.base import Descriptor
@@ -21,7 +21,7 @@ class Function(Descriptor):
     name = "function"
     pixel_form = "exact"
     takes_bands = True
-    function: Callable[..., Any] = field(repr=False)
+    function: Callable[..., ArrayLike] = field(repr=False)
 
     @property
     def spec(self) -> str:

@@ -23,7 +23,7 @@ from spirula.errors import TooSmallError
 from spirula.images.regions import cut_out, float_grey
 
 _STRIP_PIXELS = 1 << 16  # a strip's responses are pooled while they are still in the cache
-_FLAT = 1e-3  # a deviation, of 255 levels, below which there is only rounding
+_FLAT = 1e-3  # a standard deviation below this, on a scale of 0 to 255, is only rounding error
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class Gabor(Descriptor):
         return "canberra"
 
     def compute(self, image: Array, mask: Array | None) -> Array:
-        self.require_size(image, side := 1 << self.scales, side)
+        side = 1 << self.scales
+        self.require_size(image, side, side)
         image, mask = cut_out(image, mask)
         if min(image.shape[:2]) < side:
             raise TooSmallError(f"the mask is too small for gabor: it must span {side} pixels each way")
@@ -61,14 +62,15 @@ class Gabor(Descriptor):
         mean, deviation = (float(each.item()) for each in cv2.meanStdDev(grey, mask=covered))
         grey -= mean
         grey *= 1 / deviation if deviation > _FLAT else 0
-        found, gain = [], 1.0
+        statistics = []
+        gain = 1.0  # how much of the filter's wave survives the blurs of the pyramid so far
         for scale in range(self.scales):
             if scale:
                 grey = cv2.pyrDown(grey)
-                gain *= math.cos(math.pi * self.frequency / 2**scale) ** 4  # what that blur leaves of the filter's wave
+                gain *= math.cos(math.pi * self.frequency / 2**scale) ** 4
                 covered = None if covered is None else cv2.dilate(covered, np.ones((3, 3), np.uint8))[::2, ::2].copy()
-            found.append(self._pool(grey, covered) / gain)
-        return np.array(found, np.float32).reshape(1, -1)
+            statistics.append(self._pool(grey, covered) / gain)
+        return np.array(statistics, np.float32).reshape(1, -1)
 
     @cached_property
     def _bank(self) -> list[GaborFilter]:
@@ -76,15 +78,14 @@ class Gabor(Descriptor):
         return [GaborFilter(self.frequency, turn * step, sigma, sigma) for turn in range(self.orientations)]
 
     def _pool(self, grey: Array, covered: Array | None) -> Array:
-        """The mean and the deviation for each filter."""
+        """Return the mean and the standard deviation of each filter's response magnitude, with shape (filters, 2)."""
         border = max(max(each.reach) for each in self._bank)
         padded = cv2.copyMakeBorder(grey, border, border, border, border, cv2.BORDER_REFLECT)
-        sums, step = np.zeros((len(self._bank), 2)), _STRIP_PIXELS // grey.shape[1] + 1
+        sums = np.zeros((len(self._bank), 2))
+        step = _STRIP_PIXELS // grey.shape[1] + 1
         for top in range(0, len(grey), step):
-            strip, counted = (
-                padded[top : top + step + 2 * border],
-                None if covered is None else covered[top : top + step],
-            )
+            strip = padded[top : top + step + 2 * border]
+            counted = None if covered is None else covered[top : top + step]
             for total, each in zip(sums, self._bank, strict=True):
                 rows, columns = border - each.reach[0], border - each.reach[1]
                 inner = strip[rows : len(strip) - rows, columns : strip.shape[1] - columns]

@@ -4,8 +4,9 @@ The 8-bit luma is divided evenly into `levels`. There is a symmetric matrix for 
 `scales` distances, which double from `distance`. For each property and distance, the vector holds the mean over the
 four angles and their range, as Haralick proposed. With a mask, a pair counts if both its pixels are covered.
 
-The values from `low` to `high` become those 8 bits. By default that is from black to white for an 8-bit picture in any
-type and for an image whose white is declared, and otherwise the image's own range without its outliers.
+The range from `low` to `high` is mapped to those 8 bits. By default it runs from black to white if the image is an
+8-bit picture, stored in any type, or if its white level is declared. Otherwise it is the image's own range, leaving out
+outliers.
 """
 
 from dataclasses import dataclass
@@ -20,9 +21,10 @@ from spirula.errors import ImageError, OptionError
 from spirula.images.eight_bit import grey_bytes
 from spirula.images.ranges import BYTES, ValueRange, to_levels
 
-# The values keep their own units, so a classifier divides each by about its size in a picture of 32 levels, and by
-# this power of any other number of levels over 32. ASM and variance are left out, as the squares of two others.
-_SIZES = {
+# The properties keep scikit-image's units, which differ widely, so a classifier must rescale them. Each entry is the
+# property's typical value in a photograph of 32 levels, and the power with which it grows with the number of levels.
+# ASM and variance are left out, because they are the squares of energy and std.
+_TYPICAL_VALUES = {
     "contrast": (30, 2),
     "dissimilarity": (2, 1),
     "homogeneity": (0.2, 0),
@@ -58,11 +60,11 @@ class Glcm(Descriptor):
 
     @property
     def size(self) -> int:
-        return len(_SIZES) * self.scales * 2
+        return len(_TYPICAL_VALUES) * self.scales * 2
 
     @property
     def feature_names(self) -> list[str]:
-        return naming.product(list(_SIZES), naming.measured("distance", self.distances), ["mean", "range"])
+        return naming.product(list(_TYPICAL_VALUES), naming.measured("distance", self.distances), ["mean", "range"])
 
     @property
     def metric(self) -> str:
@@ -71,11 +73,11 @@ class Glcm(Descriptor):
     @property
     def parts(self) -> dict[str, slice]:
         length = 2 * self.scales
-        return {name: slice(place * length, (place + 1) * length) for place, name in enumerate(_SIZES)}
+        return {name: slice(index * length, (index + 1) * length) for index, name in enumerate(_TYPICAL_VALUES)}
 
     @property
     def fixed_weights(self) -> dict[str, float]:
-        return {name: 1 / (size * (self.levels / 32) ** power) for name, (size, power) in _SIZES.items()}
+        return {name: 1 / (size * (self.levels / 32) ** power) for name, (size, power) in _TYPICAL_VALUES.items()}
 
     def to_bytes(self, values: Array, value_range: ValueRange) -> Array:
         if self.low is not None and self.high is not None:
@@ -85,7 +87,8 @@ class Glcm(Descriptor):
         elif value_range.is_declared or (value_range.is_eight_bit and value_range.lowest >= 0):
             span = 0, value_range.white
         else:
-            span = value_range.lowest, value_range.highest + (value_range.lowest == value_range.highest)
+            is_flat = value_range.lowest == value_range.highest
+            span = value_range.lowest, value_range.highest + 1 if is_flat else value_range.highest
         return to_levels(values, 256, span).astype(np.uint8)
 
     def compute(self, image: Array, mask: Array | None) -> Array:
@@ -95,5 +98,5 @@ class Glcm(Descriptor):
         matrices = Matrices(count_matrices(grey, mask, offsets, self.levels, symmetric=True, normed=False))
         if not matrices.seconds.any(axis=0).all():
             raise ImageError(f"the mask is too thin for pairs {self.distances[-1]} pixels apart: widen it")
-        values = np.array([matrices[name] for name in _SIZES]).reshape(-1, len(ANGLES))
+        values = np.array([matrices[name] for name in _TYPICAL_VALUES]).reshape(-1, len(ANGLES))
         return np.stack([values.mean(axis=1), np.ptp(values, axis=1)], axis=1, dtype=np.float32).reshape(1, -1)

@@ -15,7 +15,7 @@ _STRIP_PIXELS = 1 << 17  # a strip's codes are counted while they are still in t
 
 @lru_cache(maxsize=256)
 def cell_edges(length: int, cells: int) -> Array:
-    """The edges of cells whose sizes differ by at most a pixel."""
+    """Return the edges that divide `length` pixels into `cells` cells, whose sizes differ by at most one pixel."""
     edges = np.arange(cells + 1) * length // cells
     edges.flags.writeable = False
     return edges
@@ -28,10 +28,23 @@ def count_in_cells(
     margin: tuple[int, int, int, int],
     shape: tuple[int, int, int],
 ) -> Array:
-    """Counts of shape (planes, grid, grid, bins), for `shape` = (planes, grid, bins).
+    """Compute local codes in strips of rows, and count them in a grid of cells.
 
-    `code` takes a slice of the image's rows and returns (planes, rows, width) bins for the pixels inside `margin`,
-    each row from its first coded pixel on. The cells divide the coded region.
+    Parameters
+    ----------
+    image, mask : arrays
+        As `Descriptor.compute` takes them. A code counts if the mask covers its centre.
+    code : callable
+        Takes a slice of the image's rows, which includes the margin. Returns the bin of each pixel inside the margin,
+        with shape (planes, rows, columns). Column 0 is the first coded pixel, and any surplus columns are ignored.
+    margin : (top, bottom, left, right)
+        The border of the image that has no codes. The cells divide the rest.
+    shape : (planes, grid, bins)
+        The number of code maps, of cells along each side, and of bins.
+
+    Returns
+    -------
+    Uint32 counts of shape (planes, grid, grid, bins).
     """
     top, bottom, left, right = margin
     planes, grid, bins = shape
@@ -42,7 +55,8 @@ def count_in_cells(
     def count(firsts: Sequence[int]) -> Array:
         counts = np.zeros((planes, grid, grid, bins), np.uint32)
         for first in firsts:
-            last, covered = min(first + step, height), None
+            last = min(first + step, height)
+            covered = None
             if mask is not None:
                 covered = np.ascontiguousarray(mask[top + first : top + last, left : left + width])
                 if not covered.any():
@@ -54,7 +68,7 @@ def count_in_cells(
 
 
 def as_frequencies(counts: Array) -> Array:
-    """One view: every histogram scaled to sum 1, end to end. A cell that a mask misses stays at 0."""
+    """Scale each histogram to sum to 1, and join them into a single view. An empty histogram stays at 0."""
     rows = counts.reshape(-1, counts.shape[-1])
     frequencies = np.empty(rows.shape, np.float32)
     if not normalise_rows(rows, frequencies):

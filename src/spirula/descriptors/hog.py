@@ -68,7 +68,7 @@ class Hog(Descriptor):
         return self.of_each(to_planes(to_byte_scale(image))[np.newaxis], mask)
 
     def of_each(self, images: Array, mask: Array | None) -> Array:
-        """One vector for each of `images` (n, channels, H, W)."""
+        """Return one vector for each of `images`, which has the shape (n, channels, H, W)."""
         vectors = self._windows(images, mask) if self.form == "window" else self._blocks(images, mask)
         return vectors.reshape(len(images), -1).astype(np.float32)
 

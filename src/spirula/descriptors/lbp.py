@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spirula import specs
-from spirula.aliases import Array, ImageSource
+from spirula.aliases import Array, ImageSource, Mask
 from spirula.descriptors import topology
 from spirula.descriptors.base import MAX_SIZE, Histograms
 from spirula.descriptors.histograms import as_frequencies, count_in_cells
@@ -36,11 +36,14 @@ _SMALLEST_RADIUS = 0.001
 
 @dataclass(frozen=True)
 class BinaryPattern(Histograms):
-    """Histograms of the codes of any `topology`."""
+    """The base class of LBP descriptors. A subclass only says where the samples lie, in `topology`.
+
+    An *arm* is one sequence of sample points, which gives one code for each pixel. A circle has one arm.
+    """
 
     pixel_form = "exact"
     runs_on_gpu = True
-    square_margin: ClassVar[bool] = False
+    square_margin: ClassVar[bool] = False  # whether to leave out an equally wide border on all four sides
 
     mapping: MappingName = "none"
     grid: int = 1
@@ -80,14 +83,47 @@ class BinaryPattern(Histograms):
         return as_frequencies(self._count(image, mask))
 
     def codes(self, image: ImageSource) -> Array:
-        """Each coded pixel's bin, with shape (arms, rows, columns): the image without its margin."""
+        """Compute the LBP code of each pixel, after the `mapping`.
+
+        Parameters
+        ----------
+        image : path, array, Pillow image or Raster
+            A colour image is converted to grey.
+
+        Returns
+        -------
+        Array of shape (arms, rows, columns), with each pixel's histogram bin. The border, where some samples would lie
+        outside the image, is left out.
+
+        Examples
+        --------
+        >>> Circle().codes(np.full((3, 4), 7, np.uint8)).tolist()
+        [[[255, 255]]]
+        """
         pixels = prepare(self, image).image
         top, bottom, left, right = self.coder.margin
         self.require_size(pixels, top + bottom + 1, left + right + 1)
         return self._bins(to_grey(pixels))[:, :, : pixels.shape[1] - left - right].copy()
 
-    def counts(self, image: ImageSource, mask: ArrayLike | None = None) -> Array:
-        """The histograms before scaling, with shape (arms, grid, grid, bins)."""
+    def counts(self, image: ImageSource, mask: Mask = None) -> Array:
+        """Count the codes of an image, without normalising the histograms.
+
+        Parameters
+        ----------
+        image : path, array, Pillow image or Raster
+            A colour image is converted to grey.
+        mask : array or file, optional
+            A code counts only if this marks its centre.
+
+        Returns
+        -------
+        Uint32 array of shape (arms, grid, grid, bins).
+
+        Examples
+        --------
+        >>> int(Circle().counts(np.full((3, 4), 7, np.uint8))[0, 0, 0, 255])
+        2
+        """
         pixels, covered, _ = prepare(self, image, mask)
         return self._count(pixels, covered)
 
@@ -98,7 +134,7 @@ class BinaryPattern(Histograms):
 
     @cached_property
     def _pooling(self) -> Array:
-        """For codes of one byte, which are counted as they are: the 0-or-1 matrix that pools them into bins."""
+        """The matrix of zeros and ones that turns a histogram of raw codes into one of mapped bins."""
         points = self.coder.points
         bins = to_bins(np.arange(1 << points, dtype=np.uint8), self.mapping, points)
         return np.eye(bin_count(self.mapping, points), dtype=np.uint32)[bins]
@@ -110,6 +146,7 @@ class BinaryPattern(Histograms):
         coder = self.coder
         top, bottom, left, right = coder.margin
         self.require_size(image, top + bottom + self.grid, left + right + self.grid)
+        # With few codes and cells, it is quicker to count the raw codes and map the histogram than to map each pixel.
         pool_later = coder.points <= 8 and self.mapping != "none" and self.grid <= 4
         shape = (len(coder.arms), self.grid, bin_count("none" if pool_later else self.mapping, coder.points))
         code = coder if pool_later else self._bins
@@ -206,8 +243,25 @@ class SamplePoints(BinaryPattern):
 
 
 def lbp_descriptor(offsets: ArrayLike, mapping: MappingName = "none", grid: int = 1) -> SamplePoints:
-    """An LBP on (row, column) `offsets` of shape (points, 2) or (arms, points, 2). Models and indexes store them.
+    """Build an LBP descriptor with your own sample points. Models and indexes can store it, unlike a function.
 
+    Parameters
+    ----------
+    offsets : array of shape (points, 2) or (arms, points, 2)
+        The (row, column) offset of each sample from the centre. Point p gives the bit 2^p, and fractional offsets are
+        interpolated. Each arm has its own code and histogram. There may be up to 64 points and 16 arms.
+    mapping : {"none", "u2", "riu2", "ri"}
+        How codes are merged into bins: not at all, as uniform patterns, as rotation-invariant uniform patterns, or by
+        rotation alone.
+    grid : int
+        The image is divided into `grid` × `grid` cells, each with its own histogram.
+
+    Returns
+    -------
+    A `Descriptor`.
+
+    Examples
+    --------
     >>> lbp_descriptor([(0, 1), (-1, 0), (0, -1), (1, 0)]).size
     16
     """

@@ -1,4 +1,4 @@
-"""Names for the values of a vector: lower-case ASCII words and numbers, joined by underscores."""
+"""Helpers for `feature_names`. A name is made of lower-case ASCII words and numbers, joined by underscores."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -7,9 +7,10 @@ RGB = ("red", "green", "blue")
 
 
 def product(*axes: str | Sequence[str]) -> list[str]:
-    """The names of an array's values in C order, from the labels along each of its axes.
+    """Name the values of an array in C order, given a list of labels for each of its axes.
 
-    A string is a word that every name has. An axis of length 1 is left out, unless there is only one value.
+    A plain string is inserted into every name. An axis with only one label is left out of the names, since it tells
+    nothing apart, unless the whole array has only one value.
 
     >>> product("edge", ["only"], ["left", "right"], numbered("bin", 2))
     ['edge_left_bin0', 'edge_left_bin1', 'edge_right_bin0', 'edge_right_bin1']
@@ -21,11 +22,12 @@ def product(*axes: str | Sequence[str]) -> list[str]:
 
 
 def numbered(word: str, count: int, first: int = 0) -> list[str]:
+    """Return `count` labels such as ``bin0``, ``bin1``…, which are numbered from `first`."""
     return [f"{word}{number}" for number in range(first, first + count)]
 
 
 def measured(word: str, values: Iterable[float]) -> list[str]:
-    """Labels for values that are not negative, to two decimal places, with a ``p`` for the point.
+    """Label non-negative values, to two decimal places and with a ``p`` for the decimal point.
 
     >>> measured("sigma", [1, 2**0.5])
     ['sigma1', 'sigma1p41']
@@ -34,12 +36,12 @@ def measured(word: str, values: Iterable[float]) -> list[str]:
 
 
 def grid(side: int) -> list[str]:
-    """The cells of a square grid, row by row."""
+    """Label the cells of a square grid, row by row."""
     return product(numbered("row", side), numbered("col", side))
 
 
 def binary(codes: Iterable[int], bits: int) -> list[str]:
-    """Each code as a binary number, so that bit 0 comes last.
+    """Label each code with its binary digits, so that bit 0 comes last.
 
     >>> binary([1, 6], 3)
     ['code001', 'code110']
@@ -49,12 +51,12 @@ def binary(codes: Iterable[int], bits: int) -> list[str]:
 
 
 def directions(count: int) -> list[str]:
-    """Evenly spaced angles in half a turn."""
+    """Label `count` evenly spaced angles from 0° up to, but not including, 180°."""
     return measured("deg", (180 * number / count for number in range(count)))
 
 
 def angle_bins(count: int, signed: bool = False) -> list[str]:
-    """The bins of a HOG. Signed ones start at −180°, and a negative angle is written as 360° more.
+    """Label the bins of a HOG. Signed bins start at −180°, and 360° is added to a negative angle to avoid the sign.
 
     >>> angle_bins(2), angle_bins(3, signed=True)
     (['deg0to90', 'deg90to180'], ['deg180to300', 'deg300to60', 'deg60to180'])

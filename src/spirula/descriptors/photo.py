@@ -1,9 +1,9 @@
 """`photo`, the default for searching: colour, texture and shape, compared by L2.
 
-The image is brought to 8 bits and to about 224 × 224 pixels in its own proportions, so that a resized copy gives
-nearly the same vector. That is the fine level; the middle and coarse ones halve it in turn. Each block of the vector
-is the square root of a histogram that sums to 1, times the root of its share in `_BLOCKS`. "Strength" is the sum of
-the absolute central differences, in a few bands.
+The image is converted to 8 bits and resized, keeping its proportions, to the area of 224 × 224 pixels, so that a
+resized copy gives nearly the same vector. That is the fine level of a pyramid; the middle and coarse levels halve it
+in turn. The vector joins the histograms that `_BLOCKS` lists. Each is normalised to sum to its share of the distance,
+and then its square root is taken. "Strength" is the sum of the absolute central differences, in a few bins.
 
 A mask's bounding box is cut out, and the pixels that it leaves uncovered are never read.
 """
@@ -48,11 +48,12 @@ _BLOCKS = {
     "edge directions three pixels apart": (128, 8),
     "place × value": (64, 8),
 }
-_CELLS = (4, 36, True), (6, 9, False), (1, 24, False)  # of each level's HOG: cells a side, bins, and whether signed
+# For the HOG of each level: the cells along a side, the bins, and whether the angles are signed.
+_CELLS = (4, 36, True), (6, 9, False), (1, 24, False)
 _AREA = 224 * 224
 _SMALLEST_SIDE = 8
 _STRIP_PIXELS = 1 << 20
-_NARROWEST = 48  # pixels of the fine level
+_NARROWEST = 48  # the least side of the fine level, in pixels
 
 
 @dataclass(frozen=True)
@@ -77,15 +78,20 @@ class Photo(Descriptor):
         self.require_size(image, _SMALLEST_SIDE, _SMALLEST_SIDE)
         picture, covered = _standardise(image, mask)
         fine = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-        greys = fine, (middle := cv2.pyrDown(fine)), cv2.pyrDown(middle)
-        masks = covered, (halved := _halve_mask(covered)), _halve_mask(halved)
-        marked = _marked(masks[0], greys[0].shape), _marked(masks[1], middle.shape), _marked(masks[2], greys[2].shape)
+        middle = cv2.pyrDown(fine)
+        coarse = cv2.pyrDown(middle)
+        greys = fine, middle, coarse
+        middle_mask = _halve_mask(covered)
+        masks = covered, middle_mask, _halve_mask(middle_mask)
+        byte_masks = _as_bytes(masks[0], fine), _as_bytes(masks[1], middle), _as_bytes(masks[2], coarse)
         rgb = rgb_bytes(_halve(picture))
         colors = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL), cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)
-        patterns = _two_rings()(greys[0]), _two_rings()(greys[2])
-        (edges, shares), counts, vector = _layout(), np.zeros(self.size), np.empty(self.size, np.float32)
-        kernels.count_blocks(*greys, *marked, *colors, *patterns, edges, byte_table("u2"), counts)
+        patterns = _two_rings()(fine), _two_rings()(coarse)
+        edges, shares = _layout()
+        counts = np.zeros(self.size)
+        kernels.count_blocks(*greys, *byte_masks, *colors, *patterns, edges, byte_table("u2"), counts)
         fine_cells, middle_cells, coarse_cells = map(_orientations, greys, masks, _CELLS, strict=True)
+        vector = np.empty(self.size, np.float32)
         kernels.join_blocks(fine_cells, middle_cells, coarse_cells, edges, shares, counts, vector)
         return vector[np.newaxis]
 
@@ -94,8 +100,9 @@ def _halve_mask(mask: Array | None) -> Array | None:
     return None if mask is None else _halve(mask.view(np.uint8) * np.uint8(4)) > 0
 
 
-def _marked(mask: Array | None, shape: tuple[int, ...]) -> Array:
-    return _everywhere(shape) if mask is None else mask.view(np.uint8)
+def _as_bytes(mask: Array | None, grey: Array) -> Array:
+    """Return the mask of a level as uint8. Without a mask it is all ones, so that one kernel serves both cases."""
+    return _all_ones(grey.shape) if mask is None else mask.view(np.uint8)
 
 
 def _orientations(grey: Array, mask: Array | None, grid: tuple[int, int, bool]) -> Array:
@@ -105,11 +112,12 @@ def _orientations(grey: Array, mask: Array | None, grid: tuple[int, int, bool]) 
 
 
 def _standardise(image: Array, mask: Array | None) -> tuple[Array, Array | None]:
-    """The picture and its mask at the fine level, whose sides are multiples of 4."""
+    """Resize the image and its mask to the fine level, whose sides are multiples of 4."""
     picture = isolated(image, mask)
     scale = (_AREA / picture.shape[0] / picture.shape[1]) ** 0.5
     height, width = (min(max(4 * round(side * scale / 4), _NARROWEST), 1024) for side in picture.shape[:2])
-    # Whole boxes are quick to average, and leave less than a halving to interpolate.
+    # Shrink by a whole factor first, which is quick and avoids aliasing. Less than a factor of 2 is left to
+    # interpolate.
     down, across = max(picture.shape[0] // height, 1), max(picture.shape[1] // width, 1)
     if down > 1 or across > 1:
         picture = _average_boxes(picture, down, across)
@@ -121,9 +129,13 @@ def _standardise(image: Array, mask: Array | None) -> tuple[Array, Array | None]
 
 
 def _average_boxes(picture: Array, down: int, across: int) -> Array:
-    """OpenCV uses one thread for a small result, however large the picture, so threads share its rows here."""
+    """Replace each box of `down` × `across` pixels by its mean.
+
+    OpenCV uses one thread for a small result, however large the input, so the rows are shared among threads here.
+    """
     rows, columns = picture.shape[0] // down, picture.shape[1] // across
-    averaged, pixels = np.empty((rows, columns, *picture.shape[2:]), np.uint8), rows * down * columns * across
+    averaged = np.empty((rows, columns, *picture.shape[2:]), np.uint8)
+    pixels = rows * down * columns * across
     step = _STRIP_PIXELS * rows // pixels + 1
 
     def average(firsts: Sequence[int]) -> None:
@@ -146,12 +158,12 @@ def _two_rings() -> Coder:
 
 
 @lru_cache(maxsize=32)
-def _everywhere(shape: tuple[int, ...]) -> Array:
+def _all_ones(shape: tuple[int, ...]) -> Array:
     return np.ones(shape, np.uint8)
 
 
 @cache
 def _layout() -> tuple[Array, Array]:
-    """The blocks' edges in the vector, and their shares."""
+    """Return the edges of the blocks in the vector, and each block's share of the squared distance."""
     lengths, shares = np.array(list(_BLOCKS.values())).T
     return np.r_[0, lengths.cumsum()], shares / shares.sum()

@@ -1,4 +1,4 @@
-"""A fixed image, whose stored vector shows whether a descriptor still computes what it did."""
+"""A fixed test image. A model or index stores its vector, to check later that the descriptor has not changed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +13,7 @@ from spirula.images.raster import open_image
 
 
 def probe_vector(descriptor: Descriptor) -> Array:
-    """The vector of the first probe image that the descriptor takes, or an empty one if it takes none."""
+    """Return the vector of the first test image that the descriptor accepts, or an empty one if it accepts none."""
     descriptor = replace(descriptor, intake=Intake())
     for image in _probe_images(descriptor.bands_needed):
         with suppress(Exception):  # a user's function may reject a size or a shape in any way
@@ -32,7 +32,10 @@ def _probe_images(bands: int) -> Iterator[ImageSource]:
 
 
 def probe_image(side: int) -> Array:
-    """Stripes, rings and noise, from integers alone. Stored files depend on every pixel: never change it."""
+    """Draw stripes, rings and noise, with integer arithmetic so that every machine gets the same pixels.
+
+    Stored files depend on every one of those pixels: never change this function.
+    """
     y, x, channel = np.indices((side, side, 3), np.int64)
     noise = ((y * 7919 + x * 104729 + channel * 1299709) ** 2 % 65521) % 48
     stripes = np.abs((x * (3 + channel) + y * 5) % 128 - 64)

@@ -23,12 +23,14 @@ from spirula.errors import OptionError, StoreError
 
 @dataclass(frozen=True)
 class DescriptorRecord:
+    """All that is needed to rebuild a descriptor, and to check that it still gives the same vectors."""
+
     spec: str  # for people to read
     name: str
     revision: int
     options: dict[str, Any]
     intake: Intake
-    probe: Array | None = None  # None in an index whose descriptor has yet to learn
+    probe: Array | None = None  # the vector of the test image, or None in an index that is not fitted yet
     state: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
@@ -38,18 +40,20 @@ class DescriptorRecord:
 
     @classmethod
     def load(cls, fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
-        """From the `fields` and `arrays` of a record that was stored."""
-        identity = str(fields["spec"]), str(fields["name"]), int(fields["revision"]), dict(fields["options"])
+        """Rebuild a record from its stored `fields` and `arrays`."""
         return cls(
-            *identity,
-            Intake.from_dict(fields["intake"]),
-            arrays["probe"] if arrays else None,
-            section(arrays, "descriptor"),
+            spec=str(fields["spec"]),
+            name=str(fields["name"]),
+            revision=int(fields["revision"]),
+            options=dict(fields["options"]),
+            intake=Intake.from_dict(fields["intake"]),
+            probe=arrays["probe"] if arrays else None,
+            state=section(arrays, "descriptor"),
         )
 
     @property
     def fields(self) -> dict[str, Any]:
-        """Plain values, for JSON."""
+        """The part of the record that is stored as JSON."""
         options = self.options if self.name in catalogue.KINDS else {}
         return {
             "spec": self.spec,
@@ -61,13 +65,20 @@ class DescriptorRecord:
 
     @property
     def arrays(self) -> dict[str, Array]:
+        """The part of the record that is stored as arrays."""
         if self.probe is None:
             return {}
         return {"probe": self.probe} | {f"descriptor/{name}": array for name, array in self.state.items()}
 
     def restore(self, path: FilePath, given: DescriptorLike | None) -> Descriptor:
-        """The stored descriptor, which must be the `given` one if there is any. A function must be given."""
-        found = replace(self._named(path) if given is None else self._matching(path, given), intake=self.intake)
+        """Return the stored descriptor, after checking that it still gives the stored vector for the test image.
+
+        `given` is the user's ``descriptor=``, which must match the record. It is required for a user's own function or
+        class, since code is never stored. `path` is only for messages.
+        """
+        found = replace(
+            self._from_catalogue(path) if given is None else self._matching(path, given), intake=self.intake
+        )
         if self.probe is None:
             return found
         if found.state and found != found.with_state(self.state):
@@ -80,7 +91,7 @@ class DescriptorRecord:
             )
         return found
 
-    def _named(self, path: FilePath) -> Descriptor:
+    def _from_catalogue(self, path: FilePath) -> Descriptor:
         if self.name == Function.name:
             raise StoreError(f"{path} was made with your own {self.spec}: open it from Python with descriptor=")
         try:
@@ -105,7 +116,7 @@ class DescriptorRecord:
 
     def _has_options_of(self, found: Descriptor) -> bool:
         if isinstance(found, Function):
-            # A function is known by what it computes, if the probe can tell, and so may be renamed.
+            # `restore` checks a function by its vector for the test image, so the name matters only if it has none.
             return found.spec == self.spec or (self.probe is not None and bool(self.probe.size))
         if self.name not in catalogue.KINDS:  # the options of a user's own class may be of any type
             return found.spec == self.spec
@@ -116,7 +127,7 @@ class DescriptorRecord:
 
 
 def fields_of_format_1(spec: str, band_counts: tuple[int, ...] = ()) -> dict[str, Any]:
-    """The `fields` for a file that stored only the spelling."""
+    """Return the `fields` of a record for a file of format 1, which stored only the descriptor's `spec` string."""
     name, _, tail = spec.partition(":")
     options = dict(item.split("=", 1) for item in tail.split(",") if "=" in item)
     return {
@@ -129,5 +140,5 @@ def fields_of_format_1(spec: str, band_counts: tuple[int, ...] = ()) -> dict[str
 
 
 def section(arrays: Mapping[str, Array], name: str) -> dict[str, Array]:
-    """The arrays that are filed as ``name/…``."""
+    """Return the arrays whose keys start with ``name/``, without that prefix."""
     return {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}

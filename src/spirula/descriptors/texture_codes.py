@@ -1,4 +1,4 @@
-"""The local codes of `texture` at one scale, counted in cells. `texture` defines them."""
+"""Compute and count the local codes of `texture` at one scale. The docstring of `texture` defines them."""
 
 import itertools
 import math
@@ -24,102 +24,109 @@ from spirula.kernels.texture import PLANES
 from spirula.kernels.texture_strip import Pattern, code_strip
 from spirula.threads import in_shares
 
-RINGS = ((1, 0.0), (2, 0.8), (4, 1.5), (6, 2.2))  # a radius, and the blur that goes with it
+RINGS = ((1, 0.0), (2, 0.8), (4, 1.5), (6, 2.2))  # each ring's radius, and the sigma of the blur before it
 SPIRAL_ARMS = 8
 
-REACH = 6
-CODED_PIXELS = 36_000  # of a larger image, only some rows are coded
-_SPARSEST = 8
-SAMPLES = 2400  # of a region's pixels at each scale, for its moments
+REACH = 6  # how many pixels from the centre a code reads
+CODED_PIXELS = 36_000  # in a larger image, rows are skipped so that about this many pixels are coded
+_SPARSEST = 8  # but at least one row in this many is coded
+SAMPLES = 2400  # the pixels of a region that are sampled for the moments, at each scale
 _STRIP_PIXELS = 1 << 19
 _NO_MASK = np.empty((0, 0), bool)
 
 
 class Counts(NamedTuple):
-    """The first two axes of each are the cells."""
+    """The histograms and sums of one scale."""
 
-    rings: Array  # then the planes, and 256 bins
-    spirals: Array  # then 256 bins
-    sums: Array  # then those of `moments.STRUCTURE`, or none
+    rings: Array  # of shape (cell rows, cell columns, planes of codes, 256)
+    spirals: Array  # of shape (cell rows, cell columns, 256)
+    sums: Array  # of shape (cell rows, cell columns, moments.STRUCTURE.size); the last axis is empty in revision 1
 
 
 def inset(shape: tuple[int, ...]) -> int:
-    """The border that is left uncoded. A small image cannot spare the whole reach, and is mirrored instead."""
+    """Return the width of the uncoded border. A small image cannot spare all of `REACH`, and is mirrored instead."""
     return REACH if min(shape[:2]) >= 40 else REACH // 2
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Which pixels of a scale are coded, when each histogram will pool about `area` of them."""
+    """Decides which pixels to code in an image of `shape`, when each histogram will cover `area` pixels."""
 
     shape: tuple[int, ...]
     area: float
 
     @property
     def cut(self) -> int:
+        """The width of the border that is left uncoded."""
         return inset(self.shape)
 
     @property
     def width(self) -> int:
+        """The number of coded columns."""
         return self.shape[1] - 2 * self.cut
 
     @property
     def spacing(self) -> float:
+        """The mean distance between coded rows."""
         return min(max(self.area / CODED_PIXELS, 1), _SPARSEST)
 
     @property
     def strips(self) -> list[tuple[int, int]]:
+        """The first row and the end of each strip. Working in strips bounds the memory, and lets threads share it."""
         height = self.shape[0] - 2 * self.cut
         count = math.ceil(height / max(_STRIP_PIXELS // self.width, 256))
         return list(itertools.pairwise(self.cut + strip * height // count for strip in range(count + 1)))
 
     @property
     def neighbourhood(self) -> tuple[int, int]:
-        """In columns and coded rows."""
+        """The size of the box over which local means are taken, in columns and in coded rows."""
         return ACROSS, int(ACROSS / self.spacing) | 1
 
     @property
     def spiral_step(self) -> int:
-        """The arms share one histogram, so a quarter of the coded rows fills it."""
+        """Spirals are coded on one in this many coded rows. All arms share one histogram, so a quarter fills it."""
         return 4 if self.area > 4096 else 1
 
     def rows(self, strip: tuple[int, int]) -> Array:
         return spread(*strip, self.spacing)
 
     def samples(self, rows: Array, cells: Cells, covered: Array | None) -> Samples:
-        """Among the coded `rows` and columns, which `covered` marks."""
+        """Choose the pixels for the moments. Their coordinates, like `covered`, refer to the coded rows and columns."""
         edges = cells.edges(self.shape, rows, self.cut, self.width)
         return scatter(*edges, self.area / self.spacing / SAMPLES, covered)
 
 
 class Strip(NamedTuple):
-    """The coded rows of a strip, and what depends only on them and on a mask."""
+    """The layout of one strip. It does not depend on the pixels, so without a mask it can be cached."""
 
-    rows: Array
-    covered: Array | None
-    edges: tuple[Array, Array]  # of the cells
-    spiral_edges: tuple[Array, Array]
-    samples: Array  # as `code_strip` takes them
-    sample_edges: Array
+    rows: Array  # the rows to code
+    covered: Array | None  # the mask on those rows, without the border
+    edges: tuple[Array, Array]  # of the cells, among the coded rows and columns
+    spiral_edges: tuple[Array, Array]  # the same, among the rows on which spirals are coded
+    samples: Array  # the (row, column) of each pixel that is sampled for the moments
+    sample_edges: Array  # where each cell's samples start
 
 
 def count_level(grey: Array, mask: Array | None, cells: Cells, area: float, with_moments: bool) -> Counts:
     """Count the codes of a float32 image where `mask` is set."""
     plan = Plan(grey.shape, area)
-    stride, step, down = -(-plan.width // LANES) * LANES, plan.spiral_step, plan.neighbourhood[1]
+    stride = math.ceil(plan.width / LANES) * LANES  # rows are padded to whole SIMD vectors
+    step = plan.spiral_step
+    down = plan.neighbourhood[1]
 
     def count(spans: Sequence[tuple[int, int]]) -> tuple[Array, Array]:
         counts = cells.zeros(PLANES + SPIRAL_ARMS)
-        sums = np.zeros((*cells.shape, moments.STRUCTURE.size * with_moments), np.float32)
+        sums = np.zeros((*cells.shape, moments.STRUCTURE.size if with_moments else 0), np.float32)
         for span in spans:
-            strip = _plain_strip(plan, span, cells) if mask is None else plan_strip(plan, span, cells, mask)
+            strip = _cached_strip(plan, span, cells) if mask is None else plan_strip(plan, span, cells, mask)
             rows, covered = strip.rows, strip.covered
             if covered is not None and not covered.any():
                 continue
             planes = np.empty((PLANES, len(rows), stride), np.uint8)
-            spirals = np.empty((SPIRAL_ARMS, -(-len(rows) // step), stride), np.uint8)
+            spirals = np.empty((SPIRAL_ARMS, math.ceil(len(rows) / step), stride), np.uint8)
             samples = strip.samples if with_moments else strip.samples[:0]
-            measures, marked = np.empty((ROWS, len(samples)), np.float32), _NO_MASK if covered is None else covered
+            measures = np.empty((ROWS, len(samples)), np.float32)
+            marked = _NO_MASK if covered is None else covered
             code_strip(grey, rows, plan.cut, down, marked, samples, step, pattern(), planes, spirals, measures)
             count_codes(planes, covered, 0, *strip.edges, counts[:PLANES])
             covered = None if covered is None else np.ascontiguousarray(covered[::step])
@@ -135,26 +142,30 @@ def count_level(grey: Array, mask: Array | None, cells: Cells, area: float, with
 def plan_strip(plan: Plan, span: tuple[int, int], cells: Cells, mask: Array | None = None) -> Strip:
     rows = plan.rows(span)
     covered = None if mask is None else np.ascontiguousarray(mask[rows, plan.cut : plan.cut + plan.width])
-    edges = (cells.edges(plan.shape, each, plan.cut, plan.width) for each in (rows, rows[:: plan.spiral_step]))
+    edges = cells.edges(plan.shape, rows, plan.cut, plan.width)
+    spiral_edges = cells.edges(plan.shape, rows[:: plan.spiral_step], plan.cut, plan.width)
     samples = plan.samples(rows, cells, covered)
-    listed = np.stack([samples.rows, samples.columns], axis=1, dtype=np.int32)
-    return Strip(rows, covered, next(edges), next(edges), listed, samples.edges)
+    coordinates = np.stack([samples.rows, samples.columns], axis=1, dtype=np.int32)
+    return Strip(rows, covered, edges, spiral_edges, coordinates, samples.edges)
 
 
-_plain_strip = lru_cache(maxsize=128)(plan_strip)  # the images of a set usually have a few sizes
+_cached_strip = lru_cache(maxsize=128)(plan_strip)  # the images of a set usually have a few sizes
 
 
 @cache
 def pattern() -> Pattern:
+    """Return the constants that `code_strip` needs: each ring's radius and blur, and each spiral sample's weights."""
     halves = [gaussian(sigma)[math.ceil(2.5 * sigma) :, 0] if sigma else np.ones(1) for _, sigma in RINGS]
     blurs = np.array([np.pad(half, (0, REACH + 1 - len(half))) for half in halves], np.float32)
     offsets = np.array(spiral_coder().arms)
-    corners, weights = np.floor(offsets).astype(np.int64), np.zeros((*offsets.shape[:2], 4), np.float32)
+    corners = np.floor(offsets).astype(np.int64)
+    weights = np.zeros((*offsets.shape[:2], 4), np.float32)
     for sample in np.ndindex(offsets.shape[:2]):
         for pixel, weight in bilinear_weights(tuple(offsets[sample])).items():
             down, across = pixel - corners[sample]
             weights[*sample, 2 * down + across] = weight
-    radii, reaches = np.array([radius for radius, _ in RINGS]), np.array([len(half) - 1 for half in halves])
+    radii = np.array([radius for radius, _ in RINGS])
+    reaches = np.array([len(half) - 1 for half in halves])
     return Pattern(radii, reaches, blurs, corners, weights)
 
 
@@ -170,7 +181,7 @@ def spiral_coder() -> Coder:
 
 @cache
 def smoothing(size: int) -> Array:
-    """Shares each bin with its neighbours, so that a small shift of level or colour is a small change."""
+    """Return a matrix that blurs a histogram, so that a small shift of level or colour changes the vector little."""
     weights = np.exp(-(np.subtract.outer(np.arange(size), np.arange(size)) ** 2) / (2 * 0.7**2))
     weights[weights < 1e-3] = 0
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)

@@ -1,6 +1,6 @@
 """The names of `texture`'s values. Each starts with its part, and ``r4`` is the ring of radius 4.
 
-With ``keep_scale``, the parts that come at two scales go on with ``full`` or ``half``.
+With ``keep_scale``, the parts that come at two scales continue with ``full`` or ``half``.
 """
 
 import itertools
@@ -22,9 +22,10 @@ _OPPONENTS = ("lightness", "redgreen", "yellowblue")
 
 def feature_names(parts: Iterable[str], keep_scale: bool, bands: int) -> list[str]:
     """The names of all the values of `parts`, in that order."""
-    rings, scales = measured("r", (radius for radius, _ in RINGS)), ["full", "half"][: 1 + keep_scale]
+    rings = measured("r", (radius for radius, _ in RINGS))
+    scales = ["full", "half"] if keep_scale else ["full"]
     groups = {name: name.replace(" ", "").replace("-", "to") for name in texture_bands.names(max(bands, 1))}
-    own = product(rings, completed_names(8) + numbered("energy", bins.ENERGY_BINS))
+    band_values = product(rings, completed_names(8) + numbered("energy", bins.ENERGY_BINS))
     names = {
         "patterns": product("patterns", scales, _patterns(rings)),
         "contrast": product("contrast", rings, numbered("bin", bins.CONTRAST_BINS)),
@@ -33,7 +34,7 @@ def feature_names(parts: Iterable[str], keep_scale: bool, bands: int) -> list[st
         "spectrum": product("spectrum", list(groups.values()), numbered("bin", texture_bands.SPECTRUM_BINS)),
         "structure": product("structure", scales, _structure(rings)),
         "color texture": product("color_texture", _color_texture()),
-    } | {part: product(group, scales, own) for part, group in groups.items()}
+    } | {part: product(group, scales, band_values) for part, group in groups.items()}
     return [name for part in parts for name in names[part]]
 
 

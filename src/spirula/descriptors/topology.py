@@ -16,7 +16,8 @@ MAX_REACH = 1000  # pixels from the centre
 
 
 def circle(points: int, radius: float) -> Array:
-    """
+    """Return the topology of a circle, which has one arm.
+
     >>> circle(4, 1).round().astype(int).tolist()
     [[[0, 1], [-1, 0], [0, -1], [1, 0]]]
     """
@@ -41,7 +42,11 @@ def spirals(points: int, a: float, b: float, arms: int, start: int = 1, clockwis
 
 
 def coder_for(topology: Array, least_margin: int = 0) -> Coder:
-    """The engine for a topology. Its margin holds the samples, and is at least `least_margin` on every side."""
+    """Return the `Coder` that computes the codes of a topology.
+
+    Its margin is the border of the image that gets no codes. That is just wide enough for the samples, but at least
+    `least_margin` on every side.
+    """
     arms = tuple(tuple((snap(row), snap(column)) for row, column in arm) for arm in topology.tolist())
     rows, columns = np.array(arms).reshape(-1, 2).T
     reaches = (-rows.min(), rows.max(), -columns.min(), columns.max())
@@ -51,7 +56,7 @@ def coder_for(topology: Array, least_margin: int = 0) -> Coder:
 
 @lru_cache(maxsize=256)
 def circle_coder(points: int, radius: float, least_margin: int = 0) -> Coder:
-    """The engine for a circle, with the same margin on every side."""
+    """Return the `Coder` for a circle, with the same margin on every side."""
     return coder_for(circle(points, radius), max(least_margin, math.ceil(snap(radius))))
 
 

@@ -1,4 +1,4 @@
-"""A window is a piece of an image, of any shape, that a map describes by itself."""
+"""Windows: the small regions of an image, of any shape, that a map describes one by one."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -7,13 +7,15 @@ import numpy as np
 
 from spirula.aliases import Array
 
-_THIN = 16  # pixels
+_THIN = 16  # a window narrower than this many pixels may not hold one whole period of a texture
 
 
 class Window(NamedTuple):
+    """A region of an image, given as the corner of its bounding box and a boolean mask of that box."""
+
     top: int
     left: int
-    mask: Array  # over its bounding box
+    mask: Array
 
     @classmethod
     def square(cls, top: int, left: int, side: int) -> Self:
@@ -37,9 +39,10 @@ class Window(NamedTuple):
         return int(np.count_nonzero(self.mask))
 
     def cut_from(self, image: Array, least_side: int) -> tuple[Array, Array | None]:
-        """Its bounding box, widened to `least_side` where there is room, and the mask there unless that fills it.
+        """Return the pixels and the mask with which to describe the window.
 
-        A sliver may hold no whole pattern, so its surroundings stand in for it.
+        The pixels are its bounding box, widened to `least_side` where the image allows. The mask is None if it would
+        cover them all. It is also None for a very thin window, which is described together with its surroundings.
         """
         is_thin = min(self.mask.shape) < _THIN
         shape = np.minimum(np.maximum(self.mask.shape, max(least_side, _THIN)), image.shape[:2])
@@ -51,7 +54,7 @@ class Window(NamedTuple):
         return pixels, None if is_thin or mask.all() else mask
 
     def square_from(self, image: Array, side: int) -> Array:
-        """The pixels round its deepest point, for a method that takes no mask."""
+        """Return a square of the image round the window's innermost point, for a method that cannot use a mask."""
         import cv2
 
         depths = cv2.distanceTransform(np.pad(self.mask, 1).view(np.uint8), cv2.DIST_L2, 3)

@@ -9,6 +9,9 @@ from spirula.aliases import Array, FilePath
 from spirula.errors import ImageError
 from spirula.kernels.pixels import mix_colours, split_colours
 
+# The multiples of this, modulo 1, fill the interval evenly and never repeat. Stored vectors depend on its exact digits.
+GOLDEN_FRACTION = 0.6180339887
+
 _UNSIGNED = tuple(map(np.dtype, (np.uint8, np.uint16, np.uint32)))
 _FLOATS = tuple(map(np.dtype, (np.float32, np.float64)))
 _LARGEST_FLOAT32 = 1e15  # past this, squares and weighted sums overflow
@@ -67,6 +70,11 @@ def as_levels(array: Array) -> Array:
     narrowest = np.min_scalar_type(highest - lowest)
     raised = np.ascontiguousarray(array.astype(narrowest) - np.array(lowest).astype(narrowest))
     return raised if narrowest in _UNSIGNED else raised.astype(np.float64)
+
+
+def float_type_for(array: Array) -> type[np.floating]:
+    """Return the type in which scikit-image would give results: float32 for float16 and float32, or else float64."""
+    return np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64
 
 
 def white_level(kind: np.dtype[Any]) -> float:
