@@ -1,1 +1,1 @@
-"""The methods that the two papers compare with, and their stronger relatives."""
+"""The descriptors with which the papers in docs/reproduction.md compare theirs, and some stronger relatives."""

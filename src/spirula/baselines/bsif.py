@@ -8,6 +8,7 @@ Kannala and Rahtu, ICPR 2012. They learn once, from natural photographs; here th
 images, so histograms do not match theirs bin for bin. A response within rounding of 0 counts as 0.
 """
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,25 +52,30 @@ class Bsif(Learner, Histograms):
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
         from sklearn.decomposition import FastICA
 
-        patches = self.collect(images, lambda image: self._patches(image, -(-_PATCHES // len(images)))).astype(float)
+        per_image = math.ceil(_PATCHES / max(len(images), 1))
+        patches = self.collect(images, lambda image: self._patches(image, per_image)).astype(float)
         patches -= patches.mean(axis=1, keepdims=True)
-        powers, axes = (each[..., -self.bits :] for each in np.linalg.eigh(patches.T @ patches / len(patches)))
-        if powers[0] <= 1e-9 * powers[-1]:
+        variances, axes = (each[..., -self.bits :] for each in np.linalg.eigh(patches.T @ patches / len(patches)))
+        if variances[0] <= 1e-9 * variances[-1]:
             raise self.nothing_to_learn()
-        whitening = (axes / np.sqrt(powers)).T
-        with warnings.catch_warnings(action="ignore"):  # patches near to Gaussian have no best rotation, and any serves
+        whitening = (axes / np.sqrt(variances)).T
+        # FastICA does not converge on nearly Gaussian patches. They have no best rotation, so any result will do.
+        with warnings.catch_warnings(action="ignore"):
             filters = FastICA(whiten=False, random_state=0).fit(patches @ whitening.T).components_ @ whitening
         filters *= np.sign(np.take_along_axis(filters, np.abs(filters).argmax(axis=1, keepdims=True), 1))
         return self.with_state({"filters": filters.reshape(-1, self.side, self.side).astype(np.float32)})
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         self.require_size(image, self.side, self.side)
-        reach, grey = self.side // 2, float_grey(image)
-        padded, codes = np.pad(grey - grey.mean(), reach, "wrap"), np.zeros(grey.shape, np.uint16)
+        reach = self.side // 2
+        grey = float_grey(image)
+        padded = np.pad(grey - grey.mean(), reach, "wrap")
+        codes = np.zeros(grey.shape, np.uint16)
         rounding = 4e-6 * np.abs(grey).max()
         for weights in self.learnt("filters"):
             responses = cv2.filter2D(padded, -1, weights)[reach:-reach, reach:-reach]
-            codes += codes + (responses > rounding * np.abs(weights).sum())
+            codes <<= 1
+            codes |= responses > rounding * np.abs(weights).sum()
         return as_frequencies(rings.count(codes, mask, 0, (1, self.size), lambda strip: strip[np.newaxis], self))
 
     def _patches(self, image: Array, count: int) -> Array:

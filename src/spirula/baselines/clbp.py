@@ -44,23 +44,25 @@ class Clbp(Histograms):
     def compute(self, image: Array, mask: Array | None) -> Array:
         self.require_size(image, 2 * self.scales + 1, 2 * self.scales + 1)
         grey = float_grey(image)
-        grey *= 255 / max(np.ptp(grey), 1e-30)  # the codes do not depend on contrast, and so the slack must not
+        # The codes do not depend on contrast. Stretching the image makes the same true of `rings.SLACK`.
+        grey *= 255 / max(np.ptp(grey), 1e-30)
         return np.hstack([self._histogram(grey, mask, radius) for radius in range(1, self.scales + 1)])
 
     def _histogram(self, grey: Array, mask: Array | None, radius: int) -> Array:
-        coder, inner = circle_coder(8 * radius, radius), np.s_[radius:-radius, radius:-radius]
-        labels, step = coder.points + 2, _STRIP_SAMPLES // (coder.points * grey.shape[1]) + 1
+        coder = circle_coder(8 * radius, radius)
+        inner = np.s_[radius:-radius, radius:-radius]
+        labels = coder.points + 2  # K in the definition
+        step = _STRIP_SAMPLES // (coder.points * grey.shape[1]) + 1
         strips = (grey[first : first + step + 2 * radius] for first in range(0, len(grey) - 2 * radius, step))
         energies = np.vstack([np.abs(rings.differences(coder, strip)).mean(axis=1) for strip in strips])
-        usual = rings.covered_mean(energies, None if mask is None else mask[inner])
+        mean_magnitude = rings.covered_mean(energies, None if mask is None else mask[inner])
         brightness = rings.covered_mean(grey, mask) - rings.SLACK
 
         def code(strip: Array) -> Array:
-            found = rings.differences(coder, strip)
-            codes = rings.at_least(found, 0), rings.at_least(np.abs(found), usual)
+            differences = rings.differences(coder, strip)
+            codes = rings.at_least(differences, 0), rings.at_least(np.abs(differences), mean_magnitude)
             signs, magnitudes = (ones_if_uniform(each, coder.points).astype(np.uint16) for each in codes)
-            return np.asarray(signs + labels * magnitudes + np.uint16(labels**2) * (strip[inner] >= brightness))[
-                np.newaxis
-            ]
+            is_bright = strip[inner] >= brightness
+            return np.asarray(signs + labels * magnitudes + np.uint16(labels**2) * is_bright)[np.newaxis]
 
         return as_frequencies(rings.count(grey, mask, radius, (1, 2 * labels**2), code, self))

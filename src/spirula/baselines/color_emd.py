@@ -18,6 +18,7 @@ import numpy as np
 from spirula.aliases import Array, Metric
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.naming import numbered, product
+from spirula.images.arrays import GOLDEN_FRACTION
 from spirula.images.eight_bit import rgb_bytes
 
 _CLUSTERS = 128
@@ -31,7 +32,7 @@ class ColorEmd(Descriptor):
     name = "color-emd"
     pixel_form = "bytes"
     reads_outside_mask = False
-    drift = 0.5  # rounding may exchange two clusters
+    drift = 0.5  # rounding may swap two clusters in the vector
 
     @property
     def size(self) -> int:
@@ -47,9 +48,11 @@ class ColorEmd(Descriptor):
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         pixels = rgb_bytes(image).reshape(-1, 3) if mask is None else rgb_bytes(image)[mask]
-        if len(pixels) > _PIXELS:  # steps of the golden ratio keep in step with no row or pattern
-            pixels = pixels[(np.arange(_PIXELS) * 0.6180339887 % 1 * len(pixels)).astype(np.int64)]
+        if len(pixels) > _PIXELS:
+            # Unlike a fixed step, steps of the golden ratio cannot fall in with the width of a row or with a pattern.
+            pixels = pixels[(np.arange(_PIXELS) * GOLDEN_FRACTION % 1 * len(pixels)).astype(np.int64)]
         lab = cv2.cvtColor(pixels[np.newaxis] / np.float32(255), cv2.COLOR_RGB2Lab)[0]
+        # A row of `boxes` or `clusters` holds a number of pixels, and then the sums of their L, a and b.
         boxes = np.array([[box.shape[1], *box.sum(axis=1, dtype=np.float64)] for box in _boxes(lab.T.copy())])
         cells = np.unique((boxes[:, 1:] / boxes[:, :1] + _BOX / 2) // _BOX, axis=0, return_inverse=True)[1].ravel()
         clusters = np.zeros((cells.max() + 1, 4))
@@ -62,6 +65,7 @@ class ColorEmd(Descriptor):
 
 
 def emd(first: Array, second: Array) -> float:
+    """Return the earth mover's distance between two colour signatures."""
     if np.array_equal(first, second):
         return 0.0
     one, other = (np.asarray(each, np.float32).reshape(-1, 4) for each in (first, second))
@@ -69,7 +73,7 @@ def emd(first: Array, second: Array) -> float:
 
 
 def _boxes(colors: Array) -> Iterator[Array]:
-    """`colors` has a row for each of L, a and b."""
+    """Split `colors`, of shape (3, pixels), in halves until each set fits in a box of side `_BOX`. Yield the sets."""
     lowest, highest = colors.min(axis=1), colors.max(axis=1)
     axis = (highest - lowest).argmax()
     if highest[axis] - lowest[axis] <= _BOX:

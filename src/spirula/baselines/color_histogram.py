@@ -1,7 +1,7 @@
 """A joint histogram of R, G and B, with `bins` equal bins along each, compared by L1.
 
-For histograms that sum to 1, L1 ranks as the intersection of Swain and Ballard, IJCV 7(1), 1991. The retrieval paper
-does not say which histogram it compares with; `color-emd` is the one that it cites.
+For histograms that sum to 1, L1 gives the same ranking as the intersection of Swain and Ballard, IJCV 7(1), 1991.
+Nagaraja and Prabhakar do not say which colour histogram they compare with; `color-emd` is the one that they cite.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """The dominant rotated LBP (DRLBP).
 
-A code is turned so that the sample that differs most from the centre has the weight 1; the first such sample, if
+A code is rotated so that the sample that differs most from the centre has the weight 1; the first such sample, if
 several do. Fitting ranks the codes by their counts in the training images, and keeps the shortest leading list whose
 share exceeds `share`, or else the first `count`. The vector holds an image's frequencies of those codes.
 
@@ -40,7 +40,7 @@ class Drlbp(Learner, Histograms):
 
     @property
     def size(self) -> int:
-        """Before fitting, the most that it can be."""
+        """The number of codes that `fit` has kept. Before fitting, it is the most that `fit` could keep."""
         return len(self.arrays["codes"]) if self.arrays else self.count or 1 << self.points
 
     @property

@@ -44,9 +44,10 @@ class Elgs(Histograms):
 def _codes(strip: Array) -> Array:
     height, width = strip.shape[0] - 4, strip.shape[1] - 4
     codes = np.zeros((2, height, width), np.uint8)
-    for code, order in zip(codes, (1, -1), strict=True):
+    for code, order in zip(codes, (1, -1), strict=True):  # the vertical graph swaps rows and columns
         for walk in _WALKS:
             nodes = [strip[2 + row :, 2 + column :][:height, :width] for row, column in (at[::order] for at in walk)]
             for step in range(4):
-                code += code + (nodes[step] >= nodes[step + 1])
+                code += code  # shift the bits left
+                code += nodes[step] >= nodes[step + 1]
     return codes

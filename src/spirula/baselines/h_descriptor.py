@@ -5,7 +5,7 @@ LBP in each of its three planes, clockwise from the top left and from the top bi
 Each channel of those and of the original gives four Haar bands, and each band a window HOG: 3,888 values.
 
 Banerji, Sinha and Liu, Neurocomputing 117, 2013. They go on with PCA and a Fisher discriminant, which here is the
-classifier's business. The bit order and the borders are our choices. The image is brought to 8 bits.
+classifier's job. The bit order and the borders are our choices. The image is brought to 8 bits.
 """
 
 from dataclasses import dataclass
@@ -43,17 +43,17 @@ class HDescriptor(Descriptor):
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         self.require_size(image, 2 * _HOG.smallest_side, 2 * _HOG.smallest_side)
-        planes, halved = to_planes(rgb_bytes(image)), None if mask is None else halve(mask)
-        return np.vstack([band_hogs(_HOG, maps, image.shape[1], halved) for maps in (planes, *lbp_3d(planes))]).reshape(
-            1, -1
-        )
+        planes = to_planes(rgb_bytes(image))
+        halved = None if mask is None else halve(mask)
+        hogs = [band_hogs(_HOG, maps, image.shape[1], halved) for maps in (planes, *lbp_3d(planes))]
+        return np.vstack(hogs).reshape(1, -1)
 
 
 def lbp_3d(planes: Array) -> list[Array]:
-    """From (3, H, W) to the codes of the row–column, row–channel and column–channel planes, each of that shape."""
+    """Return the LBP codes in the row–column, row–channel and column–channel planes, each of shape (3, H, W)."""
     volume = np.pad(planes[[2, 0, 1, 2, 0]], ((0, 0), (1, 1), (1, 1)), "edge")
     found = []
-    # The slices along the first of these axes lie one above the other, as one image.
+    # The slices along the first axis are stacked into one tall image, so that a single call codes them all.
     for axes in ((0, 1, 2), (2, 1, 0), (1, 2, 0)):
         stack = np.ascontiguousarray(volume.transpose(axes))
         codes = np.empty_like(stack)

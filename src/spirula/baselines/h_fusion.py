@@ -76,6 +76,7 @@ class HFusion(Learner):
         return vector.reshape(1, -1)
 
     def _discriminant_axes(self, images: Sequence[ImageSource], labels: Sequence[Label]) -> Array:
+        """Return the axes of the colour space DCS: the Fisher discriminants of the training pixels, the best first."""
         from scipy.linalg import eigh
 
         names = list(dict.fromkeys(labels))
@@ -95,6 +96,7 @@ def _descriptors(image: Array, mask: Array | None, spaces: Array) -> Array:
 
 
 def color_spaces(rgb: Array, linear: Array) -> Iterator[Array]:
+    """Yield the image as bytes in RGB, in HSV, and in each space that a matrix of `linear` defines."""
     yield rgb
     yield cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL)
     for matrix in linear:

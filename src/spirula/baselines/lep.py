@@ -2,7 +2,7 @@
 
 At each scale σ = 1, √2, 2, 2√2, Gaussian second derivatives are steered to six directions. Their squares, smoothed by
 the same Gaussian, are divided by their sum. Each becomes a ternary digit, by thresholds that fitting sets at the
-training images' terciles. The six digits are turned to their smallest number: 130 classes a scale.
+training images' terciles. The six digits are rotated to give the smallest number: 130 classes a scale.
 
 After Zhang, Liang and Zhao, IEEE TIP 22(1), 2013. Six directions, three levels and four scales are inferred from the
 length of 520 that Kazak and Koc list. The values of σ and the smoothing are our choices.
@@ -26,7 +26,7 @@ from spirula.images.regions import float_grey, middle_of
 
 _SIGMAS = (1, 2**0.5, 2, 2**1.5)
 _DIRECTIONS, _LEVELS, _CLASSES = 6, 3, 130
-_BORDER = 2 * math.ceil(3 * _SIGMAS[-1])  # two filters' reach
+_BORDER = 2 * math.ceil(3 * _SIGMAS[-1])  # the reach of two successive filters at the largest scale
 _SAMPLE_SIDE, _SAMPLES = 256, 200_000
 
 
@@ -57,7 +57,8 @@ class Lep(Learner, Histograms):
 
         def code(rows: slice) -> Array:
             top = max(rows.start - _BORDER, 0)
-            strip, planes = grey[top : rows.stop + _BORDER], []
+            strip = grey[top : rows.stop + _BORDER]
+            planes = []
             for sigma, levels in zip(_SIGMAS, thresholds, strict=True):
                 number = np.zeros((rows.stop - rows.start, grey.shape[1]), np.uint16)
                 for shares in energy_shares(strip, sigma)[::-1, rows.start - top : rows.stop - top]:
@@ -69,7 +70,7 @@ class Lep(Learner, Histograms):
 
 
 def energy_shares(grey: Array, sigma: float) -> Array:
-    """Of shape (directions, rows, columns)."""
+    """Return each direction's fraction of the local energy at one scale, with shape (directions, rows, columns)."""
     smooth, slope, curve = _gaussians(sigma)
 
     def apply(plane: Array, across: Array, down: Array) -> Array:
@@ -81,12 +82,13 @@ def energy_shares(grey: Array, sigma: float) -> Array:
         cos, sin = math.cos(math.pi * number / _DIRECTIONS), math.sin(math.pi * number / _DIRECTIONS)
         response = cv2.scaleAdd(xy, 2 * cos * sin, cv2.addWeighted(xx, cos**2, yy, sin**2, 0))
         energies[number] = apply(response * response, smooth, smooth)
-    energies /= energies.sum(axis=0) + np.float32(1e-6)  # above the rounding of a flat area
+    energies /= energies.sum(axis=0) + np.float32(1e-6)  # the constant outweighs the rounding error of a flat area
     return energies
 
 
 @cache
 def rotation_classes() -> Array:
+    """Return a table from each six-digit ternary number to its class, which its rotations share."""
     digits = np.arange(_LEVELS**_DIRECTIONS)[:, np.newaxis] // _LEVELS ** np.arange(_DIRECTIONS) % _LEVELS
     turns = [np.roll(digits, shift, axis=1) @ _LEVELS ** np.arange(_DIRECTIONS) for shift in range(_DIRECTIONS)]
     return np.unique(np.min(turns, axis=0), return_inverse=True)[1].astype(np.uint8)
@@ -94,6 +96,7 @@ def rotation_classes() -> Array:
 
 @cache
 def _gaussians(sigma: float) -> tuple[Array, Array, Array]:
+    """Return the one-dimensional kernels of a Gaussian and of its first and second derivatives."""
     x = np.arange(-math.ceil(3 * sigma), math.ceil(3 * sigma) + 1)
     smooth = np.exp(-(x**2) / (2 * sigma**2))
     smooth /= smooth.sum()

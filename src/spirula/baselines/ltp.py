@@ -47,8 +47,8 @@ class Ltp(Histograms):
         coder = circle_coder(self.points, self.radius)
 
         def code(strip: Array) -> Array:
-            found = rings.differences(coder, strip)
-            both = np.stack([rings.at_least(side, self.threshold) for side in (found, -found)])
+            differences = rings.differences(coder, strip)
+            both = np.stack([rings.at_least(side, self.threshold) for side in (differences, -differences)])
             return to_bins(both, self.mapping, self.points)
 
         return as_frequencies(rings.count(float_grey(image), mask, coder.margin[0], (2, self.size // 2), code, self))

@@ -47,11 +47,13 @@ class Mrelbp(Histograms):
         return as_frequencies(np.hstack([self._counts(filtered, mask, number) for number in range(len(_RADII))]))
 
     def _counts(self, filtered: Array, mask: Array | None, number: int) -> Array:
+        """Count the joint codes of ring `number`. `filtered` has a median-filtered channel for each ring."""
         radius = _RADII[number]
         inner = np.s_[radius:-radius, radius:-radius]
         brightness = rings.covered_mean(filtered[inner][..., 0], None if mask is None else mask[inner]) - rings.SLACK
 
         def samples(strip: Array, ring: int) -> Array:
+            # Ring −1 is the centre pixel itself, after the same filter as ring 0.
             plane = strip[..., max(ring, 0)].astype(np.float32)
             offsets = rings.differences(circle_coder(8, _RADII[ring], radius), plane) if ring >= 0 else 0
             return np.asarray(plane[inner][:, np.newaxis] + offsets)

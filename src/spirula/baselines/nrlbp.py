@@ -22,7 +22,8 @@ from spirula.descriptors.naming import numbered, product
 from spirula.descriptors.topology import circle_coder
 from spirula.images.regions import float_grey
 
-_STATES = 3**8
+_STATES = 3**8  # each of the eight bits is undecided, 1 or 0
+# For each byte, the number that has the same digits in base 3.
 _TERNARY = ((np.arange(256)[:, np.newaxis] >> np.arange(8) & 1) @ 3 ** np.arange(8)).astype(np.uint16)
 
 
@@ -52,11 +53,11 @@ class Nrlbp(Histograms):
         return (as_frequencies(states).reshape(self.radii, -1) @ _votes(self.mapping)).reshape(1, -1)
 
     def _states(self, grey: Array, mask: Array | None, radius: int) -> Array:
-        """Counts of the numbers whose ternary digits are 0 for undecided, 1 for a one and 2 for a zero."""
+        """Count the pixels in each state: a ternary number whose digits are 0 for undecided, 1 for 1, and 2 for 0."""
 
         def code(strip: Array) -> Array:
-            found = rings.differences(circle_coder(8, radius), strip)
-            ones, zeros = (rings.at_least(side, self.threshold) for side in (found, -found))
+            differences = rings.differences(circle_coder(8, radius), strip)
+            ones, zeros = (rings.at_least(side, self.threshold) for side in (differences, -differences))
             return np.asarray(_TERNARY.take(ones) + 2 * _TERNARY.take(zeros & ~ones))[np.newaxis]
 
         return rings.count(grey, mask, radius, (1, _STATES), code, self)
@@ -64,7 +65,7 @@ class Nrlbp(Histograms):
 
 @cache
 def _votes(mapping: MappingName) -> Array:
-    """Each state's share for each bin."""
+    """Return the fraction of its vote that each state gives to each bin, with shape (states, bins)."""
     bins = byte_table(mapping)
     uniform = np.flatnonzero(bins < bins.max())
     digits = np.arange(_STATES)[:, np.newaxis] // 3 ** np.arange(8) % 3

@@ -1,9 +1,9 @@
-"""The joint code of two 8-bit patterns that does not change when both turn together.
+"""The joint code of two 8-bit patterns, which does not change when both are rotated together.
 
-Both are turned by the shift that makes the first one largest; among equal shifts, by the one that makes the second
-largest. The code is 59 × riu2(first) + u2(turned second): 590 bins, of which 492 can occur.
+Both are rotated by the shift that makes the first one largest. If several shifts do, it is the one that makes the
+second largest. The code is 59 × riu2(first) + u2(rotated second): 590 bins, of which 492 can occur.
 
-After Qi, Xiao, Guo and Zhang, ECCV 2012. The rule for equal shifts is ours: taking the smallest is not invariant.
+After Qi, Xiao, Guo and Zhang, ECCV 2012. The rule for ties is ours, since taking the smallest shift is not invariant.
 """
 
 from functools import cache
@@ -24,8 +24,8 @@ def pair_names(first: str, second: str) -> list[str]:
 
 @cache
 def pair_table() -> Array:
-    """Indexed by the first pattern, then the second."""
+    """Return the joint code of every pair, as a 256 × 256 table indexed by the first pattern and then the second."""
     codes, shifts = np.arange(256)[:, np.newaxis], np.arange(8)
-    turns = (codes >> shifts | codes << 8 - shifts) & 255
-    largest = (turns[:, np.newaxis] << 8 | turns).max(axis=2)
+    rotations = (codes >> shifts | codes << 8 - shifts) & 255
+    largest = (rotations[:, np.newaxis] << 8 | rotations).max(axis=2)
     return np.asarray(59 * byte_table("riu2").astype(np.uint16)[codes] + byte_table("u2")[largest & 255], np.uint16)

@@ -38,7 +38,7 @@ class PhowGray(Learner, Histograms):
     name = "phow-gray"
     pixel_form = "bytes"
     sees_layout = True
-    drift = 0.2  # a point between two words goes either way
+    drift = 0.2  # rounding may change the word of a point that lies between two
     color: ClassVar[bool] = False
     words: int = 600
     step: int = 4
@@ -66,14 +66,15 @@ class PhowGray(Learner, Histograms):
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         planes = self._planes(image)
-        (height, width), (rows, columns) = planes[0].shape, _grid(planes[0], self.step)
+        height, width = planes[0].shape
+        rows, columns = _grid(planes[0], self.step)
         words = np.stack([nearest_words(each, self.learnt("words")) for each in self._vectors(planes, rows, columns)])
-        covered = np.ones(words.shape[1], bool)
-        if (
-            mask is not None
-            and not (covered := shrunk(mask.view(np.uint8), _LONGEST_SIDE)[np.ix_(rows, columns)].ravel() > 0).any()
-        ):
-            raise mask_misses()
+        if mask is None:
+            covered = np.ones(words.shape[1], bool)
+        else:
+            covered = shrunk(mask.view(np.uint8), _LONGEST_SIDE)[np.ix_(rows, columns)].ravel() > 0
+            if not covered.any():
+                raise mask_misses()
         histograms = []
         for grid in _GRIDS:
             cells = np.add.outer(rows * grid // height * grid, columns * grid // width).ravel()
@@ -82,7 +83,7 @@ class PhowGray(Learner, Histograms):
         return np.concatenate(histograms, dtype=np.float32)[np.newaxis]
 
     def _planes(self, image: Array) -> Sequence[Array]:
-        """From 0 to 1. The last one's contrast is tested."""
+        """Return the channels to describe, from 0 to 1. The last is the brightness, on which contrast is tested."""
         picture = shrunk(rgb_bytes(image) if self.color else grey_bytes(image), _LONGEST_SIDE) / np.float32(255)
         self.require_size(picture, 2 * _MARGIN + 1, 2 * _MARGIN + 1)
         if not self.color:
@@ -104,7 +105,10 @@ class PhowColor(PhowGray):
 
 
 def dense_sift(plane: Array, cell: int, rows: Array, columns: Array) -> Array:
-    """For each point of the grid, the gradient's mass in 4 × 4 cells and 8 directions, shared linearly among them."""
+    """Return an unnormalised SIFT vector for each point of the grid `rows` × `columns`, with shape (points, 128).
+
+    Each gradient's magnitude is shared linearly among the nearest of 4 × 4 cells and of 8 directions.
+    """
     smooth = cv2.GaussianBlur(plane, (0, 0), cell / 6)
     magnitude, angle = cv2.cartToPolar(*gradient(smooth))
     away = np.abs(angle * np.float32(4 / np.pi) - np.arange(8, dtype=np.float32)[:, np.newaxis, np.newaxis])

@@ -32,7 +32,7 @@ _LABELS = Circle(mapping="u2")
 
 
 def intersection(first: Array, second: Array) -> float:
-    """The share of the larger histogram that the two do not have in common."""
+    """Return the histogram intersection as a distance: the larger of the two sums, minus what the two share."""
     return float(np.abs(first - second).sum() + abs(first.sum() - second.sum())) / 2
 
 
@@ -88,34 +88,38 @@ class SiftLbpImage(_Bag):
 
     @property
     def feature_names(self) -> list[str]:
-        return numbered("sift_word", self._counts[0]) + numbered("lbp_word", self._counts[1])
+        return numbered("sift_word", self._vocabulary_sizes[0]) + numbered("lbp_word", self._vocabulary_sizes[1])
 
     @property
-    def _counts(self) -> tuple[int, int]:
+    def _vocabulary_sizes(self) -> tuple[int, int]:
+        """The sizes of the SIFT vocabulary and of the LBP one."""
         return round(self.share * self.words), self.words - round(self.share * self.words)
 
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
         sift = self.collect(images, lambda image: _keypoints(*self._prepare(image, None))[1], SAMPLES)
         lbp = self.collect(images, lambda image: block_histograms(*self._prepare(image, None)), SAMPLES)
-        return self.with_state({"sift": learn_words(sift, self._counts[0]), "lbp": learn_words(lbp, self._counts[1])})
+        return self.with_state(
+            {"sift": learn_words(sift, self._vocabulary_sizes[0]), "lbp": learn_words(lbp, self._vocabulary_sizes[1])}
+        )
 
     def compute(self, image: Array, mask: Array | None) -> Array:
         grey, covered = self._prepare(image, mask)
-        sift = word_frequencies(_keypoints(grey, covered)[1], self.learnt("sift"), self._counts[0])
-        lbp = word_frequencies(block_histograms(grey, covered), self.learnt("lbp"), self._counts[1])
+        sift = word_frequencies(_keypoints(grey, covered)[1], self.learnt("sift"), self._vocabulary_sizes[0])
+        lbp = word_frequencies(block_histograms(grey, covered), self.learnt("lbp"), self._vocabulary_sizes[1])
         return np.concatenate([self.share * sift, (1 - self.share) * lbp])[np.newaxis]
 
 
 def patch_features(grey: Array, covered: Array | None) -> Array:
-    places, sift = _keypoints(grey, covered)
+    """Return a row for each keypoint whose patch fits in the image: its SIFT vector, then its 64 LBP labels."""
+    positions, sift = _keypoints(grey, covered)
     patches = np.lib.stride_tricks.sliding_window_view(_LABELS.codes(grey)[0], (8, 8))
-    corners = places - 5  # four pixels up and left, in codes that lack a margin of 1
+    corners = positions - 5  # half a patch up and left, and 1 more for the border that has no codes
     inside = ((corners >= 0) & (corners < patches.shape[:2])).all(axis=1)
     return np.hstack([sift[inside], unit_rows(patches[*corners[inside].T].reshape(-1, 64).astype(np.float32))])
 
 
 def block_histograms(grey: Array, covered: Array | None) -> Array:
-    """With a mask, those of the blocks whose centres it covers."""
+    """Return the LBP histogram of each 16 × 16 block. With a mask, only blocks whose centres it covers are kept."""
     labels = _LABELS.codes(grey)
     rows, columns = (np.arange(0, side + 1, _STEP) for side in labels.shape[1:])
     counts = np.zeros((1, len(rows) - 1, len(columns) - 1, _LABELS.size), np.uint32)
@@ -128,7 +132,7 @@ def block_histograms(grey: Array, covered: Array | None) -> Array:
 
 
 def _keypoints(grey: Array, covered: Array | None) -> tuple[Array, Array]:
-    """Their rows and columns, and their SIFT vectors at unit length."""
+    """Return the (row, column) of each SIFT keypoint, and its vector at unit length."""
     points, vectors = cv2.SIFT.create().detectAndCompute(grey, covered)
-    places = np.rint([point.pt[::-1] for point in points]).astype(np.int64).reshape(-1, 2)
-    return places, unit_rows(vectors) if points else np.empty((0, 128), np.float32)
+    positions = np.rint([point.pt[::-1] for point in points]).astype(np.int64).reshape(-1, 2)
+    return positions, unit_rows(vectors) if points else np.empty((0, 128), np.float32)

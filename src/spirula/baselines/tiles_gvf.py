@@ -60,41 +60,47 @@ class TilesGvf(Learner):
         return tile_distance
 
     def fit(self, images: Sequence[ImageSource], labels: Sequence[Label] | None = None) -> Self:
-        tiles = self.collect(images, lambda image: _tiles(_standard(image, None)))
+        tiles = self.collect(images, lambda image: _tiles(_standardise(image, None)))
         return self.with_state({"mean": tiles.mean(axis=0), "deviation": np.maximum(tiles.std(axis=0), 0.01)})
 
     def compute(self, image: Array, mask: Array | None) -> Array:
-        picture = _standard(image, mask)
+        picture = _standardise(image, mask)
         tiles = (_tiles(picture) - self.learnt("mean")) / self.learnt("deviation")
         moments = [edge_moments(channel) for channel in cv2.split(picture)]
         return np.concatenate([tiles.ravel(), *moments], dtype=np.float32)[np.newaxis]
 
 
 def tile_distance(first: Array, second: Array) -> float:
+    """Return the distance between two vectors of `tiles-gvf`, as the module's docstring defines it."""
     one, other = np.ascontiguousarray(first, np.float32), np.ascontiguousarray(second, np.float32)
     return float(match_tiles(one, other, _GRIDS[0], _GRIDS[1], _TILE_VALUES))
 
 
 def edge_moments(channel: Array) -> Array:
+    """Describe the shape of a channel's edges by four moments of the strong flow's distances from its centroid."""
     edges = cv2.magnitude(*gradient(cv2.GaussianBlur(channel, (0, 0), 1)))
     if edges.max() < 1e-5:
         return np.zeros(4)
     strength = cv2.magnitude(*gradient_vector_flow(edges / edges.max()))
     points = np.argwhere(strength > 2.5 * strength.std())
-    if len(points) < 3 or (distances := np.linalg.norm(points - points.mean(axis=0), axis=1)).std() < 1e-9:
+    if len(points) < 3:
+        return np.zeros(4)
+    distances = np.linalg.norm(points - points.mean(axis=0), axis=1)
+    if distances.std() < 1e-9:
         return np.zeros(4)
     scores = (distances - distances.mean()) / distances.std()
     return np.array([distances.std() / distances.mean(), *(np.mean(scores**power) for power in (3, 4, 5))])
 
 
 def gradient_vector_flow(edges: Array) -> list[Array]:
-    """Steps of v += Δt · (μ ∇²v − |∇f|² (v − ∇f)) from v = ∇f, after Xu and Prince."""
+    """Return the flow's x and y components, by steps of v += Δt·(μ∇²v − |∇f|²(v − ∇f)) from ∇f, after Xu and Prince."""
     slopes = gradient(edges)
     pull = _TIME_STEP * (slopes[0] ** 2 + slopes[1] ** 2)
     spread = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]], np.float32) * np.float32(_TIME_STEP * _SMOOTHNESS)
-    flows, kept = [], 1 - pull
+    kept = 1 - pull
+    flows = []
     for flow in slopes:
-        source = pull * flow + np.float32(1e-20)  # the constant keeps slow subnormal numbers out
+        source = pull * flow + np.float32(1e-20)  # the constant avoids subnormal numbers, which are slow
         for _ in range(_FLOW_STEPS):
             stepped = cv2.filter2D(flow, -1, spread, borderType=cv2.BORDER_REPLICATE)
             stepped += source
@@ -104,13 +110,15 @@ def gradient_vector_flow(edges: Array) -> list[Array]:
     return flows
 
 
-def _standard(image: Array, mask: Array | None) -> Array:
+def _standardise(image: Array, mask: Array | None) -> Array:
+    """Return the masked region as float RGB of 384 × 256 pixels, or of 256 × 384 if it is upright."""
     picture = rgb_bytes(isolated(*cut_out(image, mask)))
     size = (384, 256) if picture.shape[1] >= picture.shape[0] else (256, 384)
     return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA) / np.float32(255))
 
 
 def _tiles(picture: Array) -> Array:
+    """Return a row of 54 values for each of the 24 tiles at full size, and then for the 6 at half size."""
     rows = []
     for level in (picture, cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)):
         lab = cv2.split(cv2.cvtColor(level, cv2.COLOR_RGB2Lab))
