@@ -1,1 +1,1 @@
-"""Functions that take scikit-image's arguments and give its results."""
+"""Functions that take the arguments of scikit-image or mahotas, and give the same results."""

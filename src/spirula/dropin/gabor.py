@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from spirula.aliases import Array
 from spirula.descriptors.gabor_filter import GaborFilter, sigma_for
 from spirula.errors import ImageError, OptionError, unknown_choice
-from spirula.images.arrays import check_numbers
+from spirula.images.arrays import check_numbers, float_type_for
 from spirula.memory import keep_freed_blocks
 
 # NumPy's name for each of SciPy's ways to extend an image.
@@ -26,7 +26,7 @@ _PADDINGS: dict[str, Any] = {
     "grid-constant": "constant",
 }
 _LONGEST_REACH = 1000
-_filter = lru_cache(maxsize=128)(GaborFilter)  # a bank of filters is usually applied to many images
+_cached_filter = lru_cache(maxsize=128)(GaborFilter)  # a bank of filters is usually applied to many images
 
 
 def gabor(
@@ -48,7 +48,7 @@ def gabor(
     image : array of shape (H, W)
         A pixel that is not finite, or that a masked array hides, spoils all responses within the filter's reach.
     frequency : float
-        In cycles a pixel.
+        In cycles per pixel.
     theta : float
         The wave's direction in radians. At 0 the filter responds to upright stripes.
     bandwidth : float
@@ -60,12 +60,14 @@ def gabor(
     offset : float
         The wave's phase in radians.
     mode : str
-        How the image is extended: ``reflect``, ``mirror``, ``nearest``, ``wrap``, or ``constant`` with `cval`.
+        How the image is extended beyond its border: ``reflect``, ``mirror``, ``nearest``, ``wrap`` or ``constant``.
+    cval : float
+        The value beyond the border, if `mode` is ``constant``.
 
     Returns
     -------
     Two arrays of the image's shape: float32 for a float32 image, and otherwise float64. For an integer image,
-    scikit-image cuts the responses to that type, in which the negative ones wrap round.
+    scikit-image casts the responses to that type, so that the negative ones wrap round; this function does not.
 
     Examples
     --------
@@ -79,22 +81,27 @@ def gabor(
     check_numbers(pixels)
     if mode not in _PADDINGS:
         raise unknown_choice("mode", mode, _PADDINGS)
-    sigmas = [_sigma(name, given, frequency, bandwidth) for name, given in (("sigma_x", sigma_x), ("sigma_y", sigma_y))]
-    wave = _number("frequency", frequency), _number("theta", theta)
-    chosen = _filter(*wave, *sigmas, _positive("n_stds", n_stds), _number("offset", offset))
-    if max(chosen.reach) > _LONGEST_REACH:
+    sigma_along = _sigma("sigma_x", sigma_x, frequency, bandwidth)
+    sigma_across = _sigma("sigma_y", sigma_y, frequency, bandwidth)
+    gabor_filter = _cached_filter(
+        _number("frequency", frequency),
+        _number("theta", theta),
+        sigma_along,
+        sigma_across,
+        _positive("n_stds", n_stds),
+        _number("offset", offset),
+    )
+    if max(gabor_filter.reach) > _LONGEST_REACH:
         raise OptionError(
-            f"the filter would reach {max(chosen.reach):,} pixels, and the limit is {_LONGEST_REACH:,}: "
+            f"the filter would reach {max(gabor_filter.reach):,} pixels, and the limit is {_LONGEST_REACH:,}: "
             "shrink the image, and raise the frequency to match"
         )
     keep_freed_blocks()
-    levels = np.ascontiguousarray(
-        pixels, np.float32 if pixels.dtype.kind == "f" and pixels.itemsize <= 4 else np.float64
-    )
+    levels = np.ascontiguousarray(pixels, float_type_for(pixels))
     if np.ma.is_masked(image):
         levels = np.where(np.ma.getmaskarray(image), np.nan, levels)
     filling: dict[str, Any] = {"constant_values": cval} if _PADDINGS[mode] == "constant" else {}
-    return chosen(np.pad(levels, [(side, side) for side in chosen.reach], _PADDINGS[mode], **filling))
+    return gabor_filter(np.pad(levels, [(side, side) for side in gabor_filter.reach], _PADDINGS[mode], **filling))
 
 
 def _sigma(name: str, given: float | None, frequency: float, bandwidth: float) -> float:

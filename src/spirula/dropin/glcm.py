@@ -5,7 +5,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spirula.aliases import Array, ImageSource
+from spirula.aliases import Array, Mask
 from spirula.descriptors.cooccurrence import Matrices, check_property, count_matrices, offset_at
 from spirula.errors import ImageError, OptionError
 from spirula.images.arrays import check_numbers
@@ -20,9 +20,9 @@ def graycomatrix(
     symmetric: bool = False,
     normed: bool = False,
     *,
-    mask: ImageSource | None = None,
+    mask: Mask = None,
 ) -> Array:
-    """Count how often each two grey levels lie at some offsets from each other, as scikit-image does.
+    """Compute grey-level co-occurrence matrices, as scikit-image does.
 
     Parameters
     ----------
@@ -50,7 +50,7 @@ def graycomatrix(
     """
     if np.ndim(image) != 2:
         raise ImageError(f"graycomatrix takes a grey image of shape (H, W), not {np.shape(image)}")
-    lengths, turns = _numbers("distances", distances), _numbers("angles", angles)
+    distance_list, angle_list = _numbers("distances", distances), _numbers("angles", angles)
     pixels, covered, highest = grey_levels(image, mask)
     if levels is None and pixels.dtype not in (np.uint8, np.int8):
         raise OptionError(f"levels must be given for an image of {pixels.dtype}: this one needs at least {highest + 1}")
@@ -59,9 +59,9 @@ def graycomatrix(
     count = 256 if levels is None else int(levels)
     if highest >= count:
         raise ImageError(f"the image reaches {highest}, which {count} levels do not hold: divide it, or raise levels")
-    offsets = [offset_at(length, turn) for length in lengths for turn in turns]
+    offsets = [offset_at(distance, angle) for distance in distance_list for angle in angle_list]
     stack = count_matrices(pixels, covered, offsets, count, bool(symmetric), bool(normed))
-    return stack.reshape(count, count, len(lengths), len(turns))
+    return stack.reshape(count, count, len(distance_list), len(angle_list))
 
 
 def graycoprops(P: ArrayLike, prop: str = "contrast") -> Array:
@@ -93,8 +93,12 @@ def graycoprops(P: ArrayLike, prop: str = "contrast") -> Array:
     return Matrices(stack.reshape(*stack.shape[:2], -1))[check_property(prop)].reshape(stack.shape[2:])
 
 
-def grey_levels(image: ArrayLike, mask: ImageSource | None = None) -> tuple[Array, Array | None, int]:
-    """An array of whole levels, the pixels that count unless all do, and the highest level among those."""
+def grey_levels(image: ArrayLike, mask: Mask = None) -> tuple[Array, Array | None, int]:
+    """Check an image of integer grey levels.
+
+    Returns the pixels, with 0 wherever they do not count; the mask of those that count, or None if all do; and the
+    highest level among those.
+    """
     pixels = np.asarray(image)
     check_numbers(pixels)
     if pixels.dtype.kind == "f":

@@ -85,32 +85,35 @@ def haralick(
 
 
 def _features(matrices: Matrices, as_misprinted: bool, of_differences: bool) -> list[Array]:
-    """The matrices are symmetric, so both levels of a pair have one distribution."""
+    """Return the 13 features. The matrices are symmetric, so both levels of a pair have the same distribution."""
     levels, sums, differences = matrices.seconds, matrices.sums, matrices.differences
-    variance, sum_entropy, values = variance_of(levels), _bits(sums), np.arange(len(sums))
+    variance = variance_of(levels)
+    sum_entropy = _entropy_in_bits(sums)
+    values = np.arange(len(sums))
     sum_variance = variance_of(sums)
     if as_misprinted:
         sum_variance += (values @ sums - sum_entropy) ** 2
-    # The variance of the difference is the contrast, and is twice the variance less twice the covariance.
+    # The contrast is the variance of the difference, which is 2 × (variance − covariance).
     correlation = 1 - matrices.contrast / np.where(variance > 0, 2 * variance, np.inf)
-    entropy, level_entropy = matrices.entropy / math.log(2), _bits(levels)
+    entropy = matrices.entropy / math.log(2)
+    level_entropy = _entropy_in_bits(levels)
     information = np.maximum(2 * level_entropy - entropy, 0)
     return [
         *(matrices.asm, matrices.contrast, correlation, variance, matrices.homogeneity),
         *(values @ sums, sum_variance, sum_entropy, entropy),
         variance_of(differences) if of_differences else differences.var(axis=0),
-        _bits(differences),
+        _entropy_in_bits(differences),
         -information / np.where(level_entropy > 0, level_entropy, 1),
         np.sqrt(1 - np.exp(-2 * information)),
     ]
 
 
-def _bits(distributions: Array) -> Array:
-    return np.asarray(-(distributions * np.log2(distributions + (distributions == 0))).sum(axis=0))
+def _entropy_in_bits(distributions: Array) -> Array:
+    return np.asarray(-(distributions * np.log2(np.where(distributions == 0, 1, distributions))).sum(axis=0))
 
 
 def _maximal_correlation(matrix: Array) -> float:
-    """As mahotas defines it: from the correlations between the rows of the levels that occur."""
+    """Return the 14th feature as mahotas defines it, from the correlations between the rows that are not empty."""
     occurs = matrix.any(axis=0)
     if np.count_nonzero(occurs) < 3:
         return 0.0

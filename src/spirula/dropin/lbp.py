@@ -1,4 +1,4 @@
-"""scikit-image's `local_binary_pattern`, on the exact engine."""
+"""scikit-image's `local_binary_pattern`, on the compiled kernels."""
 
 from numbers import Real
 
@@ -23,14 +23,30 @@ _STRIP_SAMPLES = 1 << 16
 
 
 def local_binary_pattern(image: ArrayLike, P: int, R: float, method: str = "default") -> Array:
-    """The code of every pixel of a grey image, from `P` samples on a circle of radius `R`.
+    """Compute the local binary pattern (LBP) of every pixel, as scikit-image does.
 
-    Pixels outside the image count as 0. The methods are ``default``, ``ror`` (the smallest rotation), ``uniform``
-    (riu2), ``nri_uniform`` (u2) and ``var`` (the samples' variance, NaN where it is 0).
+    Two things differ from scikit-image. The codes are unsigned integers, where it gives floats. And a sample that
+    equals the centre always gives the bit 1, where its result depends on rounding.
 
-    Two things differ from scikit-image. Codes are unsigned integers with room for ``codes.max() + 1``, where it gives
-    floats. A sample equal to the centre always gives 1, where it gives what rounding leaves.
+    Parameters
+    ----------
+    image : array of shape (H, W)
+        A grey image of any type. Pixels outside it count as 0.
+    P : int
+        The number of samples on the circle, from 1 to 64.
+    R : float
+        The radius of the circle, in pixels.
+    method : str
+        ``default`` for the plain code, ``ror`` for its smallest rotation, ``uniform`` for rotation-invariant uniform
+        patterns (riu2), ``nri_uniform`` for uniform patterns (u2), or ``var`` for the variance of the samples.
 
+    Returns
+    -------
+    Array of the image's shape. Its unsigned type is wide enough that ``codes.max() + 1`` does not overflow, except for
+    64-bit codes. ``var`` gives float64, with NaN where the variance is 0.
+
+    Examples
+    --------
     >>> local_binary_pattern(np.full((3, 3), 7), 8, 1).tolist()
     [[193, 241, 112], [199, 255, 124], [7, 31, 28]]
     """
@@ -65,7 +81,7 @@ def _pad(pixels: Array, margin: int) -> Array:
 
 def _variance(pixels: Array, coder: Coder) -> Array:
     margin = coder.margin[0]
-    rounded = topology.coder_for(np.round(coder.arms, 5), margin)  # as scikit-image has its offsets
+    rounded = topology.coder_for(np.round(coder.arms, 5), margin)  # scikit-image rounds its offsets like this
     padded = _pad(pixels, margin)
     levels = as_levels(padded.astype(np.uint8) if pixels.dtype == bool else padded).astype(np.float64, copy=False)
     variance = np.empty(pixels.shape)
