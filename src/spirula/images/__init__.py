@@ -1,1 +1,1 @@
-"""From files and folders to arrays."""
+"""Read images, masks and labels from files, folders and arrays."""

@@ -1,7 +1,7 @@
-"""Tell apart and check the images that users pass, and bring arrays to the few forms that kernels take."""
+"""Recognise and check the images that users pass, and convert arrays to the few types that the kernels take."""
 
 import os
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from spirula.aliases import Array, FilePath
 from spirula.errors import ImageError
 from spirula.kernels.pixels import mix_colours, split_colours
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 # The multiples of this, modulo 1, fill the interval evenly and never repeat. Stored vectors depend on its exact digits.
 GOLDEN_FRACTION = 0.6180339887
 
 _UNSIGNED = tuple(map(np.dtype, (np.uint8, np.uint16, np.uint32)))
-_FLOATS = tuple(map(np.dtype, (np.float32, np.float64)))
 _LARGEST_FLOAT32 = 1e15  # past this, squares and weighted sums overflow
 _LUMA = np.array([77, 150, 29])  # BT.601, in 256ths
 LUMA_BY_TYPE = {
@@ -29,18 +31,19 @@ def is_path(source: object) -> TypeGuard[FilePath]:
     return isinstance(source, str | os.PathLike)
 
 
-def is_pillow(source: object) -> bool:
+def is_pillow(source: object) -> TypeGuard[Image]:
     return hasattr(source, "getexif")
 
 
-def is_on_card(array: Any) -> bool:
-    """Whether it is an array of CuPy, PyTorch or Numba in a GPU's memory."""
+def is_on_card(array: object) -> bool:
+    """Whether it is a CuPy, PyTorch or Numba array in the memory of a GPU."""
     return type(array) is not np.ndarray and (
         hasattr(array, "__cuda_array_interface__") or hasattr(array, "copy_to_host")
     )
 
 
 def check_numbers(array: Array) -> None:
+    """Raise `ImageError` if the array is empty, or holds anything but booleans, integers or floats."""
     if array.size == 0:
         raise ImageError(f"the image is empty, with shape {array.shape}: check how it was cropped")
     if array.dtype.kind not in "buif":
@@ -48,9 +51,10 @@ def check_numbers(array: Array) -> None:
 
 
 def as_levels(array: Array) -> Array:
-    """The same differences between pixels, exactly, as C-ordered uint8, uint16, uint32, float32 or float64.
+    """Convert to C-ordered uint8, uint16, uint32, float32 or float64, keeping the differences between pixels exactly.
 
-    Other integers take the narrowest type that holds them, and are raised by a constant if some are negative.
+    Signed and 64-bit integers get the narrowest type that holds them, after a shift if some are negative. Booleans
+    become 0 and 255.
     """
     check_numbers(array)
     if array.dtype in _UNSIGNED:
@@ -60,7 +64,8 @@ def as_levels(array: Array) -> Array:
         peak = max(-float(array.min()), float(array.max()))
         if not np.isfinite(peak):
             raise ImageError("the image holds NaN or infinity: fill those pixels, as with numpy.nan_to_num")
-        return np.ascontiguousarray(array, _FLOATS[array.itemsize > 4 or peak > _LARGEST_FLOAT32])
+        needs_double = array.itemsize > 4 or peak > _LARGEST_FLOAT32
+        return np.ascontiguousarray(array, np.float64 if needs_double else np.float32)
     if kind == "b":
         return np.where(np.ascontiguousarray(array), np.uint8(255), np.uint8(0))
     if kind == "u" and array.itemsize <= 4:
@@ -68,8 +73,8 @@ def as_levels(array: Array) -> Array:
     lowest, highest = int(array.min()), int(array.max())
     lowest = lowest if lowest < 0 or highest >= 1 << 32 else 0
     narrowest = np.min_scalar_type(highest - lowest)
-    raised = np.ascontiguousarray(array.astype(narrowest) - np.array(lowest).astype(narrowest))
-    return raised if narrowest in _UNSIGNED else raised.astype(np.float64)
+    shifted = np.ascontiguousarray(array.astype(narrowest) - np.array(lowest).astype(narrowest))
+    return shifted if narrowest in _UNSIGNED else shifted.astype(np.float64)
 
 
 def float_type_for(array: Array) -> type[np.floating]:
@@ -78,11 +83,12 @@ def float_type_for(array: Array) -> type[np.floating]:
 
 
 def white_level(kind: np.dtype[Any]) -> float:
+    """Return the value that a dtype implies for white: 1 for floats, and otherwise its greatest."""
     return 1.0 if kind.kind == "f" else float(np.iinfo(kind).max)
 
 
 def to_grey(image: Array) -> Array:
-    """Luma, in a wider integer type where needed, so that no form of a picture is rounded."""
+    """Return the luma. That of uint8 or uint16 colour is 256 times as large, in a wider type, so nothing is rounded."""
     if image.ndim == 2:
         return image
     weights = LUMA_BY_TYPE[image.dtype]
@@ -103,7 +109,10 @@ def to_planes(image: Array) -> Array:
 
 
 def to_byte_scale(image: Array) -> Array:
-    """Levels from 0 to 255, as uint8 or unrounded float32. Every form of an 8-bit picture gives whole numbers."""
+    """Rescale so that white is 255, as uint8 or unrounded float32.
+
+    An 8-bit picture gives its own whole numbers again, whatever type it was stored in.
+    """
     if image.dtype == np.uint8:
         return image
     if image.dtype.kind == "u":

@@ -8,19 +8,25 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.errors import ImageError, OptionError
 
-PICTURES = (1, 3)  # the band counts of grey and RGB, which may be mixed
-MOST_BANDS_OF_A_CUBE = 15  # in a bare array of three axes, a longer last axis is a picture's width
+PICTURES = (1, 3)  # the band counts of grey and RGB images, which one model may mix
+# An array of three axes is one image if its last axis is at most this long, and otherwise a stack of grey images.
+MOST_BANDS_OF_A_CUBE = 15
 
 
 def parse_bands(given: str | int | Iterable[int] | None) -> tuple[int, ...] | None:
-    """
+    """Return the band numbers that a string, a number or a list gives, or None for None.
+
     >>> parse_bands("4,3, 2"), parse_bands("1-3,7"), parse_bands([5])
     ((4, 3, 2), (1, 2, 3, 7), (5,))
     """
     if given is None:
         return None
     numbers: list[object] = []
-    for item in given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]:
+    if isinstance(given, str):
+        items: Iterable[object] = given.split(",")
+    else:
+        items = given if isinstance(given, Iterable) else [given]
+    for item in items:
         ends = [end.strip() for end in item.split("-")] if isinstance(item, str) else []
         if 1 <= len(ends) <= 2 and all(end.isdecimal() and len(end) < 5 for end in ends):
             numbers += range(int(ends[0]), int(ends[-1]) + 1)
@@ -46,7 +52,7 @@ def band_count(image: Array) -> int:
 
 
 def mean_of_bands(bands: Array) -> Array:
-    """In the bands' own type."""
+    """Average an image of shape (H, W, bands) over its bands, keeping its dtype."""
     if bands.shape[2] == 1:
         return bands[..., 0]
     total = np.zeros(bands.shape[:2], np.result_type(bands.dtype, np.float32))
@@ -57,10 +63,11 @@ def mean_of_bands(bands: Array) -> Array:
 
 
 def three_bands(image: Array, rgb: tuple[int, ...] | None = None) -> Array:
-    """Grey or RGB from any number of bands. `rgb` is the file's own word on which are red, green and blue.
+    """Reduce any number of bands to RGB. A grey or RGB image is returned as it is.
 
-    Without that, four bands are taken for RGB and infrared. Of more, the last, middle and first thirds are averaged,
-    as they usually run from short waves to long ones. Two become red and green, with their mean as blue.
+    `rgb` holds the indices of red, green and blue, if the file declares them. Otherwise four bands are taken as RGB and
+    infrared, and two become red and green, with their mean as blue. Of five or more, the last, middle and first thirds
+    are averaged, because bands usually run from short wavelengths to long ones.
     """
     count = band_count(image)
     if count in PICTURES:

@@ -1,4 +1,4 @@
-"""From the colours that a file stores to grey or sRGB."""
+"""Convert the colours that a file stores to grey or sRGB."""
 
 import numpy as np
 from PIL import Image
@@ -9,17 +9,18 @@ from spirula.images.profiles import profile_transform
 
 
 def to_grey_or_srgb(colors: Array, model: str, profile: bytes | None) -> Array:
-    """From (H, W, samples) without alpha to (H, W, 1) or (H, W, 3), in the same type."""
+    """Convert samples of shape (H, W, samples), without alpha, to (H, W, 1) or (H, W, 3) of the same dtype."""
     if model == "lab":
         return _from_lab(colors)
     if model == "inverted":
         colors = colors.dtype.type(white_level(colors.dtype)) - colors
-    if (transform := profile_transform(profile, colors.shape[2], colors.dtype.name) if profile else None) is not None:
+    transform = profile_transform(profile, colors.shape[2], colors.dtype.name) if profile else None
+    if transform is not None:
         return transform(np.ascontiguousarray(colors))
-    return _from_inks(colors) if model == "cmyk" else colors
+    return _from_cmyk(colors) if model == "cmyk" else colors
 
 
-def _from_inks(inks: Array) -> Array:
+def _from_cmyk(inks: Array) -> Array:
     if inks.dtype == np.uint8:
         return _by_pillow(inks, "CMYK")
     white = white_level(inks.dtype)

@@ -1,4 +1,4 @@
-"""From the samples that a page stores to the pixels that Spirula works on, and the mask of those that have data."""
+"""Convert the samples that a file stores to the pixels that Spirula works on, and find those that have no data."""
 
 from functools import reduce
 from typing import NamedTuple
@@ -11,10 +11,12 @@ from spirula.images.colors import to_grey_or_srgb
 from spirula.images.formats.page import Page
 from spirula.kernels.pixels import look_up_colours
 
-_FILL = 3e38  # programs write the extremes of float32 for missing data, and do not always declare that
+_FILL = 3e38  # programs write the extremes of float32 for missing data, often without declaring it
 
 
 class Pixels(NamedTuple):
+    """An image's values, with a mask of the pixels that have data."""
+
     values: Array  # (H, W) or (H, W, bands)
     valid: Array | None  # None if every pixel has data
 
@@ -27,11 +29,28 @@ def convert(
     find_gaps: bool,
     covered: Array | None,
 ) -> Pixels:
-    """`bands` count from 1. `covered` is the file's own mask, if it has one."""
+    """Apply a page's palette, colour profile and transparency to its samples, and select bands.
+
+    Parameters
+    ----------
+    samples : array of shape (H, W, samples)
+        A region of the page, as it is stored.
+    page : Page
+        What the file says about them.
+    has_alpha : bool
+        Whether the sample that is tagged as alpha really is transparency.
+    bands : tuple of int, or None
+        The bands to keep, counted from 1.
+    find_gaps : bool
+        Whether to look for NaN, the no-data value and fully transparent pixels.
+    covered : boolean array, or None
+        The file's own mask of the pixels that have data, if it has one.
+    """
     is_plain = page.model in ("grey", "rgb") and not (page.alpha or page.bits or page.profile or bands)
     if is_plain and samples.dtype.kind != "f" and page.nodata is None and covered is None:
         return Pixels(samples[..., 0] if page.samples == 1 else samples, None)
-    masks, opacity = [covered], None
+    masks = [covered]
+    opacity = None
     if has_alpha and page.alpha is not None:
         band, tag = page.alpha
         opacity = None if tag == "unspecified" else _fill_depth(samples[..., band].copy(), page)
@@ -43,7 +62,8 @@ def convert(
     if find_gaps:
         masks.append(has_data(samples, page.nodata))
     if page.palette is not None:
-        indexes, colors = samples.ravel(), np.empty((*samples.shape[:2], 3), page.palette.dtype)
+        indexes = samples.ravel()
+        colors = np.empty((*samples.shape[:2], 3), page.palette.dtype)
         look_up_colours(indexes, np.ascontiguousarray(page.palette), colors.reshape(-1))
         if page.palette.shape[1] == 4:
             opacity = page.palette[:, 3].take(samples[..., 0], mode="clip")
@@ -56,25 +76,30 @@ def convert(
         if is_picture:
             colors = over_white(colors, opacity, page.alpha is not None and page.alpha[1] == "premultiplied")
     colors = colors[..., chosen] if chosen else colors
-    gaps = [mask for mask in masks if mask is not None and not mask.all()]
-    return Pixels(colors[..., 0] if colors.shape[2] == 1 else colors, reduce(np.logical_and, gaps) if gaps else None)
+    with_gaps = [mask for mask in masks if mask is not None and not mask.all()]
+    valid = reduce(np.logical_and, with_gaps) if with_gaps else None
+    return Pixels(colors[..., 0] if colors.shape[2] == 1 else colors, valid)
 
 
 def has_data(samples: Array, nodata: float | None) -> Array | None:
-    """For (H, W, bands). None if nothing can be missing."""
+    """Return a mask of the pixels that have data in every band of (H, W, bands), or None if none can be missing."""
     missing = None
     if samples.dtype.kind == "f" and not (float(samples.min()) > -_FILL and float(samples.max()) < _FILL):
         missing = ~(np.abs(samples) < (np.inf if samples.itemsize < 4 else _FILL))
     if nodata is not None and abs(nodata) < _FILL:
         declared = samples == nodata
-        if nodata in (0, 255):  # one band of a real pixel may well have such a value, so all of them must
+        # A real pixel may well have 0 or 255 in one band, so it is missing only if all bands have the value.
+        if nodata in (0, 255):
             declared = reduce(np.logical_and, np.moveaxis(declared, 2, 0))[..., np.newaxis]
         missing = declared if missing is None else missing | declared
     return None if missing is None else ~reduce(np.logical_or, np.moveaxis(missing, 2, 0))
 
 
 def _fill_depth(samples: Array, page: Page) -> Array:
-    """Samples of an odd depth are multiplied by a whole number to fill their type, which keeps every tie."""
+    """Scale samples of an unusual depth, such as 12 bits, to fill their dtype.
+
+    The factor is a whole number, so that no rounding changes the differences between pixels.
+    """
     if page.bits is None:
         return samples
     return np.asarray(samples * samples.dtype.type(np.iinfo(samples.dtype).max // (2**page.bits - 1)))

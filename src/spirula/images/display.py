@@ -1,4 +1,7 @@
-"""Any image as a plain picture, as a person would see it. An index's stored points depend on `as_picture`."""
+"""Convert any image to an 8-bit picture for display.
+
+The keypoints in stored indexes were found in the result of `as_picture`, so that function must not change.
+"""
 
 import cv2
 import numpy as np
@@ -12,17 +15,21 @@ from spirula.images.ranges import sample_values, settle_range
 from spirula.images.raster import Raster, as_raster
 from spirula.images.sampling import overview
 
-_AMPLE_SIDE = 3000  # an overview may be twice the side that is asked for, which beyond this takes much memory
+# `for_display` reads at twice the size for quality, but beyond this side that takes too much memory.
+_AMPLE_SIDE = 3000
 
 
 def for_display(image: ImageSource, longest_side: int) -> Array:
-    """RGB bytes, with white for the pixels that have no data. A stack shows its first page."""
+    """Return the image as RGB bytes of at most `longest_side`, with white where it has no data.
+
+    A stack shows its first page.
+    """
     picture = as_picture(as_raster(image), min(2 * longest_side, max(longest_side, _AMPLE_SIDE))).values
     return rgb_bytes(shrunk(picture, longest_side))
 
 
 def as_picture(raster: Raster, side: int) -> Pixels:
-    """Grey or RGB bytes, white where there is no data. A larger raster is shrunk to between `side` and twice that."""
+    """Return grey or RGB bytes, white where there is no data. A large raster shrinks to 1 to 2 times `side`."""
     values, valid = overview(raster, side)
     picture = three_bands(zero_gaps(values, valid), raster.rgb)
     if picture.dtype != np.uint8:
@@ -33,6 +40,6 @@ def as_picture(raster: Raster, side: int) -> Pixels:
 
 
 def thumbnail(image: ImageSource, longest_side: int) -> bytes:
-    """A JPEG file that holds the pixels alone, and none of the original's metadata."""
+    """Return a small JPEG file of the image. It has none of the original's metadata."""
     picture = for_display(image, longest_side)[..., ::-1]
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

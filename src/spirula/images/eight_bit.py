@@ -1,4 +1,4 @@
-"""Bring any image to 8 bits. Stored vectors depend on this: `photo` and its rivals start here."""
+"""Convert any image to 8 bits. `photo` and many baselines start here, so stored vectors depend on this module."""
 
 import cv2
 import numpy as np
@@ -8,9 +8,11 @@ from spirula.images.ranges import ValueRange, sample_values, settle_range
 
 
 def to_bytes(image: Array, value_range: ValueRange | None = None) -> Array:
-    """Every form of an 8-bit picture gives that picture. Other images are brightened if they are very dark.
+    """Convert an image to uint8.
 
-    A part of a larger image should be given the whole one's `value_range`.
+    An 8-bit picture that is stored in another type comes back exactly. An image with large negative values is stretched
+    over its own range, and one that uses under a quarter of its range is brightened. For a part of a larger image, pass
+    the `value_range` of the whole, so that all parts are scaled alike.
     """
     if image.dtype == np.uint8:
         return image
@@ -19,7 +21,8 @@ def to_bytes(image: Array, value_range: ValueRange | None = None) -> Array:
     if settled.lowest < -settled.peak / 4 and settled.lowest < settled.highest:
         black, white = settled.lowest, settled.highest
     elif not settled.is_eight_bit and 0 < settled.highest < white * 64 / 255:
-        white /= 4.0 ** np.floor(np.log(white / settled.highest) / np.log(4))  # as 10 or 14 bits need
+        # In steps of two bits, so that 10 bits in 12, or 14 in 16, fill the range.
+        white /= 4.0 ** np.floor(np.log(white / settled.highest) / np.log(4))
     with np.errstate(over="ignore"):
         levels = np.subtract(image, black, dtype=np.result_type(image.dtype, np.float32), order="C")
         levels *= 255 / (white - black)
@@ -27,7 +30,7 @@ def to_bytes(image: Array, value_range: ValueRange | None = None) -> Array:
 
 
 def isolated(picture: Array, mask: Array | None) -> Array:
-    """An 8-bit picture with the mean colour of the pixels that `mask` covers in the place of the others."""
+    """Replace the pixels outside `mask` by the mean colour of those inside it. The picture has 8 bits."""
     if mask is None:
         return picture
     pixels = picture[mask]
@@ -45,6 +48,7 @@ def grey_bytes(image: Array) -> Array:
 
 
 def shrunk(picture: Array, longest_side: int) -> Array:
+    """Shrink a picture so that neither side exceeds `longest_side`. A smaller one is returned as it is."""
     scale = longest_side / max(picture.shape[:2])
     size = max(round(picture.shape[1] * scale), 1), max(round(picture.shape[0] * scale), 1)
     return picture if scale >= 1 else cv2.resize(picture, size, interpolation=cv2.INTER_AREA)

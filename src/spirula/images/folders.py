@@ -21,7 +21,7 @@ RAW_SUFFIXES = (
     *(".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".srf", ".raf", ".orf", ".rw2", ".rwl"),
     *(".pef", ".srw", ".x3f", ".3fr", ".fff", ".iiq", ".erf", ".mef", ".mos", ".mrw", ".kdc", ".dcr", ".gpr"),
 )
-# Pictures of kinds that cannot be read. They are counted, so that nobody thinks that they were looked at.
+# Image formats that Spirula cannot read. Such files are counted in a warning, so that nobody assumes they were used.
 _UNREADABLE_SUFFIXES = (
     *RAW_SUFFIXES,
     *(".raw", ".psd", ".psb", ".xcf", ".kra", ".jp2", ".j2k", ".jpf", ".jpx", ".jxl", ".jxr", ".exr", ".hdr", ".tga"),
@@ -29,7 +29,7 @@ _UNREADABLE_SUFFIXES = (
     *(".czi", ".nd2", ".lif", ".lsm", ".oib", ".oir", ".vsi", ".ims", ".stk", ".dm3", ".dm4", ".mrc", ".dcm", ".nii"),
     *(".nii.gz", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".qptiff", ".isyntax", ".mp4", ".mov", ".avi", ".mkv"),
 )
-# What Windows, macOS, Linux, NAS boxes and photo libraries leave in folders, beside their hidden entries.
+# Hidden folders, and those that Windows, macOS, Linux, network drives and photo libraries create for their own use.
 _SYSTEM_FOLDERS = re.compile(
     r"\..*|__macosx|__pycache__|\$recycle\.bin|recycler|recycled|system volume information|found\.\d{3}|lost\+found"
     r"|network trash folder|temporary items|thevolumesettingsfolder|backups\.backupdb|[#~@]snapshots?|#recycle|@recycle"
@@ -41,7 +41,7 @@ _SYSTEM_FILES = ("~$", "AlbumArt_{", "AlbumArtSmall.", "SYNOPHOTO_THUMB", "SYNOF
 
 
 def is_skipped(name: str) -> bool:
-    """Whether a walk leaves out a folder of this name."""
+    """Whether `walk` leaves out a folder of this name."""
     return _SYSTEM_FOLDERS.fullmatch(name) is not None
 
 
@@ -65,11 +65,11 @@ def no_images(folder: FilePath) -> SpirulaError:
 
 
 class LeftOut:
-    """What a walk passed over although it may hold pictures."""
+    """Collects what `walk` skipped although it may hold images, so that the user can be warned."""
 
     def __init__(self) -> None:
-        self.suffixes: Counter[str] = Counter()
-        self.links: list[str] = []  # to folders that are missing or show no images, as on an unplugged drive
+        self.suffixes: Counter[str] = Counter()  # the number of unreadable files of each kind
+        self.links: list[str] = []  # links that are broken or lead to no images, as when a drive is unplugged
 
     @property
     def kinds(self) -> str:
@@ -88,9 +88,10 @@ class LeftOut:
 def walk(
     folder: str, on_error: Callable[[str, OSError], None] = lambda path, problem: None, left_out: LeftOut | None = None
 ) -> Iterator[os.DirEntry[str]]:
-    """Every image file below `folder`, leaving out hidden and system entries.
+    """Yield every image file below `folder`, leaving out hidden and system entries.
 
-    Links are followed, but a folder is visited once, under its real name if it has one here.
+    Links are followed, but each folder is visited only once. Linked folders come last, so a folder that also lies below
+    `folder` is listed under its real name. `on_error` is called for each folder that cannot be read.
     """
     pending = deque([folder])
     visited: set[object] = set()
@@ -107,9 +108,11 @@ def walk(
             continue
         folders = []
         for entry in entries:
-            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+            is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+            name = entry.name.lower()
+            if is_folder:
                 folders.append(entry)
-            elif (name := entry.name.lower()).endswith(SUFFIXES):
+            elif name.endswith(SUFFIXES):
                 if not entry.name.startswith(_SYSTEM_FILES):
                     yield entry
             elif left_out is not None and name.endswith(_UNREADABLE_SUFFIXES):
@@ -135,7 +138,10 @@ def files_below(folder: FilePath) -> Iterator[str]:
 
 
 def identity(path: FilePath) -> object:
-    """Equal for two names of one file or folder. Some network drives give every one of them the number 0."""
+    """Return a key that is equal for two paths of the same file or folder.
+
+    It is the inode or, on network drives that give every file the inode 0, the real path.
+    """
     status = os.stat(path)
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
 
@@ -145,12 +151,14 @@ def has_images(folder: str) -> bool:
 
 
 def _is_hidden_by_windows(entry: os.DirEntry[str]) -> bool:
-    attributes = getattr(entry.stat(follow_symlinks=False), "st_file_attributes", 0) if os.name == "nt" else 0
+    if os.name != "nt":
+        return False
+    attributes = getattr(entry.stat(follow_symlinks=False), "st_file_attributes", 0)
     return bool(attributes & stat.FILE_ATTRIBUTE_HIDDEN)
 
 
 def _leads_upwards(link: str, folder: str) -> bool:
-    """Whether a link loops back to a folder that holds `folder`, and so to all of its neighbours."""
+    """Whether a link points to `folder` or above it. Following it would bring in all of that folder's siblings."""
     return os.path.join(os.path.realpath(folder), "").startswith(os.path.join(os.path.realpath(link), ""))
 
 
@@ -160,7 +168,7 @@ def require_images(folder: FilePath) -> None:
 
 
 def list_folder(folder: FilePath, on_error: Callable[[str, OSError], None]) -> list[str]:
-    """The sorted paths of the images below `folder`. What else may hold pictures is mentioned in a warning."""
+    """Return the sorted paths of the images below `folder`, and warn of anything skipped that may hold images."""
     left_out = LeftOut()
     paths = sorted(entry.path for entry in walk(os.fspath(folder), on_error, left_out))
     if paths:
@@ -169,7 +177,7 @@ def list_folder(folder: FilePath, on_error: Callable[[str, OSError], None]) -> l
 
 
 def find_images(folder: FilePath) -> list[str]:
-    """`list_folder`, for a folder that must be readable throughout and hold some images."""
+    """Like `list_folder`, but raise an error if any sub-folder cannot be read, or if there are no images."""
 
     def stop(path: str, problem: OSError) -> None:
         raise unreadable(path, problem)

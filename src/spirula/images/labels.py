@@ -1,4 +1,4 @@
-"""Images with their labels, from folder names, from a CSV file or from the caller's lists."""
+"""Pair images with their labels, which come from folder names, from a CSV file or from the caller's lists."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from spirula.aliases import FilePath, ImageSource, Label
+from spirula.aliases import FilePath, ImageSource, Label, Mask
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.arrays import is_path
 from spirula.images.folders import find_images, has_images, is_skipped, walk
@@ -24,10 +24,12 @@ type Purpose = Literal["train", "test", "all"]
 
 @dataclass(frozen=True)
 class Labelled:
+    """A labelled data set, as four lists with an entry for each image or page."""
+
     images: Sequence[ImageSource]
     labels: Sequence[Label]
-    groups: Sequence[Hashable]  # None for an image that stands alone
-    masks: Sequence[Any]
+    groups: Sequence[Hashable]  # None for an image that belongs to no group
+    masks: Sequence[Mask]
 
     def __len__(self) -> int:
         return len(self.images)
@@ -37,60 +39,80 @@ class Labelled:
         return sorted_classes(self.labels)
 
     def take(self, numbers: Iterable[int]) -> Self:
+        """Return the images at these indices."""
         chosen = list(numbers)
-        return type(self)(*([column[number] for number in chosen] for column in vars(self).values()))
+        return type(self)(
+            [self.images[index] for index in chosen],
+            [self.labels[index] for index in chosen],
+            [self.groups[index] for index in chosen],
+            [self.masks[index] for index in chosen],
+        )
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*([*mine, *vars(other)[name]] for name, mine in vars(self).items()))
+        return type(self)(
+            [*self.images, *other.images],
+            [*self.labels, *other.labels],
+            [*self.groups, *other.groups],
+            [*self.masks, *other.masks],
+        )
 
 
 def sorted_classes(labels: Iterable[Label]) -> list[Label]:
+    """Return the distinct labels in order, with numbers before text."""
     return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
 
 
 def gather(
     images: Any, labels: Any = None, groups: Any = None, masks: Any = None, purpose: Purpose = "all"
 ) -> Labelled:
-    """Without `labels`, `images` is a folder of class folders or a CSV file. A stack stands for its pages.
+    """Collect and check a labelled data set, from the arguments that `train` takes.
 
-    Of a folder that is split, `purpose` takes the training images, the test images or all.
+    Without `labels`, `images` is a CSV file or a folder with a sub-folder for each class. A stack is replaced by its
+    pages. If a folder is split into train/ and test/, `purpose` says which of its images to take.
     """
     if isinstance(images, Labelled):
         return images
     if labels is not None:
-        sources = list_images(images)
-        found = Labelled(sources, [None] * len(sources), [None] * len(sources), [None] * len(sources))
+        pages = all_pages(list_images(images))
+        listed_groups: Sequence[Hashable] = [None] * pages.given
+        listed_masks: Sequence[Mask] = [None] * pages.given
+        if is_single(images) and np.isscalar(labels):
+            labels = [labels]
     elif is_path(images):
         found = _from_table(images) if os.path.isfile(images) else _from_folders(images, purpose)
+        pages = all_pages(found.images)
+        labels, listed_groups, listed_masks = found.labels, found.groups, found.masks
     else:
         raise OptionError("the images have no labels: pass labels too, or a folder with a sub-folder for each class")
-    if not found:
+    if not pages.given:
         raise SpirulaError("there are no images: give at least one for each class")
-    pages = all_pages(found.images)
-    labels = [labels] if is_single(images) and np.isscalar(labels) else labels
-    labels = _for_each_page(found.labels if labels is None else labels, "labels", pages)
-    groups = groups_of_pages(found.groups if groups is None else groups, pages)
+    labels = _for_each_page(labels, "labels", pages)
+    groups = groups_of_pages(listed_groups if groups is None else groups, pages)
     for number, label in enumerate(labels):
-        if not isinstance(label, str | int | float) or label != label:
+        if not isinstance(label, str | int | float) or _is_missing(label):
             raise OptionError(f"label {number} is {label!r}: a label is text or a number")
     labels = unify(labels)
     _warn_of_twins(labels)
-    return Labelled(
-        pages.images, labels, groups, list_masks(masks, images, pages) or pages.spread(found.masks, "masks")
-    )
+    masks = list_masks(masks, images, pages) or pages.spread(listed_masks, "masks")
+    return Labelled(pages.images, labels, groups, masks)
 
 
 def groups_of_pages(groups: Any, pages: Pages) -> list[Hashable]:
-    """Each page's group: the one that is given, or else its stack, or else None."""
+    """Return each page's group: the one that was given, or else the stack that it belongs to, or else None."""
     given = [None] * len(pages.images) if groups is None else unify(_for_each_page(groups, "groups", pages))
-    return [
-        _stack_of(image) if group is None or group != group else group
-        for image, group in zip(pages.images, given, strict=True)
-    ]
+    return [_stack_of(image) if _is_missing(group) else group for image, group in zip(pages.images, given, strict=True)]
+
+
+def _is_missing(value: object) -> bool:
+    """Whether it is None or an empty cell of a data frame. Those hold NaN or NaT, which do not equal themselves."""
+    return value is None or value != value
 
 
 def respelt(labelled: Labelled, classes: Sequence[Label]) -> Labelled:
-    """With the labels that a model has already: a folder named 7, or a%2Fb, holds its class 7, or a/b."""
+    """Replace labels by the matching `classes` of an existing model.
+
+    Folder names are always text, and may be escaped. So the folder "7" holds the class 7, and "a%2Fb" the class "a/b".
+    """
     known: dict[Label, Label] = {name: label for label, name in folder_names(classes).items()}
     known |= {str(label): label for label in classes} | {label: label for label in classes}
     labels = [known.get(label, label) for label in unify(labelled.labels, known=known)]
@@ -106,13 +128,13 @@ def _warn_of_twins(labels: Iterable[Label]) -> None:
 
 
 def _stack_of(image: ImageSource) -> Hashable:
-    """The pages of a stack show one specimen, and so form a group."""
+    """Return a group for a page of a stack, whose pages all show one specimen, or None for any other image."""
     path, page = path_and_page(image)
     return None if page is None or path is None else ("stack", os.path.realpath(path))
 
 
 def has_test_split(images: Any) -> bool:
-    """Whether it is a folder that has classes both to train on and to test on."""
+    """Whether `images` is a folder with both a training split and a test or validation split."""
     if not is_path(images) or not os.path.isdir(images):
         return False
     paths = (entry.path for entry in walk(os.fspath(images)))
@@ -122,13 +144,20 @@ def has_test_split(images: Any) -> bool:
 
 def _from_table(path: FilePath) -> Labelled:
     rows = read_table(path)
-    return Labelled(*([row[column] for row in rows] for column in range(4)))
+    return Labelled(
+        images=[row.image for row in rows],
+        labels=[row.label for row in rows],
+        groups=[row.group for row in rows],
+        masks=[row.mask for row in rows],
+    )
 
 
 def _from_folders(folder: FilePath, purpose: Purpose) -> Labelled:
-    """The first folder below `folder` or its split names an image's class, and the second, if any, its group."""
+    """Label each image by its first folder, apart from any split's. A second folder, if there is one, is its group."""
     found = {path: _folders(folder, path) for path in find_images(folder)}
-    if unreviewed := {path for path, folders in found.items() if {UNKNOWN_FOLDER, DOUBTFUL_FOLDER} & {*folders[:1]}}:
+    review_folders = {UNKNOWN_FOLDER, DOUBTFUL_FOLDER}
+    unreviewed = {path for path, folders in found.items() if folders and folders[0] in review_folders}
+    if unreviewed:
         log.warning("left out %d image(s) that are still to review; move each to its class's folder", len(unreviewed))
         found = {path: folders for path, folders in found.items() if path not in unreviewed}
     if splits := find_splits({path: folders for path, folders in found.items() if folders}):
@@ -139,10 +168,10 @@ def _from_folders(folder: FilePath, purpose: Purpose) -> Labelled:
         raise SpirulaError(f"{folder}: {place} no class folders; put each class's images in a sub-folder of its name")
     if loose := [path for path in found if path not in parts]:
         log.warning("left out %d image(s) that lie in no class folder, such as %s", len(loose), loose[0])
-    if not splits and (
-        empty := _folders_without_images(folder, {UNKNOWN_FOLDER, DOUBTFUL_FOLDER, *(found[path][0] for path in parts)})
-    ):
-        log.warning("these folders hold no image that can be read, and so are no classes: %s", ", ".join(empty))
+    if not splits:
+        class_folders = {found[path][0] for path in parts}
+        if empty := _folders_without_images(folder, class_folders | review_folders):
+            log.warning("these folders hold no image that can be read, and so are no classes: %s", ", ".join(empty))
     groups = [folders[1] if len(folders) > 1 else None for folders in parts.values()]
     return Labelled(list(parts), [folders[0] for folders in parts.values()], groups, [None] * len(parts))
 
@@ -153,6 +182,7 @@ def _folders_without_images(top: FilePath, classes: set[str]) -> list[str]:
 
 
 def _folders(top: FilePath, path: str) -> Folders:
+    """Return the names of the folders between `top` and the file at `path`."""
     return tuple(path[len(os.path.join(top, "")) :].split(os.sep)[:-1])
 
 
@@ -171,7 +201,7 @@ def _for_purpose(
 
 
 def _test_images(splits: dict[Split, dict[str, Folders]]) -> dict[str, Folders]:
-    """Those of the test split or, if that is missing or has no classes, of the validation split."""
+    """Return the images of the test split or, if it is missing or has no classes, those of the validation split."""
     return next((images for images in (splits.get("test"), splits.get("val")) if images and any(images.values())), {})
 
 

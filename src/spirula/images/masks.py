@@ -16,12 +16,34 @@ _STRIP_ROWS = 1024
 
 
 def read_mask(source: ImageSource, page: int | None = None) -> Array:
-    """The marked pixels of a mask or a label image, however it was saved, as booleans of shape (H, W)."""
+    """Read which pixels a mask marks, however it was saved.
+
+    In a grey image or an array, all but 0 and NaN are marked. Paint on a transparent, black or white canvas is marked
+    too, and probabilities are thresholded. docs/images.md has the full rules. Every function that takes a mask reads it
+    like this.
+
+    Parameters
+    ----------
+    source : path, array, Pillow image or Raster
+        The mask, or a label image.
+    page : int, optional
+        The page of a stack, counted from 0. It is required for a stack.
+
+    Returns
+    -------
+    Boolean array of shape (H, W).
+
+    Examples
+    --------
+    >>> white, blue = [255, 255, 255], [0, 0, 255]
+    >>> read_mask(np.uint8([[white, blue, white]])).tolist()
+    [[False, True, False]]
+    """
     if isinstance(source, np.ma.MaskedArray):  # a pixel that is hidden is not marked
         source = source.filled(0)
     if type(source) is np.ndarray and source.ndim == 2 and source.dtype.kind in "buif":
         marked = np.asarray((source != 0) & ~np.isnan(source) if source.dtype.kind == "f" else source != 0)
-        # Floats that are almost nowhere 0 are probabilities, as a network gives them.
+        # Floats that are hardly ever 0 are probabilities from a network, and go on to be thresholded.
         if source.dtype.kind != "f" or marked.mean() < 0.99:
             return marked
     raster = as_raster(source).select(page)
@@ -36,17 +58,24 @@ def read_mask(source: ImageSource, page: int | None = None) -> Array:
 def mask_for(
     source: ImageSource, size: tuple[int, int], raster: Raster | None = None, may_be_empty: bool = False
 ) -> Array:
-    """The checked mask of an image of `size`. A stack's pages share one mask, or have one each."""
-    page, orientation = (None, 1) if raster is None else (raster.page, raster.stored.orientation)
+    """Read the mask of an image whose height and width are `size`, and check that it fits and is not empty.
+
+    If `raster` is a page of a stack, and the mask has as many pages, the matching page is used.
+    """
+    page = None if raster is None else raster.page
+    orientation = 1 if raster is None else raster.stored.orientation
     is_of_page = False
     if isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[1:] == size:
         if raster is not None and page is not None and len(source) == raster.pages:
-            source, is_of_page = source[page], True
+            source = source[page]
+            is_of_page = True
     elif not isinstance(source, np.ndarray):
         source = as_raster(source)
         if raster is not None and source.page is None and source.pages == raster.pages:
-            source, is_of_page = source.select(page), page is not None
-    mask, path = read_mask(source), getattr(source, "path", None)
+            source = source.select(page)
+            is_of_page = page is not None
+    mask = read_mask(source)
+    path = source.path if isinstance(source, Raster) else None
     name = "the mask" if path is None else f"the mask {path}"
     if mask.shape != size and upright_size(mask.shape, orientation) == size:
         mask = upright(mask, orientation)  # it was drawn in a program that ignores the photograph's orientation
@@ -59,13 +88,16 @@ def mask_for(
 
 
 def _read_huge(raster: Raster) -> Array:
-    """The mask of a slide, in strips. A program wrote it, so its background is 0 or transparent."""
-    stored, (height, width) = raster.stored, raster.stored.sizes[0]
+    """Read a very large mask in strips. It comes from a program, so its background is taken as 0 or transparent."""
+    stored = raster.stored
+    height, width = stored.sizes[0]
     require_bytes(height * width, f"the {width:,}×{height:,} pixels of a mask", "cut the image and its mask into parts")
     marked = np.empty((height, width), bool)
     for top in range(0, height, _STRIP_ROWS):
         samples = raster.samples((0, top, width, min(top + _STRIP_ROWS, height)))
-        shown, strip = has_data(samples, stored.nodata), samples[..., : -1 if stored.alpha else None].any(axis=2)
+        shown = has_data(samples, stored.nodata)
+        colors = samples[..., :-1] if stored.alpha else samples
+        strip = colors.any(axis=2)
         strip = ~strip if is_stored_inverted(stored) else strip
         if stored.alpha is not None and not (opaque := samples[..., stored.alpha[0]] != 0).all():
             strip = opaque

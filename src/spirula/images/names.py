@@ -1,4 +1,4 @@
-"""The names of classes and groups. Those that look the same are the same, whatever they are made of."""
+"""Normalise the names of classes and groups, so that two names which look the same are the same."""
 
 import itertools
 import re
@@ -10,22 +10,27 @@ from typing import Any
 from spirula.aliases import Label
 from spirula.images.folders import is_skipped
 
-# Where sorting puts the images that a person should look at. Training leaves them out.
+# When predictions are sorted into folders, these two get the images that a person should review. Training skips them.
 UNKNOWN_FOLDER, DOUBTFUL_FOLDER = "unknown (to review)", "doubtful (to review)"
 
 _LONGEST_FOLDER = 60  # characters, each of which may take four bytes
-# What some system forbids, hides or drops: marks, a full stop or space at either end, and Windows' names of devices.
+# What some file system forbids, hides or drops: certain characters, a full stop or space at either end, and the names
+# that Windows reserves for devices.
 _UNSAFE = re.compile(r'[\x00-\x1f\ud800-\udfff<>:"/\\|?*]|^[. ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.I)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff"))
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[ _-]+(?=[^\W\d_])")  # spaces, underscores or dashes between two letters
 
 
 def tidy(name: str) -> str:
-    """With composed accents, plain single spaces, and no character that cannot be seen."""
+    """Return the name with composed accents (NFC), single spaces, and no invisible characters."""
     return unicodedata.normalize("NFC", " ".join(name.translate(_INVISIBLE).split())) or name.strip()
 
 
 def unify(names: Iterable[Any], known: Iterable[Any] = ()) -> list[Any]:
-    """Each name in the spelling that it first has among `known` and `names`. What is not text stays as it is."""
+    """Give names that are equal after `tidy` one spelling: the first in `known`, or else the first in `names`.
+
+    Values that are not strings are left as they are.
+    """
     spellings: dict[str, str] = {}
     for name in known:
         if isinstance(name, str):
@@ -34,7 +39,7 @@ def unify(names: Iterable[Any], known: Iterable[Any] = ()) -> list[Any]:
 
 
 def near_twins(names: Iterable[Any]) -> list[list[str]]:
-    """Sets of names that differ only as slips of typing do: in case, in a last full stop, or in what parts the words.
+    """Find sets of names that may be typos of each other, differing only in case, separators or end punctuation.
 
     >>> near_twins(["Oak", "ash", "oak.", "grade A+", "grade A-", "red_elm", "red elm"])
     [['Oak', 'oak.'], ['red elm', 'red_elm']]
@@ -42,13 +47,8 @@ def near_twins(names: Iterable[Any]) -> list[list[str]]:
     alike = defaultdict(set)
     for name in names:
         if isinstance(name, str):
-            alike[
-                re.sub(
-                    r"(?<=[^\W\d_])[ _-]+(?=[^\W\d_])",
-                    "",
-                    unicodedata.normalize("NFKC", name).casefold().strip(" .,;:"),
-                )
-            ].add(name)
+            folded = unicodedata.normalize("NFKC", name).casefold().strip(" .,;:")
+            alike[_BETWEEN_WORDS.sub("", folded)].add(name)
     return sorted(sorted(twins) for twins in alike.values() if len(twins) > 1)
 
 
@@ -57,7 +57,8 @@ def spell_twins(twins: list[list[str]]) -> str:
 
 
 def some_of(names: Sequence[str], most: int = 3) -> str:
-    """
+    """List the first few names for a message, and count the rest.
+
     >>> some_of("abcde")
     'a, b, c and 2 more'
     """
@@ -65,17 +66,19 @@ def some_of(names: Sequence[str], most: int = 3) -> str:
 
 
 def folder_names(labels: Iterable[Label]) -> dict[Label, str]:
-    """For each label, a name that any system takes for one plain folder, and that no other label's could be taken for.
+    """Return a folder name for each label that is safe on any system, and unique even where case is ignored.
 
     >>> list(folder_names(["oak", "Oak", "../a:b", "CON", "#recycle", 7]).values())
     ['oak', 'Oak (2)', '%2E.%2Fa%3Ab', '%43ON', '%23recycle', '7']
     """
-    names, taken = {}, {UNKNOWN_FOLDER, DOUBTFUL_FOLDER}
+    names = {}
+    taken = {UNKNOWN_FOLDER, DOUBTFUL_FOLDER}
     for label in labels:
         escaped = _UNSAFE.sub(lambda found: _escaped(found[0]), str(label)[:_LONGEST_FOLDER]) or "%"
-        if is_skipped(escaped):  # training would take it for a system's folder
+        if is_skipped(escaped):  # training would skip it as a system folder
             escaped = _escaped(escaped[0]) + escaped[1:].replace(".", _escaped("."))
-        names[label] = name = next(each for each in numbered(escaped) if tidy(each).casefold() not in taken)
+        name = next(each for each in numbered(escaped) if tidy(each).casefold() not in taken)
+        names[label] = name
         taken.add(tidy(name).casefold())
     return names
 
@@ -85,6 +88,6 @@ def _escaped(character: str) -> str:
 
 
 def numbered(stem: str, suffix: str = "") -> Iterator[str]:
-    """The name, and then those to try where it is taken."""
+    """Yield a file name, and then the alternatives to try if it is taken: ``a.png``, ``a (2).png``, ``a (3).png``…"""
     yield stem + suffix
     yield from (f"{stem} ({number}){suffix}" for number in itertools.count(2))

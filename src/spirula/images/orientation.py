@@ -15,7 +15,7 @@ _STEPS = {
 
 
 def upright(pixels: Array, orientation: int) -> Array:
-    """A view."""
+    """Return a view of the stored pixels that is the right way up."""
     if orientation not in _STEPS:
         return pixels
     rows, columns, exchanged = _STEPS[orientation]
@@ -28,7 +28,7 @@ def upright_size[Number: (int, float)](size: tuple[Number, Number], orientation:
 
 
 def stored_box(box: Box, size: tuple[int, int], orientation: int) -> Box:
-    """Where a box of the upright picture lies in the stored one, whose height and width are `size`."""
+    """Convert a box in the upright picture to one in the stored picture, whose height and width are `size`."""
     if orientation not in _STEPS:
         return box
     rows, columns, exchanged = _STEPS[orientation]

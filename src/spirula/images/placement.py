@@ -1,4 +1,4 @@
-"""Where a raster lies on the ground, as its GeoTIFF tags or the files beside it say."""
+"""Read a raster's georeferencing, from its GeoTIFF tags or from the sidecar files beside it."""
 
 import html
 import os
@@ -19,10 +19,10 @@ _GEOGRAPHIC, _PIXEL_IS_POINT, _USER_DEFINED = 2, 2, 32767  # values of those key
 
 
 def transform_of(raster: Raster) -> Array | None:
-    """The 2 × 3 matrix that takes (x, y, 1) in pixels to the ground, or None if the raster has no place.
+    """Return the 2 × 3 matrix from pixel (x, y, 1) to map coordinates, or None if the raster is not georeferenced.
 
-    (0, 0) is the outer corner of the first pixel. As in GDAL, an `.aux.xml` file beside the image comes first, then the
-    image's own tags, and then a world file.
+    (0, 0) is the outer corner of the first pixel. As in GDAL, an `.aux.xml` file beside the image takes precedence,
+    then the image's own tags, and then a world file.
     """
     for source in (_from_aux_file, _from_geotags, _from_world_file):
         if (transform := source(raster)) is not None:
@@ -40,7 +40,7 @@ def epsg_of(raster: Raster) -> int | None:
 
 
 def system_beside(raster: Raster) -> bytes | None:
-    """The reference system, as WKT, that GDAL puts in an `.aux.xml` file if an image's own tags cannot hold it."""
+    """Return the reference system, as WKT, from the `.aux.xml` file that GDAL writes if the tags cannot hold it."""
     found = _in_aux_file(raster, rb"<SRS[^>]*>([^<]+)<")
     return None if found is None else html.unescape(found[0].decode(errors="replace")).encode()
 
@@ -50,7 +50,10 @@ def _tags(raster: Raster) -> dict[int, Any]:
 
 
 def _geokeys(raster: Raster) -> dict[int, int]:
-    """Those whose values are in the directory itself. It has a header and then its entries, each of four numbers."""
+    """Return the GeoTIFF keys whose values are stored in the key directory itself.
+
+    The directory is a header and then the entries, each of four numbers.
+    """
     numbers = _tags(raster).get(_KEY_DIRECTORY, ())
     entries = (numbers[start : start + 4] for start in range(4, len(numbers) - 3, 4))
     return {int(key): int(value) for key, elsewhere, _, value in entries if not elsewhere}
@@ -84,7 +87,7 @@ def _from_aux_file(raster: Raster) -> Array | None:
 
 
 def _from_world_file(raster: Raster) -> Array | None:
-    """Beside a.png, it is a.pgw, a.pngw or a.wld."""
+    """Read the transform from a world file. That of a.png is a.pgw, a.pngw or a.wld."""
     if raster.path is None:
         return None
     image = Path(raster.path)
@@ -100,18 +103,21 @@ def _from_world_file(raster: Raster) -> Array | None:
 
 def _six_numbers(words: list[bytes], path: Path) -> list[float]:
     try:
-        return [float(words[place]) for place in range(6)]
+        return [float(words[index]) for index in range(6)]
     except ValueError, IndexError:
         raise ImageError(f"{path}: it lacks the six numbers that place an image; export it again") from None
 
 
 def _from_centres(transform: Array) -> Array:
-    """The transform of corners, from one in which (0, 0) is the centre of the first pixel."""
+    """Convert a transform in which (0, 0) is the first pixel's centre to one in which it is that pixel's corner."""
     return np.asarray(transform @ [[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
 
 
 def _upright_to_stored(raster: Raster) -> Array:
-    """GIS programs place the pixels as they are stored, and ignore a photograph's orientation."""
+    """Return the 3 × 3 matrix from upright pixels to stored ones.
+
+    GIS programs ignore a photograph's EXIF orientation, so georeferencing refers to the stored pixels.
+    """
     size, orientation = raster.stored.sizes[0], raster.stored.orientation
     corners = [stored_box((x, y, x, y), size, orientation)[:2] for x, y in [(0, 0), (1, 0), (0, 1)]]
     origin, across, down = np.array(corners)

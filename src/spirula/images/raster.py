@@ -1,4 +1,4 @@
-"""A raster: an image's shape, bands, range and missing pixels, settled once, and its pixels, read by region."""
+"""Open an image lazily as a `Raster`, which knows its shape, bands and value range, and reads pixels by region."""
 
 import copy
 import logging
@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from spirula.aliases import Array, Box, FilePath, ImageSource
+from spirula.aliases import Array, Bands, Box, FilePath, ImageSource
 from spirula.errors import ImageError, OptionError
 from spirula.images import alpha
-from spirula.images.arrays import is_path, is_pillow
+from spirula.images.arrays import GOLDEN_FRACTION, is_path, is_pillow
 from spirula.images.bands import check_bands, parse_bands
 from spirula.images.conversion import Pixels, convert
-from spirula.images.formats import Explaining, open_pages
+from spirula.images.formats import FileErrors, open_pages
 from spirula.images.formats.memory import page_of_array
 from spirula.images.formats.page import Page, check_size
 from spirula.images.formats.pillow import page_of
@@ -25,7 +25,8 @@ from spirula.images.ranges import BYTES, ValueRange, sample_values, settle_range
 
 log = logging.getLogger(__name__)
 
-_SAMPLED_SIDE, _SAMPLED_TILES = 256, 24  # of a large raster, to settle its range and its alpha
+# The value range of a large raster, and whether it has real transparency, are inferred from a sample of its tiles.
+_SAMPLED_SIDE, _SAMPLED_TILES = 256, 24
 
 
 @dataclass(frozen=True)
@@ -37,30 +38,68 @@ class PageOf:
 
 
 class Raster:
-    """Made by `open_image`. It keeps no file open, threads may share it, and it serves wherever an image does."""
+    """An opened image, whose pixels are read only when they are asked for. Get one from `open_image`.
 
-    def __init__(self, source: Any, page: int | None = None, white: float | None = None) -> None:
-        self._source, self.given_white = source, white
+    A TIFF of any size is read by region. Other formats are decoded whole on the first read, and kept until `close`. A
+    raster holds no file open, may be shared by threads, can be pickled, and is accepted wherever an image is.
+
+    Attributes
+    ----------
+    path : path or None
+        The file, if the image came from one.
+    shape : tuple of int
+        The shape of ``read()``: (H, W), (H, W, 3) or (H, W, bands).
+    height, width, bands : int
+        Its parts. Transparency does not count as a band.
+    dtype : numpy.dtype
+        The type of the pixels.
+    levels : int
+        The number of resolutions in a pyramid. Level 0 is the largest.
+    level_shapes : list of (int, int)
+        The height and width of each level.
+    pages : int
+        The number of pictures in a stack.
+    page : int or None
+        The page that was chosen from a stack, counted from 0.
+    nodata : float or None
+        The value that the file declares for missing pixels.
+    pixel_size : (float, float) or None
+        The width and height of a pixel, if the file gives them.
+    pixel_unit : str or None
+        The unit of `pixel_size`, such as ``"m"`` or ``"µm"``.
+    value_range : ValueRange
+        Its ``white`` is the value that stands for full brightness.
+
+    Examples
+    --------
+    >>> raster = open_image(np.zeros((40, 60, 6), np.uint8))
+    >>> raster.shape, raster.bands, raster.levels, raster.pages, raster.value_range.white
+    ((40, 60, 6), 6, 1, 1, 255)
+    """
+
+    def __init__(self, source: ImageSource, page: int | None = None, white: float | None = None) -> None:
+        self._source = source
+        self.given_white = white
         self.chosen_bands: tuple[int, ...] | None = None
         self._is_unconverted = False
-        # Each of these is found when it is first needed. `cached_property` would make threads wait for each other.
-        self._whole: Array | None = None
+        # Each of these three is computed when it is first needed, and reset in a copy for another page or other bands.
+        self._whole: Array | None = None  # the decoded samples, for a format that cannot be read by region
         self._has_alpha: bool | None = None
         self._range: ValueRange | None = None
         self.path: FilePath | None = source if is_path(source) else None
         self._name = "the image" if self.path is None else os.fspath(self.path)
-        if self.path is not None or isinstance(source, bytes):
-            with Explaining(self._name):
+        if is_path(source) or isinstance(source, bytes):
+            with FileErrors(self._name):
                 self._pages: Sequence[Page] = open_pages(source)
         elif is_pillow(source):
-            with Explaining(self._name):
+            with FileErrors(self._name):
                 self._pages = [page_of(source)]
         else:
             self._pages = [page_of_array(source)]
         self.page: int | None = None  # None unless one page of a stack has been chosen
-        self.stored = self._pages[0]
+        self.stored = self._pages[0]  # how the file stores the current page
         if page is not None:
-            self._turn_to(page)
+            self._go_to_page(page)
 
     def __repr__(self) -> str:
         return f"<Raster {self._name}: {self.width}×{self.height}, {self.pages} page(s), {self.levels} level(s)>"
@@ -85,17 +124,17 @@ class Raster:
             self.stored = self.unconverted().stored
 
     def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate
 
     def close(self) -> None:
-        """Free the pixels of a format that is decoded whole. The raster can still be read."""
+        """Free the decoded pixels of a format that is read whole. The raster can still be read afterwards."""
         self._whole = None
 
     @property
     def pages(self) -> int:
-        """The number of pictures in the file. Levels, previews and depth maps do not count."""
+        """The number of pictures in the file. Pyramid levels, previews and depth maps do not count."""
         return len(self._pages)
 
     @property
@@ -115,25 +154,31 @@ class Raster:
 
     @property
     def height(self) -> int:
+        """The number of rows at level 0, once the image is upright."""
         return self.level_shapes[0][0]
 
     @property
     def width(self) -> int:
+        """The number of columns at level 0, once the image is upright."""
         return self.level_shapes[0][1]
 
     @property
     def bands(self) -> int:
+        """The number of bands that `read` returns: 1 for grey and 3 for colour. Transparency does not count."""
         if self.chosen_bands is not None:
             return len(self.chosen_bands)
-        return 3 if self.stored.model in ("palette", "cmyk", "lab") else self.stored.samples - self._is_transparent()
+        if self.stored.model in ("palette", "cmyk", "lab"):
+            return 3
+        return self.stored.samples - 1 if self._is_transparent() else self.stored.samples
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of `read()`: (H, W), (H, W, 3) or (H, W, bands)."""
+        """The shape of ``read()``: (H, W), (H, W, 3) or (H, W, bands)."""
         return self.level_shapes[0] if self.bands == 1 else (*self.level_shapes[0], self.bands)
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the pixels that `read` returns."""
         return self.stored.dtype if self.stored.palette is None else self.stored.palette.dtype
 
     @property
@@ -145,30 +190,35 @@ class Raster:
     def pixel_size(self) -> tuple[float, float] | None:
         """The width and height of a pixel of level 0, in `pixel_unit`, if the file gives them."""
         size = self.stored.pixel_size
-        return size and upright_size(size, self.stored.orientation)
+        return None if size is None else upright_size(size, self.stored.orientation)
 
     @property
     def pixel_unit(self) -> str | None:
+        """The unit of `pixel_size`, such as "m" or "µm", if the file gives one."""
         return self.stored.pixel_unit
 
     @property
     def rgb(self) -> tuple[int, ...] | None:
-        """The places of red, green and blue among the bands, if the file names them."""
+        """The indices, from 0, of the red, green and blue bands, if the file names them and no bands were chosen."""
         return self.stored.rgb if self.chosen_bands is None else None
 
     @property
     def is_picture(self) -> bool:
-        """Whether it is grey or in colours as an eye sees them, and not in bands that were measured or chosen."""
+        """Whether it is grey or true colour, as opposed to spectral bands, channels or a user's choice of bands."""
         return self.bands == 1 or (self.bands == 3 and self.chosen_bands is None and self.stored.model != "bands")
 
     @property
     def declared_white(self) -> float | None:
-        filled = self.stored.bits is not None and self.stored.model != "palette"
-        return self.given_white or (float(np.iinfo(self.dtype).max) if filled else self.stored.white)
+        """The white level that the user or the file gives, or None if it must be inferred from the pixels."""
+        if self.given_white:
+            return self.given_white
+        if self.stored.bits is not None and self.stored.model != "palette":
+            return float(np.iinfo(self.dtype).max)  # packed samples are scaled to fill their type
+        return self.stored.white
 
     @property
     def value_range(self) -> ValueRange:
-        """Its `white` is the value that stands for full brightness. A sample of a deep image is read to find it."""
+        """The range of the values, whose `white` stands for full brightness. Beyond 8 bits, this samples the pixels."""
         if self._range is None and self.dtype == np.uint8 and self.declared_white is None:
             self._range = BYTES
         elif self._range is None:
@@ -177,102 +227,151 @@ class Raster:
         return self._range
 
     def read(self, box: Box | None = None, level: int = 0, masked: bool = False) -> Array:
-        """The pixels of `box`, which is (left, top, right, bottom) in the pixels of `level`: by default, all.
+        """Read a region of the image.
 
-        With `masked`, the result is a NumPy masked array that hides the pixels without data.
+        Parameters
+        ----------
+        box : (left, top, right, bottom), optional
+            The region, in the pixels of `level`. By default it is the whole image.
+        level : int
+            The level of a pyramid. Level 0 is the largest.
+        masked : bool
+            Whether to return a NumPy masked array, which hides the pixels that have no data.
+
+        Returns
+        -------
+        Array of shape (rows, columns) or (rows, columns, bands), which the caller may change.
+
+        Examples
+        --------
+        >>> raster = open_image(np.array([[1.0, 2.0, np.nan], [4.0, 5.0, 6.0]]))
+        >>> raster.read((0, 1, 2, 2)).tolist()
+        [[4.0, 5.0]]
+        >>> raster.read(masked=True)[0].tolist()
+        [1.0, 2.0, None]
         """
         values, valid = self.pixels(box, level, find_gaps=masked)
         shared = self._whole is not None and np.may_share_memory(values, self._whole)
         values = values.copy() if shared else np.require(values, None, ["C", "W"])
         if not masked:
             return values
-        gaps = False if valid is None else ~valid if values.ndim == 2 else ~valid[..., np.newaxis]
-        return np.ma.masked_array(values, np.broadcast_to(gaps, values.shape).copy())
+        gaps = np.zeros(values.shape, bool)
+        if valid is not None:
+            gaps[~valid] = True
+        return np.ma.masked_array(values, gaps)
 
     def pixels(self, box: Box | None = None, level: int = 0, find_gaps: bool = True) -> Pixels:
-        """`read` and the mask of the pixels that have data. Nothing is copied, so the values must not be changed."""
+        """Like `read`, but return the values with a mask of those that have data, and avoid copying.
+
+        The values may be shared with the raster or with the user's own array, so they must not be changed.
+        """
         page = self.stored
         region = stored_box(self.check_box(box, level), page.sizes[level], page.orientation)
-        with Explaining(self._name):
+        with FileErrors(self._name):
             samples = self._samples(region, level)
             covered = page.coverage(region, level) if page.coverage and find_gaps else None
             values, valid = convert(samples, page, self._is_transparent(), self.chosen_bands, find_gaps, covered)
         return Pixels(upright(values, page.orientation), None if valid is None else upright(valid, page.orientation))
 
     def samples(self, box: Box | None = None) -> Array:
-        """What the file stores of level 0, neither converted nor turned: (H, W, samples)."""
+        """Return a box of level 0 as the file stores it, neither converted nor turned upright: (H, W, samples)."""
         height, width = self.stored.sizes[0]
-        with Explaining(self._name):
+        with FileErrors(self._name):
             return self._samples(box or (0, 0, width, height), 0)
 
-    def select(self, page: int | None = None, bands: str | Iterable[int] | None = None) -> Self:
-        """A raster of one page, counted from 0, or of some of this one's bands, counted from 1."""
-        twin = copy.copy(self)
+    def select(self, page: int | None = None, bands: Bands = None) -> Self:
+        """Choose one page or some bands. This raster does not change.
+
+        Parameters
+        ----------
+        page : int, optional
+            The page of a stack, counted from 0.
+        bands : str or list of int, optional
+            Bands of this raster, counted from 1, as ``[4, 3, 2]`` or ``"4,3,2"``.
+
+        Returns
+        -------
+        A new `Raster`.
+
+        Examples
+        --------
+        >>> open_image(np.uint8([[[10, 20, 30]]])).select(bands=[3, 1]).read().tolist()
+        [[[30, 10]]]
+        """
+        duplicate = copy.copy(self)
         if page is not None and page != (self.page or 0):
-            twin._whole = twin._has_alpha = twin._range = None
+            duplicate._whole = duplicate._has_alpha = duplicate._range = None
         if page is not None:
-            twin._turn_to(page)
+            duplicate._go_to_page(page)
         if (chosen := parse_bands(bands)) is not None:
-            if self.chosen_bands is None and twin.stored.model == "rgb" and max(chosen) == twin.stored.samples == 4:
-                twin._has_alpha = False  # to ask for the fourth band is to say that it is one
-            with Explaining(self._name):
-                check_bands(chosen, twin.bands)
-            twin.chosen_bands = (
+            if (
+                self.chosen_bands is None
+                and duplicate.stored.model == "rgb"
+                and max(chosen) == duplicate.stored.samples == 4
+            ):
+                duplicate._has_alpha = False  # a user who asks for band 4 knows that it is not transparency
+            with FileErrors(self._name):
+                check_bands(chosen, duplicate.bands)
+            duplicate.chosen_bands = (
                 chosen if self.chosen_bands is None else tuple(self.chosen_bands[band - 1] for band in chosen)
             )
-            twin._range = None
-        return twin
+            duplicate._range = None
+        return duplicate
 
     def unconverted(self) -> Self:
-        """This page with the values that GDAL gives: a palette's indexes, and packed samples as they are.
+        """Return a raster that gives the values that GDAL would: a palette's indices, and packed samples unscaled.
 
-        Chosen bands are no longer part of a picture, so only they say which pixels have data.
+        If bands were chosen, they count as plain bands, so only they decide which pixels have data.
         """
-        twin, page = copy.copy(self), self.stored
-        twin._is_unconverted, twin._range = True, None
+        page = self.stored
+        duplicate = copy.copy(self)
+        duplicate._is_unconverted = True
+        duplicate._range = None
         if page.model == "palette" and self.chosen_bands in (None, (1,)):
-            twin.stored = replace(page, bits=None, palette=None, model="grey")
+            duplicate.stored = replace(page, bits=None, palette=None, model="grey")
         elif page.model in ("grey", "rgb", "bands"):
-            twin.stored = replace(page, bits=None, model="bands" if self.chosen_bands else page.model)
-        return twin
+            duplicate.stored = replace(page, bits=None, model="bands" if self.chosen_bands else page.model)
+        return duplicate
 
     def scattered_boxes(self, side: int) -> Iterator[Box]:
-        """Squares that cover level 0, in a fixed order of which any start is spread over the whole."""
+        """Yield the whole squares of a grid over level 0, in a fixed order whose first few are already well spread."""
         height, width = self.level_shapes[0]
         down, across = max(height // side, 1), max(width // side, 1)
-        for number in np.argsort(np.arange(down * across) * 0.6180339887 % 1).tolist():
+        for number in np.argsort(np.arange(down * across) * GOLDEN_FRACTION % 1).tolist():
             row, column = divmod(number, across)
             left, top = column * side, row * side
             yield left, top, min(left + side, width), min(top + side, height)
 
     def _is_small(self) -> bool:
+        """Whether to read the whole raster to infer its range or its transparency, and not just some tiles."""
         height, width = self.stored.sizes[0]
         return (
             not self.stored.by_region or height * width * self.stored.samples <= 4 * _SAMPLED_TILES * _SAMPLED_SIDE**2
         )
 
     def sampled(self) -> Iterator[Pixels]:
-        """The whole of a small raster, or some tiles that have data."""
+        """Yield all the pixels of a small raster, or some scattered tiles of a large one, skipping any without data."""
         count = 0
         for box in [None] if self._is_small() else self.scattered_boxes(_SAMPLED_SIDE):
             pixels = self.pixels(box)
             if pixels.valid is None or pixels.valid.any():
                 yield pixels
-                if (count := count + 1) == _SAMPLED_TILES:
+                count += 1
+                if count == _SAMPLED_TILES:
                     return
 
     def _is_transparent(self) -> bool:
-        """Whether the sample that is tagged as alpha, if there is one, really is."""
+        """Whether the image has a band that is tagged as alpha and that really is transparency."""
         page = self.stored
         if self._has_alpha is None and page.alpha is not None:
             band, tag = page.alpha
-            with Explaining(self._name):
+            with FileErrors(self._name):
                 self._has_alpha = page.model not in ("grey", "rgb", "bands") or not alpha.holds_a_picture(
-                    self._alpha_sample(band), band, doubtful=tag in ("doubtful", "unspecified")
+                    self._alpha_sample(), band, doubtful=tag in ("doubtful", "unspecified")
                 )
         return bool(self._has_alpha)
 
-    def _alpha_sample(self, band: int) -> Array:
+    def _alpha_sample(self) -> Array:
         page = self.stored
         if self._is_small():
             return self.samples()
@@ -286,7 +385,8 @@ class Raster:
         return np.vstack(tiles or [tile])
 
     def _samples(self, box: Box, level: int) -> Array:
-        page, (left, top, right, bottom) = self.stored, box
+        page = self.stored
+        left, top, right, bottom = box
         if page.by_region and (level or self._whole is None):
             check_size(bottom - top, right - left, page.samples, "read it by region, with open_image")
             return page.decode(box, level)
@@ -297,13 +397,14 @@ class Raster:
             whole = self._whole = page.decode((0, 0, width, height), 0)
         return whole[top:bottom, left:right]
 
-    def _turn_to(self, page: int) -> None:
+    def _go_to_page(self, page: int) -> None:
         if not isinstance(page, Integral) or not 0 <= page < self.pages:
             raise ImageError(f"{self._name}: it has no page {page!r}; its pages count from 0 to {self.pages - 1}")
-        self.stored, self.page = self._pages[page], int(page) if self.pages > 1 else None
+        self.stored = self._pages[page]
+        self.page = int(page) if self.pages > 1 else None
 
     def check_box(self, box: Box | None, level: int = 0) -> Box:
-        """`box` as whole numbers, or all of `level` for None. A box that is not within the level is refused."""
+        """Return `box` as integers, or the whole of `level` for None. Raise `OptionError` if it does not fit there."""
         if not isinstance(level, Integral) or not 0 <= level < self.levels:
             raise OptionError(f"{self._name}: it has no level {level!r}; its levels count from 0 to {self.levels - 1}")
         height, width = upright_size(self.stored.sizes[level], self.stored.orientation)
@@ -320,14 +421,27 @@ class Raster:
         )
 
 
-def open_image(
-    source: ImageSource, page: int | None = None, bands: str | Iterable[int] | None = None, white: float | None = None
-) -> Raster:
-    """Open an image without decoding it. A TIFF of any size can then be read by region and level.
+def open_image(source: ImageSource, page: int | None = None, bands: Bands = None, white: float | None = None) -> Raster:
+    """Open an image without decoding it, so that a TIFF of any size can be read by region and level.
 
-    `page` chooses one picture of a stack, and counts from 0. `bands` chooses some bands, and counts from 1. `white` is
-    the value of full brightness, for a file that does not declare it. An array is taken as one image, bands last.
+    Parameters
+    ----------
+    source : path, bytes, array, Pillow image or Raster
+        Bytes are the content of an image file. An array is one image, with its bands on the last axis.
+    page : int, optional
+        The page of a stack, counted from 0.
+    bands : str or list of int, optional
+        The bands to keep, counted from 1, as ``[4, 3, 2]``, ``"4,3,2"`` or ``"1-6"``.
+    white : float, optional
+        The value of full brightness, such as 1023 for a 10-bit camera. By default it comes from the file, or is
+        inferred from the pixels.
 
+    Returns
+    -------
+    A `Raster`.
+
+    Examples
+    --------
     >>> open_image(np.zeros((40, 60, 20)), bands=[4, 3, 2]).read(box=(10, 0, 30, 5)).shape
     (5, 20, 3)
     """
@@ -335,15 +449,35 @@ def open_image(
         raise OptionError(f"white is a number above 0, not {white!r}")
     raster = as_raster(source).select(page, bands)
     if white is not None:
-        raster.given_white, raster._range = float(white), None
+        raster.given_white = float(white)
+        raster._range = None
     return raster
 
 
-def read_image(path: FilePath, page: int | None = None, bands: str | Iterable[int] | None = None) -> Array:
-    """A file's picture: upright, of shape (H, W), (H, W, 3) or (H, W, bands), in the file's own depth.
+def read_image(path: ImageSource, page: int | None = None, bands: Bands = None) -> Array:
+    """Read a whole image into an array.
 
-    Colours become sRGB, and transparent pixels are laid over white. `page` and `bands` are as for `open_image`.
-    A stack without `page` gives its first page, and a warning.
+    The image is turned upright, its colours are converted to sRGB, and transparent pixels are blended over white.
+
+    Parameters
+    ----------
+    path : path or bytes
+        An image file, or its content. Anything else that `open_image` takes will do too.
+    page : int, optional
+        The page of a stack, counted from 0. Without it, a stack gives its first page and logs a warning.
+    bands : str or list of int, optional
+        The bands to keep, counted from 1, as ``[4, 3, 2]``, ``"4,3,2"`` or ``"1-6"``.
+
+    Returns
+    -------
+    Array of shape (H, W), (H, W, 3) or (H, W, bands), in the file's own depth.
+
+    Examples
+    --------
+    >>> from importlib.resources import files
+    >>> image = read_image(files("spirula") / "demo/photos/brick.jpg")
+    >>> image.shape, image.dtype
+    ((512, 512), dtype('uint8'))
     """
     raster = open_image(path, page, bands)
     if raster.is_stack:
@@ -354,7 +488,7 @@ def read_image(path: FilePath, page: int | None = None, bands: str | Iterable[in
 
 
 def as_raster(source: ImageSource) -> Raster:
-    """A new raster, so that the pixels which it decodes are freed with it."""
+    """Return a new `Raster` for any image. A raster is copied, so that what the copy decodes is freed along with it."""
     if isinstance(source, PageOf):
         return as_raster(source.source).select(source.page)
     return copy.copy(source) if isinstance(source, Raster) else Raster(source)

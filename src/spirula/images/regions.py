@@ -1,4 +1,4 @@
-"""Prepare the region that a mask covers, so that nothing outside it shows in a descriptor."""
+"""Crop images and convert them to grey, so that nothing outside a mask affects a descriptor."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,13 @@ _STRIP_PIXELS = 1 << 18
 
 
 def bounds_of(mask: Array) -> tuple[slice, slice]:
+    """Return the rows and the columns of the bounding box of a mask that is not empty."""
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
 
 
 def cut_out(image: Array, mask: Array | None) -> tuple[Array, Array | None]:
-    """The mask's bounding box, and the mask there unless it fills the box."""
+    """Crop an image and its mask to the mask's bounding box. The mask becomes None if it fills that box."""
     if mask is None:
         return image, None
     box = bounds_of(mask)
@@ -33,7 +34,7 @@ def middle_of(image: Array, side: int) -> Array:
 def float_grey(image: Array, mask: Array | None = None) -> Array:
     """Unrounded float32 luma from 0 to 255. Pixels outside the mask take the mean of those inside."""
     if image.dtype.kind == "f":
-        image = to_byte_scale(image)  # as a whole: its scale may depend on its peak
+        image = to_byte_scale(image)
     grey = np.empty(image.shape[:2], np.float32)
     step = _STRIP_PIXELS // image.shape[1] + 1
 

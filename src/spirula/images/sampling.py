@@ -1,4 +1,4 @@
-"""Smaller stand-ins for a raster that is too large to hold: an overview of the whole, or a mosaic of its details."""
+"""Smaller substitutes for a raster that is too large for memory: a shrunken overview, or a mosaic of sampled tiles."""
 
 import cv2
 import numpy as np
@@ -8,32 +8,39 @@ from spirula.images.conversion import Pixels
 from spirula.images.formats.page import fits_whole
 from spirula.images.raster import Raster
 
+# The sizes here count values, which are pixels times bands.
 _LARGE_VALUES = 1 << 27
 _MOSAIC_VALUES = 1 << 25
-_MOSAIC_TILE, _MOSAIC_TILES = 512, 64
-_BLOCK_VALUES = 1 << 23  # read at a time for an overview
+_MOSAIC_TILE = 512  # the side of a tile, in pixels
+_MOSAIC_TILES = 64
+_BLOCK_VALUES = 1 << 23  # how many are read at a time for an overview
 
 
-def is_too_large(raster: Raster, box: Box, thrifty: bool) -> bool:
-    """Whether `box` cannot be read whole, or had better not be: one of many bands or, if `thrifty`, of any scene."""
-    page, height, width = raster.stored, box[3] - box[1], box[2] - box[0]
+def is_too_large(raster: Raster, box: Box, prefer_sample: bool) -> bool:
+    """Whether `box` should be sampled, and not read whole.
+
+    That is so if it is past the limits of `fits_whole`. A lower limit holds for a file of more than four bands and,
+    with `prefer_sample`, for any tiled or multispectral one. A format that must be decoded whole is never sampled.
+    """
+    page = raster.stored
+    height, width = box[3] - box[1], box[2] - box[0]
     if not page.by_region:
         return False
-    is_scene = page.samples > 4 or (thrifty and (page.tiled or page.model == "bands"))
+    is_scene = page.samples > 4 or (prefer_sample and (page.tiled or page.model == "bands"))
     return not fits_whole(height, width, page.samples) or (is_scene and height * width * page.samples > _LARGE_VALUES)
 
 
 def mosaic(raster: Raster, mask: Array | None) -> tuple[Pixels, Array | None]:
-    """Tiles at full size from all over the raster, where it has data and `mask` is set; and the mask's own tiles."""
+    """Join tiles at full resolution, from all over the raster, into one image. Return it with its part of `mask`.
+
+    Only tiles in which the mask covers some data are used.
+    """
     side = _MOSAIC_TILE if raster.stored.samples <= 16 else _MOSAIC_TILE // 4
     wanted = int(np.clip(_MOSAIC_VALUES // (side**2 * raster.bands), 1, _MOSAIC_TILES))
     tiles: list[tuple[Array, ...]] = []
     for box in raster.scattered_boxes(side):
-        covered = (
-            np.ones((box[3] - box[1], box[2] - box[0]), bool)
-            if mask is None
-            else mask[box[1] : box[3], box[0] : box[2]]
-        )
+        left, top, right, bottom = box
+        covered = np.ones((bottom - top, right - left), bool) if mask is None else mask[top:bottom, left:right]
         if covered.any():
             values, valid = raster.pixels(box)
             if valid is None or (valid & covered).any():
@@ -49,7 +56,10 @@ def mosaic(raster: Raster, mask: Array | None) -> tuple[Pixels, Array | None]:
 
 
 def overview(raster: Raster, longest_side: int) -> Pixels:
-    """The whole raster, no smaller than `longest_side` and no more than twice that, from its most fitting level."""
+    """Shrink the whole raster to between `longest_side` and twice that, reading the smallest level that is enough.
+
+    A raster that is smaller already keeps its size.
+    """
     shapes = raster.level_shapes
     level = max((number for number, shape in enumerate(shapes) if max(shape) >= longest_side), default=0)
     height, width = shapes[level]
@@ -60,20 +70,23 @@ def overview(raster: Raster, longest_side: int) -> Pixels:
     height, width = height - height % factor, width - width % factor
     values = np.empty((height // factor, width // factor, *raster.shape[2:]), raster.dtype)
     valid = np.ones(values.shape[:2], bool)
-    # A file in strips is read across its whole width, so that each strip is decoded once.
-    down, across = (side, side) if raster.stored.tiled else (max(side * side // width // factor, 1) * factor, width)
+    if raster.stored.tiled:
+        down, across = side, side
+    else:  # a file in strips is read across its whole width, so that each strip is decoded once
+        down, across = max(side * side // width // factor, 1) * factor, width
     for top in range(0, height, down):
         for left in range(0, width, across):
-            small = shrink(
-                raster.pixels((left, top, min(left + across, width), min(top + down, height)), level), factor
-            )
-            place = np.s_[top // factor : (top + down) // factor, left // factor : (left + across) // factor]
-            values[place], valid[place] = small.values, True if small.valid is None else small.valid
+            box = left, top, min(left + across, width), min(top + down, height)
+            small = shrink(raster.pixels(box, level), factor)
+            target = np.s_[top // factor : (top + down) // factor, left // factor : (left + across) // factor]
+            values[target] = small.values
+            if small.valid is not None:
+                valid[target] = small.valid
     return Pixels(values, None if valid.all() else valid)
 
 
 def shrink(pixels: Pixels, factor: int) -> Pixels:
-    """Each square of `factor` pixels a side becomes the mean of those in it that have data."""
+    """Replace each square of `factor` × `factor` pixels by the mean of those that have data, if at least half do."""
     if factor == 1:
         return pixels
     values, valid = pixels

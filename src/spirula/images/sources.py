@@ -1,4 +1,4 @@
-"""Accept an image wherever users would pass one: as a path, an array, a Pillow image or a raster."""
+"""Turn whatever users pass as images into a list: paths, folders, arrays, stacks, Pillow images or rasters."""
 
 import logging
 import os
@@ -23,18 +23,18 @@ type Images = ImageSource | Iterable[ImageSource]
 
 
 class Pages(NamedTuple):
-    """Some images, with each stack replaced by its pages."""
+    """A list of images in which each stack has been replaced by its pages."""
 
     images: Sequence[ImageSource]
-    owners: Sequence[int]  # for each, its place among those that were given
-    given: int
+    owners: Sequence[int]  # for each page, the index of the image that it came from
+    given: int  # the number of images before the stacks were expanded
 
-    def spread(self, values: Sequence[Any], noun: str) -> Sequence[Any]:
-        """A value for each page, from one for each page or one for each image that was given."""
+    def spread[Value](self, values: Sequence[Value], noun: str) -> Sequence[Value]:
+        """Return a value for each page. If there is one for each given image, a stack's is repeated for its pages."""
         if len(values) == len(self.images):
             return values
         if len(values) != self.given:
-            pages = f" of {len(self.images)} pages" * (len(self.images) != self.given)
+            pages = f" of {len(self.images)} pages" if len(self.images) != self.given else ""
             raise OptionError(f"there are {len(values)} {noun} for {self.given} images{pages}: give one for each")
         return [values[owner] for owner in self.owners]
 
@@ -45,11 +45,11 @@ def path_and_page(image: ImageSource) -> tuple[FilePath | None, int | None]:
         return path_and_page(image.source)[0], image.page
     if isinstance(image, Raster):
         return image.path, image.page
-    return image if is_path(image) else None, None
+    return (image if is_path(image) else None), None
 
 
 def absolute(image: ImageSource) -> ImageSource:
-    """The image under a path that another process can follow."""
+    """Make an image's path absolute, so that a process with another working directory can open it."""
     if isinstance(image, PageOf):
         return PageOf(absolute(image.source), image.page)
     return os.path.abspath(image) if is_path(image) else image
@@ -57,20 +57,29 @@ def absolute(image: ImageSource) -> ImageSource:
 
 def image_name(image: ImageSource, number: int | None = None) -> str:
     path, page = path_and_page(image)
-    name = os.fspath(path) if path is not None else "an array" if number is None else f"image {number}"
+    if path is not None:
+        name = os.fspath(path)
+    elif number is not None:
+        name = f"image {number}"
+    else:
+        name = "an array"
     return name if page is None else f"{name}, page {page}"
 
 
 def named(problem: SpirulaError, image: ImageSource, number: int = 0) -> SpirulaError:
-    """The error with the image's path or number in front. It is a new one, so no traceback keeps pixels alive."""
-    name, path = image_name(image, number), path_and_page(image)[0]
+    """Return a copy of the error whose message starts with the image's path or number.
+
+    The copy has no traceback, which would keep the image's pixels in memory.
+    """
+    name = image_name(image, number)
+    path, _ = path_and_page(image)
     cause = str(problem).removeprefix(f"{name}: ").removeprefix("the image: " if path is None else f"{path}: ")
     return type(problem)(f"{name}: {cause}")
 
 
 @contextmanager
 def naming(image: ImageSource) -> Iterator[None]:
-    """Put a file's path in front of the errors that its pixels raise."""
+    """Put the image's path, if it has one, in front of any `ImageError` that the block raises."""
     try:
         yield
     except ImageError as problem:
@@ -78,10 +87,13 @@ def naming(image: ImageSource) -> Iterator[None]:
 
 
 def is_single(images: Any) -> bool:
-    """Whether `images` is one image and not several. In a bare array, only a short last axis holds bands."""
+    """Whether `images` is one image or path, and not a collection.
+
+    An array of three axes is one image only if its last axis is short enough to be bands.
+    """
     if is_on_card(images) or (isinstance(images, np.ndarray) and images.dtype.kind in "buif"):
         return bool(images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= MOST_BANDS_OF_A_CUBE))
-    return is_path(images) or isinstance(images, Raster | PageOf) or is_pillow(images)
+    return is_path(images) or isinstance(images, bytes | Raster | PageOf) or is_pillow(images)
 
 
 def is_cube(images: Any) -> TypeGuard[Array]:
@@ -90,23 +102,26 @@ def is_cube(images: Any) -> TypeGuard[Array]:
 
 
 def list_images(images: Any) -> Sequence[ImageSource]:
-    """One entry an image. A folder stands for the images below it, in sorted order."""
+    """Return a list with an entry for each image. A folder is replaced by the images below it, in sorted order."""
     if is_on_card(images) and not is_single(images):
-        return cast(Sequence[ImageSource], images)  # whole, for one launch
+        return cast(Sequence[ImageSource], images)  # kept as one array, so that one GPU launch takes it
     if not is_single(images) and not isinstance(images, Iterable):
         raise OptionError(f"expected a path, an array or a list of them, not {images!r}")
     if hasattr(images, "columns"):
         images = _only_column(images)
     listed: list[ImageSource] = []
     for source in [images] if is_single(images) else images:
-        listed.extend(find_images(source) if is_path(source) and os.path.isdir(source) else [source])
+        if is_path(source) and os.path.isdir(source):
+            listed += find_images(source)
+        else:
+            listed.append(source)
         if is_pillow(source) and getattr(source, "is_animated", False) and source.format != "MPO" and not source.tell():
             log.warning("a Pillow image has several frames, and stands for its current one: pass its path for all")
     return listed
 
 
 def list_masks(masks: Any, images: Any, pages: Pages) -> Sequence[Any] | None:
-    """One mask, or None, for each of the `pages` that `images` stands for."""
+    """Return a mask or None for each of the `pages` of `images`, or None if there are no masks at all."""
     if masks is None:
         return None
     alone = is_single(masks) and (is_single(images) or not isinstance(masks, np.ndarray))
@@ -114,18 +129,19 @@ def list_masks(masks: Any, images: Any, pages: Pages) -> Sequence[Any] | None:
 
 
 def page_count(image: ImageSource) -> int:
-    """1 for anything but a stack whose page is yet to be chosen."""
+    """Return the number of pages of a stack whose page has not been chosen, and 1 for any other image."""
     if isinstance(image, Raster):
         return image.pages if image.is_stack else 1
     return count_pages(image) if is_path(image) else 1
 
 
 def list_pages(images: Any) -> Pages:
-    """Counting pages opens each TIFF file, so a caller that has counted them passes its `Pages`."""
+    """List the images with their stacks expanded. Counting pages opens files, so a `Pages` is returned as it is."""
     return images if isinstance(images, Pages) else all_pages(list_images(images))
 
 
 def all_pages(images: Sequence[ImageSource]) -> Pages:
+    """Replace each stack by all of its pages."""
     counts = [] if is_on_card(images) else [page_count(image) for image in images]
     if max(counts, default=1) == 1:
         return one_each(images)
@@ -138,11 +154,9 @@ def all_pages(images: Sequence[ImageSource]) -> Pages:
 
 
 def one_each(images: Sequence[ImageSource], page: int | Iterable[int | None] | None = None) -> Pages:
-    """With each stack standing for its `page`, which may be a list with an entry for each image."""
+    """Keep one entry for each image, replacing a stack by its `page`. That may be a list with one for each image."""
     if page is not None:
-        wanted = (
-            [page] * len(images) if not isinstance(page, Iterable) else one_each(images).spread(list(page), "pages")
-        )
+        wanted = one_each(images).spread(list(page), "pages") if isinstance(page, Iterable) else [page] * len(images)
         if not all(each is None or (isinstance(each, Integral) and int(each) >= 0) for each in wanted):
             raise OptionError(f"a page is a whole number that counts from 0, not {page!r}")
         stacks = [page_count(image) > 1 for image in images]
@@ -156,7 +170,7 @@ def one_each(images: Sequence[ImageSource], page: int | Iterable[int | None] | N
 
 
 def _only_column(table: Any) -> Any:
-    """To go through a DataFrame is to go through the names of its columns."""
+    """Return the single column of a DataFrame. Iterating over the frame itself would give the names of its columns."""
     if len(names := list(table.columns)) != 1:
         raise OptionError(f"a table of {len(names)} columns is no list of images: pass its one column of paths")
     return table[names[0]]

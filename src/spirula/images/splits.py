@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, cast
 
 type Split = Literal["train", "val", "test"]
-type Folders = tuple[str, ...]  # those between a data set's own and an image
+type Folders = tuple[str, ...]  # the folders between the root of a data set and one image
 
 _NAME = re.compile(
     r"(?P<prefix>[^\W_]+[ _-])?"
@@ -16,7 +16,9 @@ _NAME = re.compile(
 
 
 def name_splits(names: Iterable[str]) -> dict[str, Split]:
-    """The names that are those of splits. A prefix, as in ``seg_train``, counts only if another kind shares it.
+    """Pick out the folder names that stand for splits, and say which split each one is.
+
+    A name with a prefix, such as ``seg_train``, counts only if a split of another kind has the same prefix.
 
     >>> name_splits(["Train", "validation_set", "trainers", "crash_test"]), name_splits(["seg_train", "seg_test"])
     ({'Train': 'train', 'validation_set': 'val'}, {'seg_train': 'train', 'seg_test': 'test'})
@@ -31,9 +33,10 @@ def name_splits(names: Iterable[str]) -> dict[str, Split]:
 
 
 def find_splits(images: Mapping[str, Folders]) -> dict[Split, dict[str, Folders]] | None:
-    """Each split's images, with their folders less the split's own; or None if the set is not split.
+    """Sort images into their splits, or return None if the data set is not split.
 
-    The splits may hold the classes, or each class may hold its splits. A class may well be named "train".
+    `images` maps each path to its folders. So does each split of the result, but without the split's own folder. The
+    layout may be split/class or class/split, and a class may well be named "train".
     """
     if not images:
         return None
@@ -53,12 +56,13 @@ def find_splits(images: Mapping[str, Folders]) -> dict[Split, dict[str, Folders]
     for path, folders in images.items():
         if len(folders) > depth and (split := kinds.get(folders[depth])):
             splits.setdefault(split, {})[path] = folders[:depth] + folders[depth + 1 :]
-        elif depth:  # it lies in a class, and has not been set aside
+        elif depth:  # an image that lies directly in a class, or in some other folder of it, is for training
             splits.setdefault("train", {})[path] = folders
     return splits
 
 
 def _is_split(images: Iterable[Folders]) -> bool:
+    """Whether the top folders are splits, and not classes."""
     inner: dict[str, set[str]] = {}
     for folders in images:
         inner.setdefault(folders[0], set()).update(folders[1:2])
@@ -75,4 +79,5 @@ def _is_split_within_classes(images: Iterable[Folders]) -> bool:
 
 
 def _is_divided(named: Mapping[str, Split]) -> bool:
+    """Whether there is a training split and at least one other."""
     return "train" in named.values() and len(set(named.values())) > 1

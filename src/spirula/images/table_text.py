@@ -1,4 +1,4 @@
-"""The text and the rows of a CSV file, as a spreadsheet saves it."""
+"""Decode a CSV file and split it into rows, however a spreadsheet saved it."""
 
 import codecs
 import csv
@@ -21,8 +21,9 @@ def read_text(path: FilePath, other_remedy: str = "") -> str:
 
 
 def read_records(path: FilePath, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with the line on which it starts."""
-    reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True), 1
+    """Yield each row that is not empty, with the number of the line on which it starts."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    line = 1
     try:
         for row in reader:
             if "".join(row).strip():
@@ -33,5 +34,5 @@ def read_records(path: FilePath, text: str, delimiter: str) -> Iterator[tuple[in
 
 
 def column_name(cell: str) -> str:
-    """In lower case, without the spaces, dashes and underscores that headers may have."""
+    """Normalise a header to lower case, without spaces, dashes or underscores."""
     return re.sub(r"[ _-]", "", tidy(cell).lower())

@@ -1,4 +1,7 @@
-"""Open an image file, whatever its name says, as a list of pages. Each module here knows one family of formats."""
+"""Open an image file as a list of pages, recognising its format by its content and not by its name.
+
+Each module in this package handles one family of formats.
+"""
 
 import io
 import os
@@ -15,7 +18,7 @@ from spirula.images.folders import RAW_SUFFIXES
 from spirula.images.formats import jpeg, pillow, png
 from spirula.images.formats.page import Origin, Page, camera_raw, file_stamp
 
-_TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ONE_PAGE = (".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm")
 
 
@@ -30,12 +33,12 @@ def open_pages(source: FilePath | bytes) -> Sequence[Page]:
         raise camera_raw()
     with open(source, "rb", buffering=0) as file:
         start = file.read(8)
-        if start.startswith(jpeg.MARK) or (start.startswith(png.MARK) and not png.is_animated(file)):
+        if start.startswith(jpeg.SIGNATURE) or (start.startswith(png.SIGNATURE) and not png.is_animated(file)):
             file.seek(0)
             return _from_bytes(file.read())
     origin = Origin(os.path.abspath(source), file_stamp(status))
-    pages = _from_origin(origin) if _is_just_written(status) else _remembered(origin, status.st_ctime_ns)
-    if start.startswith(_TIFF_MARKS) and len(pages) == 1:
+    pages = _from_origin(origin) if _is_just_written(status) else _cached_pages(origin, status.st_ctime_ns)
+    if start.startswith(_TIFF_SIGNATURES) and len(pages) == 1:
         from spirula.images.formats.tiff import with_sidecars
 
         return [with_sidecars(pages[0], os.path.abspath(source))]
@@ -43,22 +46,25 @@ def open_pages(source: FilePath | bytes) -> Sequence[Page]:
 
 
 def count_pages(path: FilePath) -> int:
-    """As cheaply as can be, since it is asked of every file in a folder. A fault is left for the reader to report."""
+    """Return the number of pages in a file, opening it only if its format can have several.
+
+    This is called for every file in a folder. A file that cannot be read counts as 1, and fails later when it is read.
+    """
     name = os.fspath(path).lower()
     if name.endswith(_ONE_PAGE) or not os.path.isfile(path):
         return 1
     try:
         if name.endswith(".png"):
             with open(path, "rb") as file:
-                if file.read(8) == png.MARK and not png.is_animated(file):
+                if file.read(8) == png.SIGNATURE and not png.is_animated(file):
                     return 1
         return len(open_pages(path))
     except Exception:
         return 1
 
 
-class Explaining:
-    """A context that turns whatever a decoder raises into one line that names the file."""
+class FileErrors:
+    """A context manager that turns whatever a decoder raises into a one-line `SpirulaError` that names the file."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -71,9 +77,8 @@ class Explaining:
             return
         name = self._name
         if isinstance(problem, SpirulaError):
-            raise type(problem)(
-                str(problem) if str(problem).startswith(f"{name}: ") else f"{name}: {problem}"
-            ) from None
+            cause = str(problem).removeprefix(f"{name}: ")
+            raise type(problem)(f"{name}: {cause}") from None
         if isinstance(problem, FileNotFoundError | NotADirectoryError):
             raise MissingFileError(f"{name}: no such file; check the path") from None
         if isinstance(problem, PermissionError):
@@ -86,24 +91,27 @@ class Explaining:
 
 
 @lru_cache(maxsize=4)
-def _remembered(origin: Origin, changed: int) -> Sequence[Page]:
-    """The pages of a stack are asked for one by one, and its directory should be read once.
+def _cached_pages(origin: Origin, changed: int) -> Sequence[Page]:
+    """Cache a file's pages, since those of a stack are opened one by one and its directory is slow to read.
 
-    The time when the file was `changed` tells of an edit by a tool that puts its other time back.
+    `changed` is the file's ctime, and is only part of the cache key. It reveals an edit that restored the mtime.
     """
     return _from_origin(origin)
 
 
 def _is_just_written(status: os.stat_result) -> bool:
-    """Whether another write could still leave the file's times as they are. Some disks count in two seconds."""
+    """Whether the file is so new that another write might not change its timestamps, so that it must not be cached.
+
+    Some file systems round those to two seconds.
+    """
     tick = 0.05 if status.st_mtime_ns % 10**9 else 2
     return abs(time.time() - max(status.st_mtime, status.st_ctime)) < tick
 
 
 def _from_bytes(data: bytes) -> Sequence[Page]:
-    if data.startswith(jpeg.MARK):
+    if data.startswith(jpeg.SIGNATURE):
         return [jpeg.open_jpeg(data)]
-    if data.startswith(png.MARK) and not png.is_animated(io.BytesIO(data)):
+    if data.startswith(png.SIGNATURE) and not png.is_animated(io.BytesIO(data)):
         return [png.open_png(data)]
     return _from_origin(Origin(data))
 
@@ -113,7 +121,7 @@ def _from_origin(origin: Origin) -> Sequence[Page]:
         start = file.read(32)
     if not start:
         raise ImageError("the file is empty; replace or remove it")
-    if start.startswith(_TIFF_MARKS):
+    if start.startswith(_TIFF_SIGNATURES):
         from spirula.images.formats.tiff import open_tiff  # most collections need not wait for tifffile
 
         return open_tiff(origin)

@@ -1,7 +1,6 @@
-"""An array as a page."""
+"""Present an array in memory as a `Page`, so that it is handled like a file."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spirula.errors import ImageError, OptionError
 from spirula.images.arrays import check_numbers, is_on_card
@@ -10,8 +9,8 @@ from spirula.images.formats.page import ColorModel, Page
 _MODELS: dict[int, ColorModel] = {1: "grey", 3: "rgb", 4: "rgb"}
 
 
-def page_of_array(source: ArrayLike) -> Page:
-    """The last of three axes holds bands. The pixels that a masked array hides have no data."""
+def page_of_array(source: object) -> Page:
+    """Wrap an array of shape (H, W) or (H, W, bands). The pixels that a masked array hides count as missing."""
     if is_on_card(source):
         raise OptionError('the array is on the GPU: use describe(..., device="cuda"), or copy it to the host')
     array = np.asarray(source)

@@ -15,7 +15,7 @@ from spirula.aliases import Array
 from spirula.errors import ImageError
 from spirula.images.formats.page import ColorModel, Origin, Page, check_size, recent_pieces
 
-# Naming the formats keeps Pillow from handing a file to another program, as it would PostScript.
+# Only these formats are tried. For some others, such as PostScript, Pillow would run an external program on the file.
 _FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "SUN")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _MODELS: dict[str, ColorModel] = {"P": "palette", "RGB": "rgb", "RGBA": "rgb", "CMYK": "cmyk"}
@@ -39,7 +39,8 @@ def open_frames(origin: Origin, start: bytes) -> list[Page]:
     mode = "RGBA" if count > 1 and kind == "GIF" else _usable_mode(picture, keep_palette=count == 1)
     if count == 1:
         return [_page(picture, mode, partial(decode_frame, origin, kind, 0, mode))]
-    frames, pages = _Frames(lambda: open_picture(io.BytesIO(data), kind), mode), []
+    frames = _Frames(lambda: open_picture(io.BytesIO(data), kind), mode)
+    pages = []
     for number in range(count):
         if is_heic:  # its pictures may differ in size, and seeking one decodes nothing
             picture.seek(number)
@@ -48,7 +49,11 @@ def open_frames(origin: Origin, start: bytes) -> list[Page]:
 
 
 def page_of(picture: Image.Image) -> Page:
-    """A Pillow image as it is. Only one fresh from a file is turned upright, as an edited one keeps a stale tag."""
+    """Wrap a user's Pillow image.
+
+    Its EXIF orientation is applied only if it comes straight from a file. An edited copy keeps the tag, although the
+    user may have turned it already.
+    """
     picture.load()
     mode = _usable_mode(picture, keep_palette=True)
     page = _page(picture, mode, lambda *region: _pixels(picture, mode))
@@ -56,7 +61,10 @@ def page_of(picture: Image.Image) -> Page:
 
 
 def open_picture(file: BinaryIO, kind: str) -> ImageFile.ImageFile:
-    """`Image.open` without Pillow's limit on pixels, which is lower than ours and belongs to the host program."""
+    """Like `Image.open`, but without Pillow's limit on pixels.
+
+    That limit is lower than Spirula's, and is a global setting which a library must not change.
+    """
     Image.preinit()
     if kind not in Image.OPEN:
         Image.init()
@@ -71,7 +79,7 @@ def decode_frame(origin: Origin, kind: str, number: int, mode: str, *region: obj
 
 
 def orientation_of(metadata: dict[str, Any]) -> int:
-    """From EXIF or XMP data, under the keys that Pillow uses."""
+    """Return the orientation from EXIF or XMP data, which `metadata` holds under the keys that Pillow uses."""
     if not metadata:
         return 1
     holder = Image.Image()
@@ -90,10 +98,16 @@ def heic_format() -> str:
 
 
 class _Frames:
-    """A frame is decoded by playing the ones before it. Those are kept a while, as other threads will ask for them."""
+    """Decodes the frames of an animation, each of which needs all those before it.
+
+    The frames on the way are cached, since other threads are about to ask for them.
+    """
 
     def __init__(self, reopen: Callable[[], ImageFile.ImageFile], mode: str) -> None:
-        self._reopen, self._mode, self._lock, self._key = reopen, mode, threading.Lock(), object()
+        self._reopen = reopen
+        self._mode = mode
+        self._lock = threading.Lock()
+        self._key = object()  # tells this animation's frames from others in the shared cache
         self._picture: ImageFile.ImageFile | None = None
         self._next = 0
 
@@ -105,7 +119,8 @@ class _Frames:
                 self._picture, self._next = self._reopen(), 0
             while self._next <= number:
                 self._picture.seek(self._next)
-                recent_pieces.put((self._key, self._next), found := _pixels(self._picture, self._mode))
+                found = _pixels(self._picture, self._mode)
+                recent_pieces.put((self._key, self._next), found)
                 self._next += 1
             return found
 
@@ -120,15 +135,18 @@ def _identify(start: bytes) -> str:
 
 
 def _usable_mode(picture: Image.Image, keep_palette: bool) -> str:
+    """Return the Pillow mode in which to read a picture, without losing depth or transparency."""
     mode = picture.mode
     if mode == "F" or mode.startswith("I") or (mode == "P" and keep_palette):
         return mode
     if mode in ("1", "L", "LA", "La"):
         return "LA" if picture.has_transparency_data else "L"
-    return "RGBA" if picture.has_transparency_data else mode if mode == "CMYK" else "RGB"
+    if picture.has_transparency_data:
+        return "RGBA"
+    return "CMYK" if mode == "CMYK" else "RGB"
 
 
-def _page(picture: Image.Image, mode: str, decode: Any) -> Page:
+def _page(picture: Image.Image, mode: str, decode: Callable[..., Array]) -> Page:
     samples = Image.getmodebands(mode)
     metadata = {key: picture.info[key] for key in ("exif", "xmp") if picture.info.get(key)}
     return Page(
@@ -151,7 +169,7 @@ def _pixels(picture: Image.Image, mode: str) -> Array:
 
 
 def _palette(picture: Image.Image) -> Array:
-    """Pillow colours an image of every index, and so the file's own pixels are not decoded."""
+    """Return the colour of each of the 256 indices, by converting a small image of them. The file is not decoded."""
     indexes = Image.frombytes("P", (256, 1), bytes(range(256)))
     if picture.palette is not None:
         indexes.putpalette(picture.palette.copy())
@@ -160,7 +178,7 @@ def _palette(picture: Image.Image) -> Array:
 
 
 def _orientation(picture: Image.Image) -> int:
-    with suppress(Exception):  # broken EXIF data says nothing against the pixels
+    with suppress(Exception):  # the pixels may be fine even if the EXIF data is broken
         return int(picture.getexif().get(ExifTags.Base.Orientation, 1))
     return 1
 
@@ -174,8 +192,9 @@ def _pnm_maximum(picture: ImageFile.ImageFile) -> int:
 
 
 def _deep_pnm(origin: Origin, picture: Image.Image, maximum: int) -> Page:
-    """Multiplying by a whole number fills the 16 bits and keeps every tie."""
-    samples, gain = len(picture.getbands()), np.uint16(65535 // maximum)
+    """Read a PNM file of over 8 bits. It is scaled to 16 by a whole factor, so that no value is rounded."""
+    samples = len(picture.getbands())
+    gain = np.uint16(65535 // maximum)
     model: ColorModel = "rgb" if samples == 3 else "grey"
     page = Page([picture.size[::-1]], samples, gain.dtype, model, lambda *region: _by_opencv(origin) * gain)
     return page if maximum == 65535 else replace(page, white=65535)

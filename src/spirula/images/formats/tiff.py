@@ -1,6 +1,8 @@
 """TIFF and its relatives: BigTIFF, GeoTIFF, OME-TIFF, ImageJ and Aperio slides.
 
-A file's directories are sorted into pages, the channels and levels of those, masks, and previews, which are dropped.
+A TIFF file is a list of *directories*, each of which describes one stored image. A directory may be a page, one channel
+of a page, a smaller level of a pyramid, a mask, or a preview. This module works out which, and drops the previews.
+tifffile groups directories of one shape into a *series*, whose *keyframe* has the tags that they share.
 """
 
 import logging
@@ -8,6 +10,7 @@ import math
 import os
 import re
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -29,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _SIDE_PICTURES = {"label", "label image", "macro", "macro image", "map", "overview", "preview", "thumbnail"}
 _REDUCED, _PAGE = 1, 2  # bits of a directory's subfile type; the others mark masks, depth maps and the like
-_FOR_PILLOW = (2, 3, 4, 6)  # fax and the old JPEG
+_FOR_PILLOW = (2, 3, 4, 6)  # the compressions that are left to Pillow: fax, and old-style JPEG
 _SCANNERS = {"svs", "ndpi", "scn", "bif", "philips", "qpi"}
 _JPEG = (6, 7, 33007, 34892)
 _YCBCR, _MASK = 6, 4
@@ -81,7 +84,7 @@ def with_sidecars(page: Page, path: str) -> Page:
 
 
 def _check_complete(tiff: Any) -> None:
-    """tifffile gives the pages that it can reach, even if the file ends before the others."""
+    """Raise `OSError` if the file ends before its last page. tifffile would just give those that it can reach."""
     tiff.filehandle.seek(tiff.pages.next_page_offset)
     pointer = tiff.filehandle.read(tiff.tiff.offsetsize).ljust(tiff.tiff.offsetsize, b"\0")
     beyond = struct.unpack(tiff.tiff.offsetformat, pointer)[0] >= tiff.filehandle.size
@@ -92,6 +95,7 @@ def _check_complete(tiff: Any) -> None:
 
 
 def _sort_series(tiff: Any) -> list[_Pyramid]:
+    """Group the file's series into pyramids, leaving out labels, thumbnails and other previews."""
     everything = [
         (level, series)
         for series in tiff.series
@@ -102,21 +106,26 @@ def _sort_series(tiff: Any) -> list[_Pyramid]:
     pictures = [each for each in everything if not each[0].keyframe.subfiletype & ~(_REDUCED | _PAGE)]
     pyramids: list[_Pyramid] = []
     for level, series in sorted(pictures, key=lambda each: -each[0].keyframe.imagewidth):
-        key = level.keyframe
+        keyframe = level.keyframe
         if level is not series and series.kind != "generic":  # the format itself says that it is a level
             owner = next((each for each in pyramids if each.levels[0] is series), None)
             if owner is not None:
                 owner.levels.append(level)
             continue
         owner = next((each for each in pyramids if _is_smaller_copy(level, each.levels[-1])), None)
-        flagged = bool(key.subfiletype & _REDUCED)
-        top = None if owner is None or series.kind == "ome" else owner.levels[0].keyframe
-        if owner is not None and top is not None and (flagged or key.is_subifd or (key.is_tiled and top.is_tiled)):
-            owner.levels.append(level)
-        elif not pyramids or not (
-            flagged or (top and top.is_tiled and key.imagewidth <= min(top.imagewidth / 4, _LARGEST_PREVIEW))
-        ):
-            pyramids.append(_Pyramid([level], masks if not pyramids else []))
+        is_reduced = bool(keyframe.subfiletype & _REDUCED)
+        is_preview = is_reduced
+        if owner is not None and series.kind != "ome":
+            top = owner.levels[0].keyframe
+            if is_reduced or keyframe.is_subifd or (keyframe.is_tiled and top.is_tiled):
+                owner.levels.append(level)
+                continue
+            # A small copy in strips beside a tiled image is a slide's thumbnail.
+            is_preview = top.is_tiled and keyframe.imagewidth <= min(top.imagewidth / 4, _LARGEST_PREVIEW)
+        if not pyramids:
+            pyramids.append(_Pyramid([level], masks))
+        elif not is_preview:
+            pyramids.append(_Pyramid([level]))
     return pyramids
 
 
@@ -131,32 +140,35 @@ def _is_smaller_copy(small: Any, large: Any) -> bool:
 
 
 def _pages(pyramid: _Pyramid, tiff: Any, origin: Origin) -> list[tuple[tuple[int, ...], Page]]:
-    """Each with its place among the file's pages."""
+    """Return the pages of a pyramid, each with a sort key that gives its position in the file."""
     series = pyramid.levels[0]
-    key, planes = series.keyframe, [_planes(level, origin) for level in pyramid.levels]
-    place = tuple(number for number, each in enumerate(tiff.series) if each is series)
+    keyframe = series.keyframe
+    planes = [_planes(level, origin) for level in pyramid.levels]
+    position = tuple(number for number, each in enumerate(tiff.series) if each is series)
     if _is_cube_of_bands(series):
-        return [(place, page) for page in _pages_of_cube(series, planes[0])]
+        return [(position, page) for page in _pages_of_cube(series, planes[0])]
     sizes = [(level.keyframe.imagelength, level.keyframe.imagewidth) for level in pyramid.levels]
     pages = []
     for channels in _channels_by_page(series):
         present = [number for number in channels if all(level[number] is not None for level in planes)]
         if not present:  # it lies in another file of the set, or was never recorded
             continue
-        # Where the format is plain TIFF, each page has its own tags, and like pages need not follow each other.
+        # In a plain TIFF, each page has its own tags, and pages of the same shape need not be consecutive.
         plain = series.kind == "generic" and isinstance(series[present[0]], tifffile.TiffPage)
-        own = series[present[0]] if plain else key
+        own = series[present[0]] if plain else keyframe
         page = _page(own, tiff, sizes, [[level[number] for number in present] for level in planes])
-        if key.compression in _FOR_PILLOW or (key.photometric == _YCBCR and key.compression not in _JPEG):
+        if keyframe.compression in _FOR_PILLOW or (
+            keyframe.photometric == _YCBCR and keyframe.compression not in _JPEG
+        ):
             page = _by_pillow(page, origin, series[present[0]].index)
-        elif series.size == key.size:
+        elif series.size == keyframe.size:
             page.coverage = _coverage(pyramid.masks, sizes, origin)
-        pages.append((own.treeindex if plain else place, page))
+        pages.append((own.treeindex if plain else position, page))
     return pages
 
 
-def _page(key: Any, tiff: Any, sizes: list[tuple[int, int]], levels: list[list[Any]]) -> Page:
-    samples = key.samplesperpixel * len(levels[0])
+def _page(keyframe: Any, tiff: Any, sizes: list[tuple[int, int]], levels: list[list[Any]]) -> Page:
+    samples = keyframe.samplesperpixel * len(levels[0])
     check_size(1, 1, samples)
 
     def decode(box: Box, level: int) -> Array:
@@ -167,43 +179,49 @@ def _page(key: Any, tiff: Any, sizes: list[tuple[int, int]], levels: list[list[A
     return Page(
         sizes,
         samples,
-        np.dtype(np.uint8 if key.dtype == bool else key.dtype.char),
+        np.dtype(np.uint8 if keyframe.dtype == bool else keyframe.dtype.char),
         decode=decode,
         by_region=True,
-        tiled=key.is_tiled,
-        profile=key.tags.valueof("InterColorProfile"),
-        orientation=int(key.tags.valueof("Orientation", 1)),
-        nodata=tiff_tags.nodata(key),
-        geotags=tiff_tags.geotags(key),
-        lossy=key.compression in _JPEG,
+        tiled=keyframe.is_tiled,
+        profile=keyframe.tags.valueof("InterColorProfile"),
+        orientation=int(keyframe.tags.valueof("Orientation", 1)),
+        nodata=tiff_tags.nodata(keyframe),
+        geotags=tiff_tags.geotags(keyframe),
+        lossy=keyframe.compression in _JPEG,
         is_slide=bool(tiff.pages.first.flags & _SCANNERS),
         scientific=tiff.is_shaped or tiff.is_imagej or tiff.is_ome,
-        **tiff_tags.color_facts(key, len(levels[0])),
-        **tiff_tags.depth_facts(key, tiff),
-        **tiff_tags.scale_facts(key, tiff),
+        **tiff_tags.color_fields(keyframe, len(levels[0])),
+        **tiff_tags.depth_fields(keyframe, tiff),
+        **tiff_tags.scale_fields(keyframe, tiff),
     )
 
 
 def _planes(series: Any, origin: Origin) -> list[Plane | None]:
-    key = series.keyframe
-    layout, count = Layout(key, origin), series.size // key.size
-    if key.is_final and series.dataoffset is not None:  # a large ImageJ stack has a directory for its first page only
-        return [Plane(layout, start=series.dataoffset + number * key.nbytes) for number in range(count)]
-    return [
-        None
-        if each is None
-        else Plane(layout, each, each.dataoffsets[0] if key.is_final and _in_one_run(each) else None)
-        for each in (series[number] for number in range(count))
-    ]
+    keyframe = series.keyframe
+    layout = Layout(keyframe, origin)
+    count = series.size // keyframe.size
+    if keyframe.is_final and series.dataoffset is not None:
+        # The planes lie end to end, uncompressed. A large ImageJ stack has a directory only for the first.
+        return [Plane(layout, start=series.dataoffset + number * keyframe.nbytes) for number in range(count)]
+    planes: list[Plane | None] = []
+    for number in range(count):
+        directory = series[number]
+        if directory is None:
+            planes.append(None)
+        elif keyframe.is_final and _is_contiguous(directory):
+            planes.append(Plane(layout, directory, directory.dataoffsets[0]))
+        else:
+            planes.append(Plane(layout, directory))
+    return planes
 
 
-def _in_one_run(directory: Any) -> bool:
+def _is_contiguous(directory: Any) -> bool:
     starts, lengths = np.array(directory.dataoffsets), np.array(directory.databytecounts)
     return bool(starts[0] and np.array_equal(np.diff(starts), lengths[:-1]))
 
 
 def _channels_by_page(series: Any) -> list[list[int]]:
-    """The numbers of the directories that make up each page. Channels are bands; every other axis counts pages."""
+    """Return the indices of the directories that make up each page. Channels become bands, and other axes pages."""
     count = series.size // series.keyframe.size
     outer = next((n for n in range(len(series.shape) + 1) if math.prod(series.shape[:n]) == count), 0)
     axes, numbers = series.axes[:outer], np.arange(count)
@@ -215,7 +233,7 @@ def _channels_by_page(series: Any) -> list[list[int]]:
 
 
 def _is_cube_of_bands(series: Any) -> bool:
-    """Unless it is told otherwise, tifffile saves an array of shape (H, W, bands) as H pages of W × bands."""
+    """Whether it is an array of shape (H, W, bands), which tifffile by default saves as H pages of W × bands."""
     if series.kind != "shaped" or len(series.shape) < 3 or series.keyframe.samplesperpixel > 1:
         return False
     narrow = series.shape[-1] == series.keyframe.imagewidth <= MOST_BANDS_OF_A_CUBE
@@ -237,15 +255,16 @@ def _pages_of_cube(series: Any, rows: list[Any]) -> list[Page]:
 
 
 def _by_pillow(page: Page, origin: Origin, number: int) -> Page:
-    """For the codings that tifffile lacks. Pillow decodes the page whole, and turns it upright itself."""
-    mode, size = "L" if page.samples == 1 else "RGB", upright_size(page.sizes[0], page.orientation)
+    """Return a page that Pillow decodes, for the encodings that tifffile lacks. Pillow also turns it upright."""
+    mode = "L" if page.samples == 1 else "RGB"
+    size = upright_size(page.sizes[0], page.orientation)
     decode = partial(decode_frame, origin, "TIFF", number, mode)
     plain = Page([size], len(mode), np.dtype(np.uint8), "grey" if mode == "L" else "rgb", decode)
     return replace(plain, profile=page.profile, lossy=page.lossy)
 
 
-def _coverage(masks: list[Any], sizes: list[tuple[int, int]], origin: Origin) -> Any:
-    """GDAL's internal mask, which has a directory for each level."""
+def _coverage(masks: list[Any], sizes: list[tuple[int, int]], origin: Origin) -> Callable[[Box, int], Array] | None:
+    """Return a function that reads GDAL's mask, which has a directory for each level, or None if there is no mask."""
     planes = {mask.keyframe.shape: Plane(Layout(mask.keyframe, origin), mask.keyframe) for mask in masks}
     if sizes[0] not in planes:
         return None

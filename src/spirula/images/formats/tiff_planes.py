@@ -11,44 +11,50 @@ from spirula.errors import ImageError
 from spirula.images.formats.page import Origin, check_size, recent_pieces
 
 _LERC = 34887
-_SKIPPED_BYTES = 1 << 13  # of a row: to read past more than this costs more than a seek
+_SKIPPED_BYTES = 1 << 13  # seeking is quicker than reading through more unwanted bytes than this in each row
 
 
 class Layout:
-    """How directories of one shape are cut into segments and encoded. Make it while their file is open."""
+    """How directories of one shape are cut into segments, which are tiles or strips, and how those are encoded.
 
-    def __init__(self, key: Any, origin: Origin) -> None:
-        if key.imagedepth > 1:
+    It must be created while the file is open.
+    """
+
+    def __init__(self, keyframe: Any, origin: Origin) -> None:
+        if keyframe.imagedepth > 1:
             raise ImageError("its slices are stored as one volume; save it as a stack of pages")
-        if key.dtype is None or key.dtype.kind not in "buif":
+        if keyframe.dtype is None or keyframe.dtype.kind not in "buif":
             raise ImageError("its samples are not real numbers of a usual size; save it as integers or floats")
         self.origin = origin
-        self.planes, _, self.height, self.width, self.interleaved = key.shaped
-        self.rows = key.tilelength or min(key.rowsperstrip, self.height) or self.height
-        self.columns = key.tilewidth or self.width
+        self.planes, _, self.height, self.width, self.interleaved = keyframe.shaped
+        self.rows = keyframe.tilelength or min(keyframe.rowsperstrip, self.height) or self.height
+        self.columns = keyframe.tilewidth or self.width
         self.across, self.down = -(-self.width // self.columns), -(-self.height // self.rows)
-        self.dtype = np.dtype(key.dtype.char)
-        self.stored_type = self.dtype.newbyteorder(key.parent.byteorder)
-        self.empty = key.nodata
-        self.is_plain = key.compression == 1
-        self.has_lerc_masks = key.compression == _LERC and self.dtype.kind == "f"
-        self.decode, self.jpeg_header = key.decode, key.jpegheader
+        self.dtype = np.dtype(keyframe.dtype.char)
+        self.stored_type = self.dtype.newbyteorder(keyframe.parent.byteorder)
+        self.empty = keyframe.nodata
+        self.is_plain = keyframe.compression == 1
+        self.has_lerc_masks = keyframe.compression == _LERC and self.dtype.kind == "f"
+        self.decode, self.jpeg_header = keyframe.decode, keyframe.jpegheader
 
 
 class Plane:
     """One directory: all the samples of a picture, or in an OME or ImageJ file one of its channels."""
 
     def __init__(self, layout: Layout, directory: Any = None, start: int | None = None) -> None:
-        """`start` is the position of the pixels, if they lie in the file just as they would in an array."""
-        self._layout, self._start, self._key = layout, start, object()
+        """If the pixels are stored uncompressed and contiguously, `start` is their offset in the file."""
+        self._layout = layout
+        self._start = start
+        self._key = object()  # tells this plane's strips from others in the shared cache
         if start is None:
             self._offsets: Sequence[int] = directory.dataoffsets
             self._lengths: Sequence[int] = directory.databytecounts
             self._tables = directory.jpegtables
 
     def read(self, box: Box) -> Array:
-        """Of shape (height, width, samples)."""
-        layout, (left, top, right, bottom) = self._layout, box
+        """Return the samples of a box, with shape (height, width, samples)."""
+        layout = self._layout
+        left, top, right, bottom = box
         shape = bottom - top, right - left, layout.planes * layout.interleaved
         pieces = self._segments if self._start is None else self._rows
         found: Array | None = None
@@ -65,9 +71,11 @@ class Plane:
         return found
 
     def _segments(self, file: BinaryIO, plane: int, box: Box) -> Iterator[tuple[int, int, Array]]:
-        layout, (left, top, right, bottom) = self._layout, box
+        """Yield the top, the left and the pixels of each tile or strip that the box touches."""
+        layout = self._layout
+        left, top, right, bottom = box
         check_size(layout.rows, layout.columns, layout.interleaved)
-        # A strip is far wider than a tile of a scan, and the next tile will need it again.
+        # Cache a strip that is wider than the box, since the next box along will need it again.
         keep = layout.columns == layout.width and right - left < layout.width
         for row in range(top // layout.rows, -(-bottom // layout.rows)):
             for column in range(left // layout.columns, -(-right // layout.columns)):
@@ -80,7 +88,8 @@ class Plane:
                 yield row * layout.rows, column * layout.columns, piece
 
     def _segment(self, file: BinaryIO, number: int) -> Array:
-        layout, offset, length = self._layout, self._offsets[number], self._lengths[number]
+        layout = self._layout
+        offset, length = self._offsets[number], self._lengths[number]
         if not offset or not length:  # a sparse file leaves out the tiles that have no data
             return np.full((layout.rows, layout.columns, layout.interleaved), layout.empty, layout.dtype)
         if not layout.is_plain and offset + length > file.seek(0, 2):
@@ -98,7 +107,9 @@ class Plane:
         return piece
 
     def _rows(self, file: BinaryIO, plane: int, box: Box) -> Iterator[tuple[int, int, Array]]:
-        layout, (left, top, right, bottom) = self._layout, box
+        """Like `_segments`, for uncompressed pixels, which are read straight from the file as one piece."""
+        layout = self._layout
+        left, top, right, bottom = box
         pixel = layout.interleaved * layout.dtype.itemsize
         first = (self._start or 0) + (plane * layout.height + top) * layout.width * pixel
         if first + (bottom - top) * layout.width * pixel > file.seek(0, 2):
