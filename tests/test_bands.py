@@ -35,8 +35,9 @@ def six(scenes):
 
 
 def test_a_short_last_axis_is_bands_and_a_long_one_a_stack_unless_it_is_wrapped():
-    shapes = [len(spirula.describe(each, "lbp")) for each in (np.ones((20, 20, 15)), np.ones((20, 20, 16)))]
-    assert [*shapes, len(spirula.describe([np.ones((20, 20, 16))], "lbp"))] == [1, 20, 1]
+    assert len(spirula.describe(np.ones((20, 20, 15)), "lbp")) == 1
+    assert len(spirula.describe(np.ones((20, 20, 16)), "lbp")) == 20
+    assert len(spirula.describe([np.ones((20, 20, 16))], "lbp")) == 1
 
 
 @pytest.mark.parametrize("bands", [2, 4, 5, 40])
@@ -54,7 +55,7 @@ def test_the_vector_with_bands_apart_starts_with_the_plain_one():
     for image in (scene("dots", 0), photograph()):
         plain, apart = (spirula.describe(image, f"texture:bands={count}")[0] for count in (0, image.shape[2]))
         first = spirula.descriptor("texture:revision=1").size
-    assert np.array_equal(np.r_[apart[:first], apart[first - len(plain) :]], plain)
+        assert np.array_equal(np.r_[apart[:first], apart[first - len(plain) :]], plain)
 
 
 def test_training_finds_the_band_that_matters(six, tmp_path):
@@ -85,7 +86,8 @@ def test_a_model_says_which_bands_it_needs(six, model):
 def test_a_model_remembers_the_bands_that_were_chosen(run, scenes):
     run("train", scenes, "--bands", "5,1", "-o", "a.model")
     assert json.loads(run("info", "a.model", "--json")[1])["bands"] == "6 bands, of which it uses 5,1"
-    geotiff("six.tif", scene("dots", 50)), geotiff("two.tif", scene("dots", 50)[..., [4, 0]])
+    geotiff("six.tif", scene("dots", 50))
+    geotiff("two.tif", scene("dots", 50)[..., [4, 0]])
     assert "dots" in run("predict", "a.model", "six.tif")[1]
     assert "needs 6 bands, of which it uses 5,1" in run("predict", "a.model", "two.tif")[2]
     assert "dots" in run("predict", "a.model", "two.tif", "--bands", "1-2")[1]

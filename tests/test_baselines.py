@@ -19,6 +19,7 @@ from spirula.descriptors.topology import circle
 from spirula.errors import OptionError
 
 RIU2, U2 = twins.mapping_table("riu2", 8), twins.mapping_table("u2", 8)
+RIU2_16 = twins.mapping_table("riu2", 16)
 BASELINES = NAMES[NAMES.index("bsif") : NAMES.index("dinov2")]
 noise = st.builds(
     lambda seed, levels: np.random.default_rng(seed).integers(levels, size=(21, 24), dtype=np.uint8),
@@ -117,15 +118,14 @@ def test_drlbp_keeps_the_shortest_list_of_turned_codes(image):
 def test_clbp(image):
     expected = []
     for radius in (1, 2):
-        found, table, labels = ring(image, radius, 8 * radius), RIU2 if radius == 1 else RIU2_16, 8 * radius + 2
+        found = ring(image, radius, 8 * radius)
+        table = RIU2 if radius == 1 else RIU2_16
+        labels = 8 * radius + 2
         signs, magnitudes = table[twins.pack(found >= -1e-9)], table[twins.pack(abs(found) >= abs(found).mean())]
         bright = image[radius:-radius, radius:-radius] >= image.mean()
         expected.append(twins.histogram(signs + labels * magnitudes + labels**2 * bright, 2 * labels**2))
     for form in (image, image * 0.001 + 0.2):
         assert_histograms(spirula.descriptor("clbp:scales=2")(form), *expected)
-
-
-RIU2_16 = twins.mapping_table("riu2", 16)
 
 
 def test_mrelbp():
@@ -252,23 +252,34 @@ def test_h_fusion_standardises_each_space_and_needs_labels_for_the_seventh():
         assert np.ptp(space, axis=1).min() >= 254
 
 
-@pytest.mark.parametrize("name", BASELINES)
-def test_each_method_works_in_a_stored_model_and_index(name, tmp_path):
+# Storage does not depend on these options, and the defaults take seconds to fit. `test_descriptors` uses the defaults.
+QUICK_OPTIONS = {"bsif": ":side=5,bits=6", "phow-gray": ":words=20,step=16", "phow-color": ":words=20,step=16"}
+
+
+@pytest.mark.parametrize("spec", [name + QUICK_OPTIONS.get(name, "") for name in BASELINES])
+def test_each_method_works_in_a_stored_model_and_index(spec, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiles_gvf, "_FLOW_STEPS", 2)
     folder = write_classes(tmp_path / "photos", KINDS[:2], 2)
-    model = spirula.train(folder, descriptor=name)
+    model = spirula.train(folder, descriptor=spec)
     model.save(tmp_path / "model")
     assert spirula.load_model(tmp_path / "model").predict(folder) == model.predict(folder)
-    with spirula.Index(tmp_path / "index", name) as index:
+    with spirula.Index(tmp_path / "index", spec) as index:
         index.update(folder)
     with spirula.Index(tmp_path / "index") as index:
         assert index.search(folder / "grain/1.png", 1) == [(folder / "grain/1.png", 0)]
-    assert spirula.evaluate_retrieval(folder, descriptor=name, k=1).precision == 1
+    assert spirula.evaluate_retrieval(folder, descriptor=spec, k=1).precision == 1
 
 
 def test_an_evaluation_fits_on_each_splits_training_images_alone(monkeypatch):
-    kind, seen = type(spirula.descriptor("drlbp")), []
-    fit = kind.fit
-    monkeypatch.setattr(kind, "fit", lambda self, images, labels: seen.append({*map(id, images)}) or fit(self, images))
+    kind = type(spirula.descriptor("drlbp"))
+    real_fit = kind.fit
+    seen = []
+
+    def recording_fit(self, images, labels):
+        seen.append({*map(id, images)})
+        return real_fit(self, images)
+
+    monkeypatch.setattr(kind, "fit", recording_fit)
     images, labels = textures(KINDS[:2], 6)
     spirula.evaluate_classification(images, labels, "drlbp", train=2, splits=3)
     assert [len(each) for each in seen] == [4, 4, 4]
@@ -279,7 +290,9 @@ def test_an_evaluation_fits_on_each_splits_training_images_alone(monkeypatch):
 
 def test_learning_is_seeded_and_must_come_first(caplog):
     images = textures(KINDS, 1)[0]
-    assert np.array_equal(spirula.describe(images, "bsif"), spirula.describe(images, "bsif"))
+    assert np.array_equal(
+        spirula.describe(images, "bsif:side=5,bits=6"), spirula.describe(images, "bsif:side=5,bits=6")
+    )
     assert "compare only with each other" in caplog.text
     with pytest.raises(OptionError, match=r"fit\(images\)"):
         spirula.descriptor("bsif")(images[0])

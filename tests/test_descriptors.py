@@ -3,7 +3,7 @@
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -15,18 +15,31 @@ from spirula.descriptors.catalogue import NAMES
 from spirula.errors import ImageError, OptionError
 from spirula.estimators import Describer
 
-every_descriptor = pytest.mark.parametrize("name", [name for name in NAMES if name not in ("custom-lbp", "dinov2")])
+# `custom-lbp` needs offsets, and `dinov2` has its own tests. `s1lbp` and `s2lbp` are `s4lbp` with fewer arms, as
+# `test_lbp` checks, and each would compile a kernel of its own for every type of pixel.
+LEFT_OUT = ("custom-lbp", "dinov2", "s1lbp", "s2lbp")
+every_descriptor = pytest.mark.parametrize("name", [name for name in NAMES if name not in LEFT_OUT])
 
 
 @cache
 def fitted(name):
-    images = [photograph(name)[100:228, 150:278] for name in ("cat", "coffee", "brick", "grass")]
+    images = [photograph(subject)[100:228, 150:278] for subject in ("cat", "coffee", "brick", "grass")]
     return spirula.descriptor(name).fit(images, [0, 0, 1, 1])
 
 
 @pytest.fixture(scope="module")
 def picture():
     return photograph("coffee")[60:200, 150:330]
+
+
+@pytest.fixture(scope="module")
+def vector_of(picture):
+    """The vector of `picture` under each descriptor, computed once."""
+    return cache(lambda name: fitted(name)(picture))
+
+
+def distance(first, second):
+    return np.abs(first - second).sum()
 
 
 @every_descriptor
@@ -40,43 +53,50 @@ def test_any_image_gives_a_finite_vector_of_the_stated_size(name, picture):
 
 
 @every_descriptor
-def test_the_forms_of_a_picture_agree_within_one_percent(name, picture):
-    descriptor = fitted(name)
-    expected = descriptor(picture)
+def test_the_forms_of_a_picture_agree_within_one_percent(name, picture, vector_of):
+    expected = vector_of(name)
     for form in (picture.astype(np.uint16) * 257, picture / 255, picture / np.float32(255)):
-        assert np.abs(descriptor(form) - expected).sum() <= 0.01 * np.abs(expected).sum()
+        assert distance(fitted(name)(form), expected) <= 0.01 * np.abs(expected).sum()
 
 
 @every_descriptor
 def test_grey_saved_as_colour_is_grey(name, picture):
-    descriptor, grey = fitted(name), picture[..., 1]
-    assert np.abs(descriptor(np.dstack([grey] * 3)) - descriptor(grey)).sum() <= 0.01 * np.abs(descriptor(grey)).sum()
+    grey = picture[..., 1]
+    expected = fitted(name)(grey)
+    assert distance(fitted(name)(np.dstack([grey] * 3)), expected) <= 0.01 * np.abs(expected).sum()
 
 
 @every_descriptor
-def test_a_descriptor_survives_pickling_and_its_own_spec(name, picture):
+def test_a_descriptor_survives_pickling_and_its_own_spec(name, picture, vector_of):
     descriptor = fitted(name)
-    expected = descriptor(picture)
     for copy in (
         pickle.loads(pickle.dumps(descriptor)),
         spirula.descriptor(descriptor.spec).with_state(descriptor.state),
     ):
-        assert np.array_equal(copy(picture), expected)
+        assert np.array_equal(copy(picture), vector_of(name))
 
 
 @every_descriptor
 def test_threads_may_share_a_descriptor(name, picture):
-    descriptor, crops = fitted(name), [picture[top:] for top in range(0, 64, 8)]
+    descriptor = fitted(name)
+    crops = [picture[top:] for top in range(0, 64, 16)]
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(list(pool.map(descriptor, crops)), [descriptor(crop) for crop in crops])
 
 
 @every_descriptor
-def test_a_mask_changes_what_is_described(name, picture):
-    descriptor, mask = fitted(name), np.zeros(picture.shape[:2], bool)
-    mask[10:100, 20:110] = True
-    assert np.isfinite(masked := descriptor(picture, mask)).all()
-    assert not np.array_equal(masked, descriptor(picture))
+def test_only_what_a_mask_covers_is_described(name, picture):
+    mask = np.zeros(picture.shape[:2], bool)
+    mask[10:130, 10:70] = True
+    mask[10:40, 40:70] = False  # so that it is more than a bounding box
+    other = photograph("cat")[100:240, 100:280]
+    changed_inside = np.where(mask[..., np.newaxis], other, picture)
+    # Filters and codes read a little beyond the mask, so this change stays 50 pixels away from it.
+    changed_outside = np.hstack([picture[:, :120], other[:, 120:]])
+    before, inside, outside = (fitted(name)(image, mask) for image in (picture, changed_inside, changed_outside))
+    assert distance(inside, before) > 0.02 * np.abs(before).sum()
+    tolerance = 0.15 if name.startswith("sift") else 0.01  # a large keypoint reads further still
+    assert distance(outside, before) < tolerance * distance(inside, before)
 
 
 @every_descriptor
@@ -127,10 +147,41 @@ def test_describe_keeps_the_order_whatever_the_threads(tmp_path):
         assert np.array_equal(spirula.describe(mixed, "LBP", jobs), expected)
 
 
-def test_any_function_is_a_descriptor():
-    assert spirula.describe([np.eye(4), np.ones((3, 3))], lambda image: [image.sum()]).tolist() == [[4], [9]]
-    with pytest.raises(ImageError, match="image 1: it gives 3 values, not 4"):
-        spirula.describe([np.eye(4), np.eye(3)], lambda image: image[0])
+class Total:
+    def __call__(self, image):
+        return [image.sum()]
+
+
+@pytest.mark.parametrize(
+    "function", [lambda image: [image.sum()], np.sum, partial(np.sum, axis=(0, 1)), Total(), Total().__call__]
+)
+def test_any_function_is_a_descriptor(function):
+    assert spirula.describe([np.eye(4), np.ones((3, 3))], function).tolist() == [[4], [9]]
+
+
+def test_a_function_gets_the_mask_if_it_takes_one():
+    image = np.arange(9.0).reshape(3, 3)
+    assert spirula.describe(image, lambda image, mask: image[mask], masks=np.eye(3)).tolist() == [[0, 4, 8]]
+    with pytest.raises(OptionError, match="takes no mask"):
+        spirula.describe(image, Total(), masks=np.eye(3))
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda image: image[0], "image 1: it gives 3 values, not 4"),
+        (lambda image: image, "must return a flat vector"),
+        (lambda image: [np.nan], "must return finite numbers"),
+    ],
+)
+def test_a_bad_result_of_a_function_is_named(function, message):
+    with pytest.raises(spirula.SpirulaError, match=message):
+        spirula.describe([np.eye(4), np.eye(3)], function)
+
+
+def test_the_bytes_of_a_file_are_one_image(tmp_path):
+    path = save(tmp_path / "a.png", texture("dots"))
+    assert np.array_equal(spirula.describe(path.read_bytes(), "lbp"), spirula.describe(path, "lbp"))
 
 
 def test_jobs_limits_opencv_for_the_length_of_the_call(monkeypatch):

@@ -58,13 +58,8 @@ def test_patches_are_pooled_under_masks_and_windows(network):
     wholes = np.array([network(each)[patches] for each in (grass, brick)])
     masked = network(image, np.tri(224, k=-112, dtype=bool) | np.eye(224, dtype=bool))[patches]
     pooled = network.window_views(image, [Window.square(y, x, 112) for y in (0, 112) for x in (0, 112)], 112, np.eye(4))
-    assert spirula.nearest([masked, *pooled[..., patches].reshape(4, -1)], wholes, 1)[1].ravel().tolist() == [
-        0,
-        0,
-        1,
-        0,
-        1,
-    ]
+    _, nearest = spirula.nearest([masked, *pooled[..., patches].reshape(4, -1)], wholes, 1)
+    assert nearest.ravel().tolist() == [0, 0, 1, 0, 1]
     assert not pooled[..., network.parts["scene"]].any()
     assert network.patches(image[:70]).shape == (5, 16, 4, 384)
 
@@ -76,8 +71,14 @@ def test_a_map_takes_one_pass_over_a_tile(network, monkeypatch):
         [photo[:64, x : x + 64] for photo in photos for x in (0, 99, 199)], [0] * 3 + [1] * 3, network
     )
     monkeypatch.setattr(windows, "at_known_scale", lambda reader, *others: reader)
-    passes, run = [], dinov2.Dinov2._run
-    monkeypatch.setattr(dinov2.Dinov2, "_run", lambda self, inputs: (passes.append(len(inputs)), run(self, inputs))[1])
+    real_run = dinov2.Dinov2._run
+    passes = []
+
+    def counting_run(self, inputs):
+        passes.append(len(inputs))
+        return real_run(self, inputs)
+
+    monkeypatch.setattr(dinov2.Dinov2, "_run", counting_run)
     labels = model.map(np.hstack([photo[300:396, :96] for photo in photos]), 48).labels
     assert passes == [1]
     assert np.mean(labels == np.arange(192) // 96) > 0.85

@@ -29,10 +29,11 @@ def test_variance_equals_scikit_image():
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
-@pytest.mark.parametrize("points", [8, 16, 24, 32])
+@pytest.mark.parametrize(("points", "radius"), [(8, 1), (16, 2), (24, 3), (32, 1)])
 @pytest.mark.parametrize("method", ["default", "ror"])
-def test_codes_hold_every_bit_and_leave_room_to_count_them(points, method):
-    assert int(spirula.local_binary_pattern(np.zeros((9, 9), np.uint8), points, 2, method).max() + 1) == 2**points
+def test_codes_hold_every_bit_and_leave_room_to_count_them(points, radius, method):
+    codes = spirula.local_binary_pattern(np.zeros((9, 9), np.uint8), points, radius, method)
+    assert int(codes.max() + 1) == 2**points
 
 
 @pytest.mark.parametrize(("points", "radius"), [(0, 1), (8, 0), (8, -1), (8.5, 1), (8, np.nan)])

@@ -110,7 +110,8 @@ def test_a_folder_of_splits_is_learnt_from_its_training_images_alone(names, tmp_
     for name, count in zip(names, (3, 2, 1), strict=True):
         write_classes(tmp_path / name, ("dots", "grain"), count)
     model = spirula.train(tmp_path, descriptor="lbp")
-    assert (model.classes, model.report.images, "is split" in caplog.text) == (["dots", "grain"], 6, True)
+    assert (model.classes, model.report.images) == (["dots", "grain"], 6)
+    assert "is split" in caplog.text
     result = spirula.evaluate_classification(tmp_path, descriptor="lbp")
     assert (result.training_images, result.confusion.sum()) == (3, 4)
 
@@ -125,6 +126,13 @@ def test_splits_may_lie_within_classes_and_a_class_may_be_named_train(tmp_path):
     assert gather(tmp_path / "d", purpose="train").classes == ["crash_test", "steam_train", "toy_train"]
     with pytest.raises(SpirulaError, match="splits have no class folders"):
         gather(tmp_path / "c", purpose="train")
+
+
+def test_empty_cells_of_a_data_frame_are_no_groups_and_no_labels():
+    images = [np.eye(9)] * 4
+    assert gather(images, list("aabb"), groups=[7, None, np.nan, pandas.NaT]).groups == [7, None, None, None]
+    with pytest.raises(SpirulaError, match="label 1 is nan"):
+        gather(images, [1, np.nan, 2, 2])
 
 
 def test_a_data_frame_stands_for_its_one_column(classes):
@@ -153,5 +161,6 @@ def test_a_table_of_predictions_can_be_learnt_from_wherever_it_was_written(run, 
     run("train", "samples", "-o", "a.model")
     run("predict", "a.model", "samples", save("odd.png", texture("checks")), "-o", "out/a.csv")
     found = gather("out/a.csv")
-    assert (found.classes, all(map(os.path.exists, found.images))) == (["+40", "-40"], True)
+    assert found.classes == ["+40", "-40"]
+    assert all(map(os.path.exists, found.images))
     assert "line 26, are marked unknown" in caplog.text

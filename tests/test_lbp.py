@@ -34,7 +34,7 @@ def test_codes_equal_the_float64_reference(spec, image):
     assert np.array_equal(descriptor.codes(image), reference(descriptor, image))
 
 
-@pytest.mark.parametrize("spec", ["lbp", "s2lbp"])
+@pytest.mark.parametrize("spec", ["lbp", "s4lbp"])
 @pytest.mark.parametrize(
     "form",
     [
@@ -52,7 +52,8 @@ def test_every_form_of_a_picture_gives_the_same_codes(spec, form, image):
 
 
 def test_float32_agrees_on_nearly_every_pixel():
-    image, s4 = photograph("photographer"), spirula.descriptor("s4lbp")
+    image = photograph("photographer")
+    s4 = spirula.descriptor("s4lbp")
     assert np.mean(s4.codes(image / np.float32(255)) == s4.codes(image)) > 0.999
 
 
@@ -60,7 +61,7 @@ def test_float32_agrees_on_nearly_every_pixel():
 def test_flat_areas_give_all_ones_at_every_level(kind):
     for level in range(256):
         image = np.full((12, 12), level / 255 if np.dtype(kind).kind == "f" else level, kind)
-        assert (spirula.descriptor("s2lbp").codes(image) == 255).all()
+        assert (spirula.descriptor("s4lbp").codes(image) == 255).all()
         assert (spirula.local_binary_pattern(image, 8, 1)[1:-1, 1:-1] == 255).all()
 
 
@@ -98,8 +99,10 @@ def test_the_length_does_not_depend_on_the_image(mapping, size):
 @pytest.mark.parametrize("mapping", ["none", "u2"])
 @given(image=images(), grid=st.integers(1, 5), masked=st.booleans())
 def test_cells_count_the_covered_codes(mapping, image, grid, masked):
-    descriptor, mask = spirula.descriptor("s2lbp", grid=grid, mapping=mapping), image[::-1] % 2 >= masked
-    bins, counts = twins.mapping_table(mapping, 8)[reference(descriptor, image)], descriptor.counts(image, mask)
+    descriptor = spirula.descriptor("s2lbp", grid=grid, mapping=mapping)
+    mask = image[::-1] % 2 == 1 if masked else np.ones(image.shape, bool)
+    bins = twins.mapping_table(mapping, 8)[reference(descriptor, image)]
+    counts = descriptor.counts(image, mask)
     rows, columns = (np.arange(grid + 1) * side // grid for side in bins.shape[1:])
     for arm, i, j in np.ndindex(2, grid, grid):
         cell = np.s_[rows[i] : rows[i + 1], columns[j] : columns[j + 1]]
@@ -108,7 +111,8 @@ def test_cells_count_the_covered_codes(mapping, image, grid, masked):
 
 
 def test_a_large_image_is_counted_whole(random):
-    image, lbp = random.integers(256, size=(1500, 1700), dtype=np.uint8), spirula.descriptor("lbp:grid=3")
+    image = random.integers(256, size=(1500, 1700), dtype=np.uint8)
+    lbp = spirula.descriptor("lbp:grid=3")
     assert np.array_equal(lbp.counts(image).sum(axis=(0, 1, 2)), np.bincount(lbp.codes(image).ravel()))
 
 
@@ -123,7 +127,13 @@ def test_a_mask_selects_centres_and_hides_no_neighbours():
 def test_a_quarter_turn_shifts_the_four_spirals(image):
     s4 = spirula.descriptor("s4lbp")
     assert np.array_equal(s4(np.rot90(image)), np.roll(s4(image), 256))
-    assert np.array_equal(spirula.descriptor("s1lbp")(image), s4(image)[:256])
+
+
+@given(image=images())
+def test_one_spiral_and_two_are_arms_of_the_four(image):
+    arms = spirula.descriptor("s4lbp")(image).reshape(4, 256)
+    assert np.array_equal(spirula.descriptor("s1lbp")(image), arms[0])
+    assert np.array_equal(spirula.descriptor("s2lbp")(image), arms[[0, 2]].ravel())
 
 
 @given(image=images())

@@ -199,7 +199,7 @@ def test_real_transparency_is_not_a_band_and_a_picture_is_never_transparency(tmp
 @pytest.mark.parametrize(
     ("kind", "value"), [(np.uint8, 0), (np.uint16, 65535), (np.int16, -9999), (np.float32, np.nan)]
 )
-# Another process compiles `texture` first, so starting with `photo` shares that work.
+# With several processes, another one is compiling `texture` at first, so this one starts with `photo`.
 @pytest.mark.parametrize("name", ["photo", "lbp", "texture"])
 def test_pixels_without_data_are_left_out(name, kind, value, tmp_path):
     pixels = np.maximum(cube(3, kind), 1)
@@ -228,15 +228,15 @@ def test_scattered_dead_pixels_do_not_make_an_image_a_stranger(model, random):
 
 @pytest.fixture(scope="module")
 def huge(tmp_path_factory):
-    """400 megapixels of dots, in a small file: every tile is the same."""
+    """268 megapixels of dots, which is past the limit for one piece. The file is small, as all its tiles are one."""
     path, tile = tmp_path_factory.mktemp("huge") / "a.tif", texture("dots", 50, (512, 512))
     tifffile.imwrite(path, tile, tile=(512, 512), compression="zlib", metadata=None)
     with tifffile.TiffFile(path, mode="r+") as file:
         tags = file.pages.first.tags
         for name in ("TileOffsets", "TileByteCounts"):
-            tags[name].overwrite(tags[name].value * 40**2, dtype="I")
+            tags[name].overwrite(tags[name].value * 32**2, dtype="I")
         for name in ("ImageWidth", "ImageLength"):
-            tags[name].overwrite(40 * 512)
+            tags[name].overwrite(32 * 512)
     return path, tile
 
 
@@ -254,13 +254,16 @@ def test_a_huge_tiff_is_read_and_classified_in_bounded_memory(huge, model):
         spirula.read_image(path)
 
 
-def test_a_huge_tiff_takes_a_mask_file_of_its_own_size(huge, model, tmp_path):
-    blank, side = np.zeros((2048, 2048), np.uint8), 40 * 512
-    tiles = (blank + (number == 33) for number in range(100))
-    tifffile.imwrite(
-        tmp_path / "m.tif", tiles, shape=(side, side), dtype=np.uint8, tile=blank.shape, compression="zstd"
-    )
-    assert model.predict(huge[0], tmp_path / "m.tif")[0].label == "dots"
+def test_a_huge_tiff_takes_a_mask_file_of_its_own_size(huge, tmp_path):
+    path, tile = huge
+    blank = np.zeros((2048, 2048), np.uint8)
+    marked = blank.copy()
+    marked[100:103, 200:205] = 1
+    tiles = (marked if number == 19 else blank for number in range(64))
+    shape = 32 * 512, 32 * 512
+    tifffile.imwrite(tmp_path / "m.tif", tiles, shape=shape, dtype=np.uint8, tile=blank.shape, compression="zstd")
+    [covered] = spirula.describe(path, lambda image, mask: image[mask], masks=tmp_path / "m.tif")
+    assert np.array_equal(covered, tile[100:103, 200:205].ravel())
 
 
 def test_very_many_bands_and_camera_raw_are_refused_from_the_header(tmp_path):

@@ -96,9 +96,8 @@ def test_exif_orientations_come_out_upright(suffix, orientation, cat, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 def test_broken_exif_does_not_matter(cat, tmp_path):
-    assert (
-        spirula.read_image(save(tmp_path / "a.jpg", cat, exif=b"Exif\0\0II*\0\xff\xff\0\0rubbish")).shape == cat.shape
-    )
+    broken = save(tmp_path / "a.jpg", cat, exif=b"Exif\0\0II*\0\xff\xff\0\0rubbish")
+    assert np.array_equal(spirula.read_image(broken), spirula.read_image(save(tmp_path / "b.jpg", cat)))
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "tif", "ppm", "webp", "gif"])
@@ -168,7 +167,8 @@ def test_the_quick_way_through_a_profile_equals_littlecms(random, tmp_path):
     errors = np.abs(
         spirula.read_image(save(tmp_path / "a.png", colors, icc_profile=profile)) - np.asarray(expected, int)
     )
-    assert (np.quantile(errors, 0.999) <= 2, errors.mean() < 0.1) == (True, True)
+    assert np.quantile(errors, 0.999) <= 2
+    assert errors.mean() < 0.1
 
 
 def test_srgb_huge_broken_and_unfitting_profiles_change_nothing(cat, tmp_path, random):
@@ -198,6 +198,7 @@ def test_a_deep_png_is_decoded_once(cat, tmp_path, monkeypatch):
 
 
 def test_importing_leaves_the_host_program_alone():
+    # Importing must not change Pillow's limit, or open the C library to tune malloc: `CDLL(None)` is made to fail here.
     code = """
 import ctypes, PIL.Image as pillow
 limit, library = pillow.MAX_IMAGE_PIXELS, ctypes.CDLL

@@ -1,4 +1,4 @@
-"""Nothing is judged by its first page in silence."""
+"""Every page of a stack is used, or else the user is told."""
 
 import json
 
@@ -43,7 +43,9 @@ def test_the_pages_of_a_stack_are_learnt_and_never_check_each_other(tmp_path, ra
         ]
         stack(tmp_path / "ab"[specimen % 2] / f"{specimen}.tif", pages)
     report = spirula.train(tmp_path).report
-    assert (report.images, report.accuracy < 0.8) == (40, True)
+    assert report.images == 40
+    # The classes are arbitrary, so only a page that was tested against its own stack could be classified well.
+    assert report.accuracy < 0.8
 
 
 def test_a_stack_takes_one_label_or_one_for_each_page(tmp_path):
@@ -78,8 +80,14 @@ def test_the_commands_name_the_pages(model, run):
 
 def test_predict_counts_the_pages_of_a_file_once(model, run, monkeypatch):
     model.save("a.model")
-    counted, count = [], sources.count_pages
-    monkeypatch.setattr(sources, "count_pages", lambda path: counted.append(path) or count(path))
+    real_count = sources.count_pages
+    counted = []
+
+    def recording_count(path):
+        counted.append(path)
+        return real_count(path)
+
+    monkeypatch.setattr(sources, "count_pages", recording_count)
     assert (run("predict", "a.model", save("a.tif", PAGES[0]))[0], counted) == (0, ["a.tif"])
 
 
@@ -89,7 +97,9 @@ def test_an_index_sees_every_page(tmp_path, caplog):
     with spirula.Index(tmp_path / "index") as index:
         index.update(tmp_path / "photos")
         same, other = index.search(first)
-        assert (same, other.distance > 0.1, index.duplicates()) == ((first, 0), True, [])
+        assert same == (first, 0)
+        assert other.distance > 0.1  # although their first pages are the same
+        assert index.duplicates() == []
     assert "a.tif is a stack of 5 pages" in caplog.text
 
 
