@@ -64,7 +64,7 @@ def classify() -> Image.Image:
     """Three new textures with their labels and confidences, and a cup that belongs to no class."""
     paths = [f"new/{name}.png" for name in ("brick-turned-and-dim", "grass", "gravel", "coffee-cup")]
     captions = [
-        Caption("unknown", AMBER) if each.unknown else Caption(f"{each.label} {each.confidence:.0%}")
+        Caption("unknown", AMBER) if each.unknown else Caption(f"{each.label} {each.confidence:.1%}")
         for each in spirula.train("samples").predict(paths)
     ]
     return compose([opened(path) for path in paths], captions)
