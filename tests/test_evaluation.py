@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import KINDS, textures
+from samples import KINDS, save, textures
 
 import spirula
 from spirula.evaluate.splits import make_splits
@@ -50,11 +50,22 @@ def test_retrieval_figures_equal_a_count_by_hand():
     assert spirula.evaluate_retrieval(images, labels, pixel, k=2, count_query=False).recall == 0.75
 
 
-def test_retrieval_ranks_as_the_index_does(classes, tmp_path):
-    with spirula.Index(tmp_path / "index") as index:
-        index.update(classes)
-        own = [hit.path.parent == path.parent for path in classes.glob("*/*") for hit in index.search(path, 7)]
-    assert spirula.evaluate_retrieval(classes, k=7).precision == pytest.approx(np.mean(own))
+def test_retrieval_ranks_as_the_index_does(tmp_path, random):
+    # The classes overlap, so that the precision at each rank depends on the exact order.
+    points = random.normal(100, 12, (40, 1, 30))
+    points[20:] += 5
+    paths = [save(tmp_path / "set" / "ab"[n // 20] / f"{n}.png", np.uint8(row)) for n, row in enumerate(points)]
+    curves = []
+    with spirula.Index(tmp_path / "index", np.ravel) as index:
+        index.update(tmp_path / "set")
+        for rerank in (False, True):
+            is_relevant = [
+                [hit.path.parent == path.parent for hit in index.search(path, 40, rerank=rerank)] for path in paths
+            ]
+            curves.append(np.cumsum(is_relevant, axis=1).mean(axis=0) / np.arange(1, 41))
+            result = spirula.evaluate_retrieval(tmp_path / "set", descriptor=np.ravel, rerank=rerank)
+            assert result.curve["precision"] == pytest.approx(curves[-1])
+    assert curves[0] != pytest.approx(curves[1])
 
 
 def test_the_papers_figures_hold(public_data):

@@ -8,9 +8,8 @@ from spirula.search import graph, reranking
 
 def reranked(query, points, avoided=None):
     distances = np.linalg.norm(points - query, axis=1)
-    order = distances.argsort()
-    shortlist = np.float32(points[order[: reranking.SHORTLIST]])
-    return order[reranking.places(np.float32([query]), shortlist, distances[order], "l2", avoided).argsort()]
+    rows = np.arange(len(points))
+    return reranking.order_candidates(np.float32(query), np.float32(points), distances, rows, "l2", True, avoided)[0]
 
 
 def test_diffusion_follows_a_chain_of_neighbours(random):
@@ -19,7 +18,7 @@ def test_diffusion_follows_a_chain_of_neighbours(random):
     assert (reranked(np.zeros(2), points)[:16] < 40).all()
 
 
-def test_a_lone_relative_rises_above_a_crowd_that_is_nearer(random):
+def test_a_lone_relative_rises_above_many_nearer_vectors(random):
     # All vary widely in three values, as under a change of light. The relative alone shares the other 300.
     points = np.c_[random.normal(0, 12, (200, 3)), random.normal(0, 1, (200, 300))]
     query = points[0] + np.r_[[-16, 16, -16], random.normal(0, 0.7, 300)]
@@ -36,10 +35,10 @@ def test_the_side_of_an_avoided_example_sinks(random):
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 8, 30])
-def test_vectors_that_are_all_equal_share_one_place(count):
+def test_vectors_that_are_all_equal_share_one_rank(count):
     for distance in (0.0, 1.0):
-        places = reranking.places(np.zeros((1, 4), "f"), np.ones((count, 4), "f"), np.full(count, distance), "l2")
-        assert len(set(places)) == min(count, 1)
+        ranks = reranking.new_ranks(np.zeros((1, 4), "f"), np.ones((count, 4), "f"), np.full(count, distance), "l2")
+        assert ranks.tolist() == [0] * count
 
 
 def test_the_graph_and_its_diffusion_match_their_twins(random):

@@ -19,7 +19,7 @@ from spirula.errors import SpirulaError
 from spirula.fitting import fitted
 from spirula.images.labels import Labelled, gather
 from spirula.images.sources import image_name
-from spirula.metrics import check_count, check_metric, metric_name, pairwise
+from spirula.metrics import check_count, metric_name, pairwise
 from spirula.search import reranking
 from spirula.threads import in_order, thread_count
 
@@ -90,8 +90,7 @@ class Collection:
     def run(
         self, k: int = 20, metric: Metric | None = None, rerank: bool | None = None, count_query: bool = True
     ) -> RetrievalResult:
-        metric = check_metric(self.descriptor.metric if metric is None else metric)
-        rerank = self.descriptor.reranks if rerank is None else rerank
+        metric, rerank = reranking.with_defaults(self.descriptor, metric, rerank)
         relevant = np.bincount(self._classes)[self._classes] - (not count_query)
         queries = np.flatnonzero(relevant)
         if not len(queries):
@@ -130,16 +129,15 @@ class Collection:
 
     def _rank(self, queries: Array, kept: int, metric: Metric, rerank: bool, count_query: bool) -> tuple[Array, Array]:
         """Each query's first hits, and its average precision over the whole ranking."""
+        all_rows = np.arange(len(self.vectors))
 
         def rank(batch: Array) -> list[tuple[Array, float]]:
             outcomes = []
             for query, distances in zip(batch, pairwise(self.vectors[batch], self.vectors, metric), strict=True):
-                order = np.argsort(distances, kind="stable")
-                order = order if count_query else order[order != query]
-                if rerank:
-                    shortlist = self.vectors[order[: reranking.SHORTLIST]]
-                    places = reranking.places(self.vectors[query], shortlist, distances[order], metric)
-                    order = order[np.argsort(places, kind="stable")]
+                rows = all_rows if count_query else all_rows[all_rows != query]
+                order, _ = reranking.order_candidates(
+                    self.vectors[query], self.vectors, distances, rows, metric, rerank
+                )
                 ranks = np.flatnonzero(self._classes[order] == self._classes[query]) + 1
                 outcomes.append((order[:kept].copy(), float(np.mean(np.arange(1, len(ranks) + 1) / ranks))))
             return outcomes

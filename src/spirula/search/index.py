@@ -20,8 +20,8 @@ from spirula.fitting import fitted
 from spirula.images.arrays import is_path
 from spirula.images.raster import as_raster
 from spirula.images.sources import Images, is_single, naming
-from spirula.metrics import check_count, check_metric
-from spirula.search import entries, ranking, renewal, roots, shortlist, vectors
+from spirula.metrics import check_count
+from spirula.search import entries, ranking, renewal, reranking, roots, shortlist, vectors
 from spirula.search.copies import records
 from spirula.search.copies.groups import Copy
 from spirula.search.copies.survey import Survey
@@ -247,8 +247,8 @@ class Index:
     def _answer(
         self, query: Query, k: int, metric: Metric | None, rerank: bool | None, folder: FilePath | None
     ) -> list[Hit]:
-        k, metric = check_count(k), check_metric(self.descriptor.metric if metric is None else metric)
-        rerank = self.descriptor.reranks if rerank is None else rerank
+        k = check_count(k)
+        metric, rerank = reranking.with_defaults(self.descriptor, metric, rerank)
         # The matrices are small, and BLAS's threads would take longer to meet than to work.
         with self._store.transaction(), limiting_libraries(1):
             self._require_entries()

@@ -71,20 +71,20 @@ class _Search(NamedTuple):
 
     def by_vector(self, example: Array, k: int, rerank: bool) -> Ranked:
         is_usual = rerank and self.metric == "l2" and self.avoided is None and self.selection is None and k <= _READ
-        if is_usual and (sketch := self.snapshot.sketch(example, reranking.SHORTLIST, _READ)):
-            ids, distances, nearest, sketches = sketch
-            places = reranking.places(example, nearest, distances, "l2", sketches=sketches)
-            return Ranked(ids, np.where(np.arange(len(ids)) < _READ, distances, np.nan), places.astype(float))
-        depth = max(k, reranking.SHORTLIST * rerank) * (1 if self.avoided is None else 4)
+        # A large index re-ranks a plain query on the shortlist's compressed vectors, which spares reading most vectors.
+        if is_usual and (near := self.snapshot.sketch(example, reranking.SHORTLIST, _READ)):
+            places = reranking.new_ranks(example, near.vectors, near.distances, "l2", compressed=near.sketches)
+            is_exact = np.arange(len(near.ids)) < _READ
+            return Ranked(near.ids, np.where(is_exact, near.distances, np.nan), places.astype(float))
+        depth = max(k, reranking.SHORTLIST) if rerank else k
+        if self.avoided is not None:
+            depth *= 4  # many candidates may turn out to be nearer to an avoided example
         found, distances = self.snapshot.closest(example, self.metric, depth, self.selection)
         places = self._shunning(found.matrix, distances)
-        welcome = np.flatnonzero(places == 0)
-        order = welcome[distances[welcome].argsort(kind="stable")]
-        if rerank:
-            shortlist = found.matrix[order[: reranking.SHORTLIST]]
-            places[order] = reranking.places(example, shortlist, distances[order], self.metric, self.avoided)
-        else:
-            places[order] = np.searchsorted(distances[order], distances[order])  # equal distances share a place
+        rows, wanted_ranks = reranking.order_candidates(
+            example, found.matrix, distances, np.flatnonzero(places == 0), self.metric, rerank, self.avoided
+        )
+        places[rows] = wanted_ranks
         return Ranked(found.ids, distances, places)
 
     def with_details(self, ranked: Ranked, example: Array, points: Points) -> Ranked:
