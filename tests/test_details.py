@@ -144,7 +144,7 @@ def test_an_unplugged_folder_is_an_error(index, photos):
 def test_stored_lists_vote_as_those_in_memory_do(index, photos, monkeypatch):
     def votes():
         with index._store.transaction():
-            lists = index._current().lists
+            lists = index._current().inverted_index
             return dict(zip(lists.ids.tolist(), lists.votes(Points.of(PIECE, (128, 128))).tolist(), strict=True))
 
     expected = votes()

@@ -12,7 +12,7 @@ from samples import photograph, save, texture, wide_gamut_profile
 
 import spirula
 from spirula.errors import StoreError
-from spirula.search import renewal, shortlist, shortlist_arrays, vectors
+from spirula.search import integrity, shortlist, shortlist_arrays, vectors
 
 QUERY = texture("grain", 99)
 
@@ -270,7 +270,7 @@ def test_on_macos_faiss_is_left_alone_beside_pytorch(large, monkeypatch):
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_an_update_mends_a_flipped_bit(is_large, index, photos, tmp_path, monkeypatch):
-    monkeypatch.setattr(renewal, "_QUICK_BYTES", 0 if is_large else 1 << 40)
+    monkeypatch.setattr(integrity, "_QUICK_BYTES", 0 if is_large else 1 << 40)
     save(tmp_path / "other/a.png", texture("checks"))
     index.update(tmp_path / "other")
     expected, data = index.search(QUERY, 99), bytearray(index.path.read_bytes())
@@ -281,8 +281,8 @@ def test_an_update_mends_a_flipped_bit(is_large, index, photos, tmp_path, monkey
 
 
 def test_a_large_index_is_read_through_only_when_there_is_cause(index, monkeypatch):
-    monkeypatch.setattr(renewal, "_QUICK_BYTES", 0)
-    monkeypatch.setattr(renewal, "_state", lambda store: "as when a disk changes a bit by itself")
+    monkeypatch.setattr(integrity, "_QUICK_BYTES", 0)
+    monkeypatch.setattr(integrity, "_state", lambda store: "as when a disk changes a bit by itself")
     index.update()
     execute(index.path, "UPDATE vectors SET checksum = 7 WHERE id = 3")
     assert index.update().described == 0

@@ -1,17 +1,18 @@
-"""What an index keeps of a file, from one decoding of it.
+"""Compute what an index stores for a file: its vector, its fingerprint and its local points.
 
-There is one entry for each file. A stack's vector is the mean of those of its pages, and the rest comes from its first.
+All three come from one decoding. A stack has one entry: its vector is the mean of its pages' vectors, and the rest
+comes from its first page.
 """
 
 import itertools
 import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from spirula.aliases import Array, ImageSource
+from spirula.aliases import Array, ImageSource, Mask
 from spirula.batch import RunOptions, describe_each
 from spirula.descriptors.base import Description, Descriptor, mean_view
 from spirula.descriptors.preparation import Prepared
@@ -26,58 +27,69 @@ from spirula.threads import in_order, thread_count
 
 log = logging.getLogger(__name__)
 
-_MOST_PAGES = 32  # of a longer stack, so many are taken at even steps
+_MOST_PAGES = 32  # a longer stack is sampled at this many evenly spaced pages
 
 
 class Entry(NamedTuple):
     vector: Array
     fingerprint: bytes | None = None  # if there is none, the next search for duplicates makes it
-    points: bytes | None = None  # in an index with details
+    points: bytes | None = None  # None unless the index has details
 
 
 def describe_files(
     images: Sequence[ImageSource], descriptor: Descriptor, details: bool, **run_options: Unpack[RunOptions]
 ) -> Iterator[Entry | SpirulaError]:
-    """Each file's entry, or the error of one none of whose pages can be described."""
+    """Yield each file's entry, or its first error if none of its pages can be described."""
     pages = [_pages(image) for image in images]
-    outcomes = describe_each(list(itertools.chain(*pages)), descriptor, extra=partial(_examine, details), **run_options)
+    outcomes = describe_each(
+        list(itertools.chain(*pages)), descriptor, extra=partial(_fingerprint_and_points, details), **run_options
+    )
 
     def entry(task: tuple[ImageSource, list[Description | SpirulaError]]) -> Entry | SpirulaError:
         image, found = task
-        if not (described := [each for each in found if isinstance(each, Description)]):
+        described = [each for each in found if isinstance(each, Description)]
+        if not described:
             return next(each for each in found if isinstance(each, SpirulaError))
         try:
-            rest = described[0].extra or (_examine(details, as_raster(image)) if details else None)
+            extras = described[0].extra
+            if extras is None and details:
+                extras = _fingerprint_and_points(details, as_raster(image))
         except SpirulaError as problem:
             return problem
-        return Entry(mean_view(np.stack([mean_view(each.views) for each in described])), *rest or ())
+        vector = mean_view(np.stack([mean_view(each.views) for each in described]))
+        return Entry(vector) if extras is None else Entry(vector, *extras)
 
     tasks = ((image, list(itertools.islice(outcomes, len(own)))) for image, own in zip(images, pages, strict=True))
-    # A GPU gives only the vectors, and leaves the points to be found here.
-    return in_order(
-        entry, tasks, 1 if run_options.get("device", "cpu") == "cpu" else thread_count(run_options.get("jobs"))
-    )
+    # A GPU computes only the vectors. `entry` must then find the points, which is slow enough to need threads.
+    threads = 1 if run_options.get("device", "cpu") == "cpu" else thread_count(run_options.get("jobs"))
+    return in_order(entry, tasks, threads)
 
 
 def list_examples(images: Images) -> Sequence[ImageSource]:
-    """An array of three axes is one image, or is refused as such: it is never taken for many grey ones."""
-    return [images] if isinstance(images, bytes) or getattr(images, "ndim", 0) == 3 else list_images(images)
+    """List a query's images. An array of three axes is always one image, and never many grey ones."""
+    if isinstance(images, bytes) or getattr(images, "ndim", 0) == 3:
+        return [images]
+    return list_images(images)
 
 
-def describe_query(image: ImageSource, descriptor: Descriptor, mask: Any) -> Array:
+def describe_query(image: ImageSource, descriptor: Descriptor, mask: Mask) -> Array:
     return mean_view(np.stack([descriptor(page, mask) for page in _pages(image)]))
 
 
-def query_points(image: ImageSource, mask: Any) -> Points:
+def query_points(image: ImageSource, mask: Mask) -> Points:
     raster = as_raster(image)
     points = Points.of(as_picture(raster, LONGEST_SIDE).values, raster.level_shapes[0])
     return points if mask is None else points.within(mask_for(mask, raster.level_shapes[0], raster))
 
 
-def _examine(details: bool, raster: Raster, prepared: Prepared | None = None) -> tuple[bytes, bytes | None] | None:
+def _fingerprint_and_points(
+    details: bool, raster: Raster, prepared: Prepared | None = None
+) -> tuple[bytes, bytes | None] | None:
+    """Return the fingerprint and, with `details`, the packed points. A stack's later pages give None."""
     if raster.page:
         return None
     shape = raster.level_shapes[0]
+    # The pixels that were prepared for the descriptor are reused if they are the whole picture, in 8 bits.
     is_plain = prepared and prepared.mask is None and prepared.image.dtype == raster.dtype == np.uint8
     if prepared and is_plain and prepared.image.shape in (shape, (*shape, 3)):
         picture = prepared.image

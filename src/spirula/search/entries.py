@@ -1,4 +1,4 @@
-"""Look up the index's images by place, path or id. An id is that of the vector, so copies of one file share it."""
+"""Look up the index's images by position, path or id. An id is that of the vector, so identical files share it."""
 
 import os
 from pathlib import Path
@@ -10,6 +10,7 @@ from spirula.search.snapshot import Snapshot
 
 
 def page(snapshot: Snapshot, offset: int, limit: int) -> list[Path]:
+    """Return up to `limit` paths from position `offset` on. A limit of −1 means all."""
     rows = snapshot.store.rows("SELECT folder, path FROM images ORDER BY folder, path LIMIT ? OFFSET ?", limit, offset)
     return [Path(snapshot.folders[folder], roots.decode(path)) for folder, path in rows]
 

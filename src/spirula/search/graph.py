@@ -10,7 +10,7 @@ NEIGHBOURS = 10
 
 
 def squared_distances(vectors: Array, metric: Metric) -> Array:
-    """Between all of them, in a unit of no meaning."""
+    """Return the matrix of squared distances between all the rows, up to a common factor."""
     if metric != "l2":
         distances = pairwise(vectors, vectors, metric)
         return np.square(distances / (distances.max() or 1), dtype=np.float32)
@@ -24,7 +24,8 @@ def squared_distances(vectors: Array, metric: Metric) -> Array:
 
 
 def neighbour_ties(squares: Array, neighbours: int) -> tuple[Array, Array]:
-    """Each node's nearest others, and the strength of its tie to each."""
-    nearest, ties = np.empty((len(squares), neighbours), np.uint32), np.empty((len(squares), neighbours), np.float32)
-    tie_neighbours(squares, nearest, ties)
-    return nearest, ties
+    """Return the indices of each node's nearest neighbours, and the affinity, from 0 to 1, of each such edge."""
+    nearest = np.empty((len(squares), neighbours), np.uint32)
+    affinities = np.empty((len(squares), neighbours), np.float32)
+    tie_neighbours(squares, nearest, affinities)
+    return nearest, affinities

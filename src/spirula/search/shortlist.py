@@ -1,8 +1,8 @@
 """An approximate L2 index that proposes candidates in a large collection.
 
-Vectors are projected on their main axes, cut to a byte a value and filed under k-means centres, all by FAISS. The
-result is kept in the SQLite file as plain arrays, and rebuilt from the vectors if it is lost. FAISS is imported only
-when it is needed, and on macOS never beside PyTorch: each brings an OpenMP, and the two clash.
+It is a FAISS index: PCA, then 8-bit scalar quantisation, in inverted lists under k-means centres. It is stored in the
+SQLite file as plain arrays, and is rebuilt from the vectors if it is lost. FAISS is imported only when it is needed. On
+macOS it is never imported after PyTorch, because each brings its own OpenMP and the two clash.
 """
 
 import logging
@@ -22,27 +22,28 @@ from spirula.search.store import Store
 log = logging.getLogger(__name__)
 
 EXACT_VALUES = 1 << 26  # a collection of up to this many values is kept in memory and searched exactly
-EXACT_ROWS = 20_000  # and so is one of few, long vectors, read from the file
-_AXES = 256
-_AXES_SAMPLE_VALUES = 1 << 24
-_ROWS_A_CENTRE = 48  # for k-means
-_VISITED_ROWS, _SKETCHED_ROWS = 64_000, 40_000
-_REGROWTH = 4  # a collection that has grown or shrunk this much gets new axes and centres
+EXACT_ROWS = 20_000  # a collection of up to this many vectors is also searched exactly, from the file if they are long
+_AXES = 256  # principal components
+_AXES_SAMPLE_VALUES = 1 << 24  # the size of the sample that the PCA is fitted on
+_ROWS_A_CENTRE = 48  # training vectors for each centre of k-means
+_VISITED_ROWS, _VISITED_ROWS_COMPRESSED = 64_000, 40_000  # vectors scanned by `propose` and by `search_compressed`
+_REGROWTH = 4  # the PCA and the centres are fitted again once the collection has grown or shrunk by this factor
 
 
 @dataclass
 class Shortlist:
-    index: Any
-    last_vector: int  # later vectors are not in it yet
-    trained_on: int
+    index: Any  # the FAISS index
+    last_vector: int  # vectors with higher ids have not been added yet
+    trained_on: int  # the size of the collection when the index was fitted
 
     @classmethod
     def load(cls, store: Store) -> Self | None:
+        """Return the stored shortlist, or None if there is none that can be used."""
         with store.transaction() as database:
             summary = database.execute("SELECT last_vector, trained_on, checksum FROM shortlist").fetchone()
             if summary is None or faiss_would_clash():
                 return None
-            # Format 1 stored FAISS's own bytes, which are never read.
+            # Format 1 used FAISS's own serialisation, which is not safe to read.
             if store.version > 1 and _stored_checksum(store) == summary[2]:
                 pieces = database.execute("SELECT CAST(data AS BLOB) FROM shortlist_bytes ORDER BY rowid")
                 try:
@@ -55,18 +56,24 @@ class Shortlist:
         return None
 
     def propose(self, queries: Array, count: int) -> tuple[Array, Array]:
-        """About the `count` nearest of each query: their rough squared distances, and their ids padded with −1."""
+        """Return the approximate squared distances and the ids of each query's `count` nearest, padded with −1."""
         self._visit(max(_VISITED_ROWS, 20 * count))
         squares, ids = self.index.search(np.ascontiguousarray(queries, np.float32), count)
         return squares, ids
 
-    def sketch(self, query: Array, count: int) -> tuple[Array, Array, Array]:
-        """`propose` for one query, unpadded. Also rough, short vectors: the query's own, and then one for each id."""
-        own = self.index.chain.at(0).apply(np.ascontiguousarray(query[np.newaxis], np.float32))
-        squares, ids, sketches = (each[0] for each in self._visit(_SKETCHED_ROWS).search_and_reconstruct(own, count))
-        return squares[ids >= 0], ids[ids >= 0], np.vstack([own, sketches[ids >= 0]])
+    def search_compressed(self, query: Array, count: int) -> tuple[Array, Array, Array]:
+        """Like `propose` for one query, without padding, and with the compressed vectors as a third result.
+
+        Their first row is the query's projection, and the others are reconstructed from the index, one for each id.
+        """
+        projected = self.index.chain.at(0).apply(np.ascontiguousarray(query[np.newaxis], np.float32))
+        lists = self._visit(_VISITED_ROWS_COMPRESSED)
+        [squares], [ids], [compressed] = lists.search_and_reconstruct(projected, count)
+        is_found = ids >= 0
+        return squares[is_found], ids[is_found], np.vstack([projected, compressed[is_found]])
 
     def _visit(self, rows: int) -> Any:
+        """Set the inverted lists to scan about `rows` vectors for each query, and return them."""
         import faiss
 
         lists = faiss.extract_index_ivf(self.index)
@@ -75,6 +82,7 @@ class Shortlist:
 
 
 def is_large(count: int, size: int) -> bool:
+    """Whether a collection of `count` vectors of `size` values needs a shortlist."""
     return count > EXACT_ROWS and count * size > EXACT_VALUES
 
 

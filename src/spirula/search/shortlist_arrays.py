@@ -1,4 +1,4 @@
-"""A FAISS shortlist as plain arrays, and back. FAISS's own reader is not safe on bytes that a stranger wrote."""
+"""Convert a FAISS shortlist to plain arrays and back, because FAISS's own reader is not safe on untrusted bytes."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ def new_lists(axes: int, centres: int) -> Any:
 
 
 def to_pieces(index: Any) -> Iterator[bytes]:
-    """First what was trained, then the lists, a few at a time."""
+    """Yield the index in pieces of about a megabyte: first the fitted parameters, and then the inverted lists."""
     import faiss
 
     projection, lists = faiss.downcast_VectorTransform(index.chain.at(0)), faiss.downcast_index(index.index)
@@ -35,18 +35,18 @@ def to_pieces(index: Any) -> Iterator[bytes]:
 
 
 def from_pieces(pieces: Iterable[bytes], size: int) -> Any:
-    """An index of vectors of `size` values. Every shape is checked before FAISS sees it, or ValueError is raised."""
+    """Rebuild an index of vectors of `size` values.
+
+    Every shape is checked before FAISS sees it, and a wrong one raises ValueError.
+    """
     import faiss
 
     rest = iter(pieces)
     matrix, offsets, centres, ranges = _unpack(next(rest, b""), *[np.float32] * 4)
     count, axes = centres.shape
     is_finite = all(np.isfinite(each).all() for each in (matrix, offsets, centres, ranges))
-    if not (count and axes and is_finite) or (matrix.shape, offsets.shape, ranges.shape) != (
-        (axes, size),
-        (axes,),
-        (2 * axes,),
-    ):
+    shapes_fit = matrix.shape == (axes, size) and offsets.shape == (axes,) and ranges.shape == (2 * axes,)
+    if not (count and axes and is_finite and shapes_fit):
         raise ValueError("its trained parts do not fit together")
     projection, lists = faiss.LinearTransform(size, axes, True), new_lists(axes, count)
     for array, vector in ((matrix.ravel(), projection.A), (offsets, projection.b), (ranges, lists.sq.trained)):
@@ -55,11 +55,8 @@ def from_pieces(pieces: Iterable[bytes], size: int) -> Any:
     projection.is_trained = lists.is_trained = True
     for piece in rest:
         numbers, ids, codes = _unpack(piece, np.int64, np.int64, np.uint8)
-        if (
-            ids.ndim != 1
-            or (numbers.shape, codes.shape) != (ids.shape, (len(ids), axes))
-            or not 0 <= numbers.min() <= numbers.max() < count
-        ):
+        shapes_fit = ids.ndim == 1 and numbers.shape == ids.shape and codes.shape == (len(ids), axes)
+        if not (shapes_fit and numbers.min() >= 0 and numbers.max() < count):
             raise ValueError("its lists do not fit together")
         starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
         for first, last in zip(starts, [*starts[1:], len(ids)], strict=True):

@@ -1,4 +1,4 @@
-"""Whether a file is still the one that was indexed: a stamp says so quickly, and a digest surely."""
+"""Tell whether a file has changed: quickly by its stamp, which is its size and times, or surely by its digest."""
 
 import hashlib
 import os
@@ -8,11 +8,12 @@ from spirula.images.folders import unreadable
 
 
 def stamp_of(status: os.stat_result) -> str:
-    # The second time catches an edit by a tool that puts the first one back.
+    # The change time catches an edit by a tool that restores the modification time.
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def digest_of(path: str) -> bytes | SpirulaError:
+    """Return the first 16 bytes of the file's SHA-256, or the error that prevents reading it."""
     if not os.path.isfile(path):  # opening a pipe would wait for ever
         return ImageError(f"{path}: it has vanished, or is not a plain file; update again or remove it")
     try:

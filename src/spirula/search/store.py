@@ -20,12 +20,12 @@ from spirula.descriptors.record import DescriptorRecord, fields_of_format_1
 from spirula.errors import MissingFileError, StoreError, newer_format
 
 FORMAT_VERSION = 2
-OLD_STAMP = " old"  # ends the stamp of a file that has not been looked at since its index had format 1
+OLD_STAMP = " old"  # appended to a file's stamp by the upgrade from format 1, until an update has checked the file
 _APPLICATION_ID = int.from_bytes(b"Spir")
-_PATIENCE = 300  # seconds to wait for another process's transaction
-_WAIT = 0.2  # seconds at a time, because Ctrl+C is not heard while SQLite waits
+_LOCK_TIMEOUT = 300  # seconds to wait for another process's transaction
+_LOCK_POLL = 0.2  # seconds that SQLite waits at a time, since Ctrl+C has no effect during its wait
 
-# Paths are bytes, because a file name need not be valid text. Copies of one file share a vector.
+# Paths are bytes, because a file name need not be valid text. Identical files share a vector.
 # The vectors up to `last_old_vector` were made when the index had format 1.
 _SCHEMA = """
 CREATE TABLE descriptor (spec TEXT NOT NULL, arrays BLOB, record TEXT, last_old_vector INTEGER);
@@ -54,7 +54,10 @@ CREATE TABLE postings (id INTEGER PRIMARY KEY, data BLOB NOT NULL)
 
 
 class Store:
-    """A connection that threads may share. With `first_record`, a missing or empty file becomes an index."""
+    """A connection to an index's file, which threads may share.
+
+    If `first_record` is given, a missing or empty file becomes a new index with the descriptor that it returns.
+    """
 
     def __init__(
         self, path: FilePath, first_record: Callable[[], DescriptorRecord] | None = None, details: bool = False
@@ -66,10 +69,12 @@ class Store:
         self.home = os.fspath(location.parent)
         self.is_writable = os.access(self.home, os.W_OK) and (not location.exists() or os.access(location, os.W_OK))
         self._lock = threading.RLock()
-        with self._errors():
-            self._connection = sqlite3.connect(location, timeout=_WAIT, isolation_level=None, check_same_thread=False)
+        with self._translating_errors():
+            self._connection = sqlite3.connect(
+                location, timeout=_LOCK_POLL, isolation_level=None, check_same_thread=False
+            )
         try:
-            self._open(first_record, _SCHEMA + _DETAILS_SCHEMA * details)
+            self._open(first_record, _SCHEMA + _DETAILS_SCHEMA if details else _SCHEMA)
             self.has_details = self.has_table("points")
         except BaseException:
             self.close()
@@ -81,8 +86,8 @@ class Store:
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """All or nothing, on one state of the file. An inner transaction joins the outer one."""
-        with self._lock, self._errors():
+        """Run a block atomically, on one consistent state of the file. A nested transaction joins the outer one."""
+        with self._lock, self._translating_errors():
             if self._connection.in_transaction:
                 yield self._connection
                 return
@@ -97,15 +102,15 @@ class Store:
             return database.execute(query, parameters).fetchall()
 
     def value(self, query: str, *parameters: object) -> Any:
-        """The first value that a query gives, or None."""
+        """Return the first column of a query's first row, or None if it has no rows."""
         rows = self.rows(query, *parameters)
         return rows[0][0] if rows else None
 
     def has_table(self, name: str) -> bool:
         return bool(self.value("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
-    def edition(self) -> tuple[int, int]:
-        """A value that changes whenever any process changes the file."""
+    def change_token(self) -> tuple[int, int]:
+        """Return a value that changes whenever this or any other process changes the file."""
         return self.value("PRAGMA data_version"), self._connection.total_changes
 
     @property
@@ -122,8 +127,8 @@ class Store:
         except Exception as problem:
             raise self.damaged("its descriptor cannot be read") from problem
 
-    def settle(self, record: DescriptorRecord) -> None:
-        """Store the descriptor, unless the index has one that can describe, as when another process was quicker."""
+    def set_descriptor(self, record: DescriptorRecord) -> None:
+        """Store the descriptor, unless a fitted one is there already, as when another process fitted it first."""
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **record.arrays)
         values = record.spec, archive.getvalue() if record.arrays else None, json.dumps(record.fields)
@@ -131,7 +136,7 @@ class Store:
             database.execute("UPDATE descriptor SET (spec, arrays, record) = (?, ?, ?) WHERE arrays IS NULL", values)
 
     def upgrade(self) -> None:
-        """Bring the file to the present format. Searches do not need that, so a read-only index never changes."""
+        """Convert the file to the current format. Only updates need that, so a read-only index can be searched."""
         with self.transaction(write=True) as database:
             if self.version == 1:
                 database.execute("ALTER TABLE descriptor ADD COLUMN record TEXT")
@@ -145,13 +150,14 @@ class Store:
     def damaged(self, cause: object) -> StoreError:
         return StoreError(f"{self.path}: the index is damaged ({cause}); restore it, or delete it and index again")
 
-    def mendable(self, cause: str) -> StoreError:
-        """The error for damage that an update mends. The next one is told to look for it."""
+    def repairable(self, cause: str) -> StoreError:
+        """Return the error for damage that an update can repair, and make the next update check for it."""
         receipts.keep(self.path, "")
         return StoreError(f"{self.path}: the index is damaged ({cause}); `spirula index` mends it")
 
     def _when_unlocked(self, statement: str) -> None:
-        deadline = time.monotonic() + _PATIENCE
+        """Execute a statement, and retry it while another process holds the lock."""
+        deadline = time.monotonic() + _LOCK_TIMEOUT
         while True:
             try:
                 self._connection.execute(statement).fetchall()
@@ -161,7 +167,7 @@ class Store:
                     raise
 
     def _open(self, first_record: Callable[[], DescriptorRecord] | None, schema: str) -> None:
-        with self._errors():
+        with self._translating_errors():
             self._when_unlocked("PRAGMA foreign_keys = ON")
             self._when_unlocked("PRAGMA trusted_schema = OFF")
         if first_record is not None and self._is_blank():
@@ -171,29 +177,31 @@ class Store:
                     for statement in schema.split(";"):
                         database.execute(statement)
                     database.execute("INSERT INTO descriptor (spec) VALUES ('')")
-                    self.settle(record)
+                    self.set_descriptor(record)
                     database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                     database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         if self.value("PRAGMA application_id") != _APPLICATION_ID:
-            raise self._foreign()
+            raise self._not_an_index()
         if (version := self.version) > FORMAT_VERSION:
             raise newer_format(self.path, version, FORMAT_VERSION)
 
     def _is_blank(self) -> bool:
-        # SQLite takes a file of one byte for an empty database. The first query rolls back a creation cut short.
+        # The size is checked because SQLite also takes a file of one byte for an empty database. The query must come
+        # first, because it rolls back an interrupted creation, which empties the file.
         return not self.value("PRAGMA schema_version") and not self.path.stat().st_size
 
-    def _foreign(self) -> StoreError:
+    def _not_an_index(self) -> StoreError:
         return StoreError(f"{self.path}: it is not a Spirula index; give a file made by `spirula index`, or a new name")
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
+        """Turn SQLite's errors into a `StoreError` that names the file and a remedy."""
         try:
             yield
         except sqlite3.Error as problem:
             kind = getattr(problem, "sqlite_errorcode", 0) & 0xFF
             if kind == sqlite3.SQLITE_NOTADB:
-                raise self._foreign() from None
+                raise self._not_an_index() from None
             if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
                 raise self.damaged(problem) from None
             remedy = _REMEDIES.get(kind, "open it again")

@@ -1,4 +1,4 @@
-"""What an index holds."""
+"""Summarise an index for `spirula info`."""
 
 import os
 from contextlib import closing
@@ -20,8 +20,8 @@ def summarise(path: FilePath) -> dict[str, Any]:
             "details": store.has_details,
             "images": sum(counts.values()),
             "folders": [
-                {"path": place, "images": counts.get(folder, 0), "present": os.path.isdir(place)}
-                for folder, place in roots.locate(store).items()
+                {"path": root, "images": counts.get(folder, 0), "present": os.path.isdir(root)}
+                for folder, root in roots.locate(store).items()
             ],
             "search": "shortlist" if store.value("SELECT 1 FROM shortlist") else "exact",
             "bytes": os.path.getsize(path),

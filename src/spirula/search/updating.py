@@ -15,7 +15,7 @@ from spirula.batch import RunOptions
 from spirula.descriptors.base import Descriptor
 from spirula.errors import ImageError, SpirulaError
 from spirula.images.folders import LeftOut, check_folder, has_images, no_images, unreadable, walk
-from spirula.search import renewal, roots, vectors
+from spirula.search import integrity, roots, vectors
 from spirula.search.copies import records
 from spirula.search.describing import Entry, describe_files
 from spirula.search.details import storage
@@ -31,24 +31,44 @@ _COMMIT_SECONDS = 0.25
 
 @dataclass
 class Update:
-    """What an update did. A renamed file is `reused` under its new name and `removed` under its old one."""
+    """The result of `Index.update`.
+
+    Attributes
+    ----------
+    described : int
+        The number of files that were decoded and described.
+    reused : int
+        The number of new or touched files whose bytes the index knew already. A renamed file counts here under its new
+        name, and as removed under its old one.
+    unchanged : int
+        The number of files that had not changed.
+    removed : int
+        The number of entries that were dropped.
+    skipped : list of str
+        A message for each file that could not be read, with its name and the cause.
+
+    Examples
+    --------
+    >>> Update(described=2, unchanged=10)
+    Update(described=2, reused=0, unchanged=10, removed=0, skipped=[])
+    """
 
     described: int = 0
     reused: int = 0
     unchanged: int = 0
     removed: int = 0
-    skipped: list[str] = field(default_factory=list)  # each file's name and its fault
+    skipped: list[str] = field(default_factory=list)
 
 
 class File(NamedTuple):
     path: str
     key: tuple[int, bytes]  # the folder's id and the path below it
     stamp: str
-    is_unchanged: bool = False  # and pending only because its index had format 1
+    is_unchanged: bool = False  # if so, it is pending only because the index was upgraded from format 1
 
 
 class Updater:
-    """One update: `survey` each folder, `describe` what is `pending`, then `drop_missing`."""
+    """One update. Call `scan` for each folder, then `describe` for the `pending` files, and last `drop_missing`."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -58,7 +78,8 @@ class Updater:
         self._gone: list[tuple[int, bytes]] = []
         self._last_old_vector = store.value("SELECT last_old_vector FROM descriptor") or 0
 
-    def survey(self, folder: str) -> None:
+    def scan(self, folder: str) -> None:
+        """Walk a folder, and note which files are new or changed and which have gone."""
         path = roots.resolve(self.store, folder)
         self._require_images(folder, path)
         with self.store.transaction(write=True):
@@ -66,14 +87,15 @@ class Updater:
         condition, parameters = scope.condition
         known = dict(self.store.rows(f"SELECT path, stamp FROM images WHERE {condition}", *parameters))
         start = len(os.path.join(scope.root, ""))
-        closed: list[bytes] = []  # what cannot be listed may still be there
+        unlistable: list[bytes] = []  # the prefixes of sub-folders that cannot be listed, whose entries are kept
 
-        def note_closed(where: str, problem: OSError) -> None:
+        def note_unlistable(where: str, problem: OSError) -> None:
             if not isinstance(problem, FileNotFoundError) or where == path:
-                closed.append(roots.encode(os.path.join(where, "")[start:]))
+                unlistable.append(roots.encode(os.path.join(where, "")[start:]))
                 self._skip(unreadable(where, problem))
 
-        for entry in walk(path, note_closed, left_out := LeftOut()):
+        left_out = LeftOut()
+        for entry in walk(path, note_unlistable, left_out):
             try:
                 stamp = stamp_of(entry.stat())
             except OSError as problem:
@@ -82,22 +104,25 @@ class Updater:
                     known.pop(roots.encode(entry.path[start:]), None)
                 continue
             name = roots.encode(entry.path[start:])
-            if (recorded := known.pop(name, None)) == stamp:
+            key = scope.folder, name
+            recorded = known.pop(name, None)
+            if recorded == stamp:
                 self.report.unchanged += 1
             else:
-                self.pending[scope.folder, name] = File(
-                    entry.path, (scope.folder, name), stamp, recorded == stamp + OLD_STAMP
-                )
+                self.pending[key] = File(entry.path, key, stamp, is_unchanged=recorded == stamp + OLD_STAMP)
         self._require_images(folder, path)  # a drive may have gone during the walk
         left_out.mention_files(folder)
         for link in left_out.links:
-            closed.append(prefix := roots.encode(os.path.join(link, "")[start:]))
+            prefix = roots.encode(os.path.join(link, "")[start:])
+            unlistable.append(prefix)
             if kept := sum(name.startswith(prefix) for name in known):
                 self.problems.append(self._unplugged(link, kept))
-        self._gone += [(scope.folder, name) for name in known if not name.startswith(tuple(closed))]
+        self._gone += [(scope.folder, name) for name in known if not name.startswith(tuple(unlistable))]
 
     def describe(self, descriptor: Descriptor, run_options: RunOptions) -> None:
-        progress, run_options = run_options.get("progress"), run_options | RunOptions(progress=None)
+        """Store an entry for each pending file. Frequent commits mean that an interruption loses little work."""
+        progress = run_options.get("progress")
+        run_options = run_options | RunOptions(progress=None)  # progress is reported here, across all the batches
         files = list(self.pending.values())
         finished: list[tuple[File, bytes, Entry]] = []
         committed = time.monotonic()
@@ -109,8 +134,10 @@ class Updater:
         for done, (file, digest, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, SpirulaError):
                 self._skip(outcome)
-                # A file that cannot be opened just now, as on a drive that has gone, keeps its entry.
-                self._gone += [file.key] if digest else []
+                # A file without a digest could not be read just now, perhaps because its drive has gone, so it keeps
+                # its entry. One that was read and is no image loses it.
+                if digest:
+                    self._gone.append(file.key)
             else:
                 finished.append((file, digest, outcome))
             if done == len(files) or time.monotonic() - committed > _COMMIT_SECONDS:
@@ -130,9 +157,10 @@ class Updater:
         if has_images(path):
             return
         scope = roots.find(self.store, path)
-        kept = scope and self.store.value(
-            f"SELECT count(*) FROM images WHERE {scope.condition[0]}", *scope.condition[1]
-        )
+        kept = 0
+        if scope is not None:
+            condition, parameters = scope.condition
+            kept = self.store.value(f"SELECT count(*) FROM images WHERE {condition}", *parameters)
         if not kept:
             raise no_images(check_folder(folder))
         raise self._unplugged(folder, kept)
@@ -143,13 +171,16 @@ class Updater:
     def _entries(
         self, files: Sequence[File], descriptor: Descriptor, run_options: RunOptions
     ) -> Iterator[tuple[File, bytes, Entry | SpirulaError]]:
+        """Yield each file with its digest and its entry or error. The digest is empty if reading the file failed."""
         unseen: dict[bytes, list[File]] = {}
         for file, digest in zip(files, _digests(files, thread_count(run_options.get("jobs"))), strict=True):
             if isinstance(digest, SpirulaError):
                 yield file, b"", digest
             elif (entry := self._stored_entry(file, digest)) is not None:
-                self.report.unchanged += file.is_unchanged
-                self.report.reused += not file.is_unchanged
+                if file.is_unchanged:
+                    self.report.unchanged += 1
+                else:
+                    self.report.reused += 1
                 yield file, digest, entry
             else:
                 unseen.setdefault(digest, []).append(file)
@@ -169,9 +200,10 @@ class Updater:
                 yield from ((file, digest, outcome) for file in copies)
 
     def _stored_entry(self, file: File, digest: bytes) -> Entry | None:
+        """Return the entry that the index already has for these bytes, if it is still valid."""
         if (found := vectors.by_digest(self.store, digest)) is None:
             return None
-        if found.ids[0] <= self._last_old_vector and not renewal.is_read_as_in_format_1(file.path):
+        if found.ids[0] <= self._last_old_vector and not integrity.is_read_as_in_format_1(file.path):
             vectors.retire(self.store, digest)
             return None
         points = storage.packed(self.store, found.ids.tolist()) if self.store.has_details else {}
@@ -181,7 +213,8 @@ class Updater:
         with self.store.transaction(write=True) as database:
             size = vectors.vector_size(self.store)
             for file, digest, (vector, fingerprint, points) in finished:
-                if len(vector) != (size := size or len(vector)):
+                size = size or len(vector)  # the first vector of an index sets the length
+                if len(vector) != size:
                     raise SpirulaError(f"{file.path}: it gives {len(vector)} values, not {size}: keep one length")
                 number = vectors.add(self.store, digest, vector)
                 database.execute("INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?)", (*file.key, file.stamp, number))
@@ -203,6 +236,6 @@ def _is_unchanged(file: File) -> bool:
 
 
 def _digests(files: Sequence[File], threads: int) -> Iterator[bytes | SpirulaError]:
-    runs = [files[first : first + 16] for first in range(0, len(files), 16)]
-    for digests in in_order(lambda run: [digest_of(file.path) for file in run], runs, threads):
+    chunks = [files[first : first + 16] for first in range(0, len(files), 16)]
+    for digests in in_order(lambda chunk: [digest_of(file.path) for file in chunk], chunks, threads):
         yield from digests

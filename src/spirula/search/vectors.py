@@ -17,12 +17,14 @@ _ALL_IDS = "SELECT id FROM vectors WHERE digest > x''"  # this reads the small i
 
 
 class Block(NamedTuple):
+    """Some vectors, as the rows of `matrix`, and their ids."""
+
     ids: Array
     matrix: Array
 
 
 def vector_size(store: Store) -> int:
-    """0 if there are no vectors."""
+    """Return the number of values in each vector, or 0 if there are no vectors."""
     return int(store.value("SELECT length(data) FROM vectors LIMIT 1") or 0) // _STORED.itemsize
 
 
@@ -37,7 +39,7 @@ def ids_in_use(store: Store) -> Array:
 
 
 def blocks(store: Store, after: int = 0) -> Iterator[Block]:
-    """The vectors in use whose ids follow `after`, a few megabytes at a time."""
+    """Yield the vectors in use whose ids are above `after`, a few megabytes at a time."""
     count = _rows_a_block(store)
     while rows := store.rows(f"{_IN_USE} AND id > ? ORDER BY id LIMIT ?", after, count):
         yield _unpack(store, rows)
@@ -45,7 +47,7 @@ def blocks(store: Store, after: int = 0) -> Iterator[Block]:
 
 
 def by_id(store: Store, ids: Array) -> Block:
-    """Those of `ids` that are in use, in ascending order."""
+    """Return the vectors of those `ids` that are in use, in ascending order of id."""
     query = f"{_IN_USE} AND id IN (SELECT value FROM json_each(?)) ORDER BY id"
     return _unpack(store, store.rows(query, json.dumps(ids.tolist())))
 
@@ -61,14 +63,15 @@ def by_digest(store: Store, digest: bytes) -> Block | None:
 
 
 def retire(store: Store, digest: bytes) -> None:
-    """Let a new vector take a digest. The old one serves its entries until they are replaced."""
+    """Free a digest for a new vector. The old vector goes on serving its entries until they are replaced."""
     with store.transaction(write=True):
         store.rows("UPDATE vectors SET digest = CAST(digest || id AS BLOB) WHERE digest = ?", digest)
 
 
 def damaged_ids(store: Store) -> list[int]:
     damaged: list[int] = []
-    count, after = _rows_a_block(store), 0
+    count = _rows_a_block(store)
+    after = 0
     while rows := store.rows("SELECT id, checksum, data FROM vectors WHERE id > ? ORDER BY id LIMIT ?", after, count):
         if _checked(rows) is None:
             damaged += [row[0] for row in rows if _checked([row]) is None]
@@ -77,7 +80,7 @@ def damaged_ids(store: Store) -> list[int]:
 
 
 def add(store: Store, digest: bytes, vector: Array) -> int:
-    """The id of the digest's vector, which it may have had already."""
+    """Store a vector under its file's digest, unless that has one already, and return its id."""
     stored = vector.astype(_STORED, copy=False)
     store.rows(
         "INSERT OR IGNORE INTO vectors (digest, checksum, data) VALUES (?, ?, ?)",
@@ -98,11 +101,12 @@ def _unpack(store: Store, rows: list[Any]) -> Block:
     if not rows:
         return Block(np.empty(0, np.int64), np.empty((0, vector_size(store)), np.float32))
     if (block := _checked(rows)) is None:
-        raise store.mendable("a vector has changed")
+        raise store.repairable("a vector has changed")
     return block
 
 
 def _checked(rows: list[Any]) -> Block | None:
+    """Return the rows as a block, or None if any of them is damaged."""
     ids, checksums, blobs = zip(*rows, strict=True)
     try:
         matrix = np.frombuffer(b"".join(blobs), _STORED).reshape(len(rows), -1)

@@ -36,7 +36,7 @@ class Segment(NamedTuple):
     postings: Array
 
 
-class Lists:
+class InvertedIndex:
     """Valid for one state of the store."""
 
     def __init__(self, store: Store) -> None:

@@ -19,7 +19,7 @@ def packed(store: Store, ids: list[int]) -> dict[int, bytes]:
     query = "SELECT vector, checksum, CAST(data AS BLOB) FROM points WHERE vector IN (SELECT value FROM json_each(?))"
     rows = store.rows(query, json.dumps(ids))
     if any(zlib.crc32(data) != checksum for _, checksum, data in rows):
-        raise store.mendable("an image's details have changed")
+        raise store.repairable("an image's details have changed")
     return {number: data for number, _, data in rows}
 
 

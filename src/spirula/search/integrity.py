@@ -1,4 +1,4 @@
-"""Find the vectors that an update must make anew: damaged ones, and those of files that are now read differently."""
+"""Find the vectors that an update must compute again: damaged ones, and those of files that now decode differently."""
 
 import logging
 
@@ -16,26 +16,31 @@ _QUICK_BYTES = 1 << 25  # a smaller index is checked at every update
 
 
 def drop_damaged(store: Store) -> list[str]:
-    """Drop the entries whose vectors or points fail their checksums, and return the folders to restore them from.
+    """Drop the entries whose vectors or points fail their checksums, and return the folders that hold their files.
 
-    Reading a large index takes longer than all the rest of an update, so it is skipped if nothing has touched the file
-    since the last one, and no search has met damage.
+    Checking a large index takes longer than all the rest of an update. So the check is skipped if nothing has touched
+    the file since the last update, and no search has met damage.
     """
     if store.path.stat().st_size > _QUICK_BYTES and receipts.find(store.path) == _state(store):
         return []
-    if not (damaged := {*vectors.damaged_ids(store), *(storage.damaged_ids(store) if store.has_details else ())}):
+    damaged = set(vectors.damaged_ids(store))
+    if store.has_details:
+        damaged.update(storage.damaged_ids(store))
+    if not damaged:
         return []
     with store.transaction(write=True):
-        places, folders = roots.locate(store), set()
+        folder_paths = roots.locate(store)
+        folders = set()
         for number in damaged:
             folders |= {folder for (folder,) in store.rows("SELECT folder FROM images WHERE vector = ?", number)}
             store.rows("DELETE FROM images WHERE vector = ?", number)
             store.rows("DELETE FROM vectors WHERE id = ?", number)
     log.warning("%s: %d damaged vector(s) were dropped, to be made again from their files", store.path, len(damaged))
-    return [places[folder] for folder in folders]
+    return [folder_paths[folder] for folder in folders]
 
 
-def note_as_sound(store: Store) -> None:
+def note_as_intact(store: Store) -> None:
+    """Record the state of a large index's file, so that the next update can skip the check for damage."""
     if store.path.stat().st_size > _QUICK_BYTES:
         receipts.keep(store.path, _state(store))
 
@@ -47,9 +52,8 @@ def is_read_as_in_format_1(path: str) -> bool:
     except SpirulaError:
         return False
     page = raster.stored
-    has_profile = page.profile and profile_transform(
-        page.profile, 3 if page.model == "palette" else page.samples, "uint8"
-    )
+    channels = 3 if page.model == "palette" else page.samples
+    has_profile = page.profile and profile_transform(page.profile, channels, "uint8")
     has_alpha = page.alpha is not None or (page.palette is not None and page.palette.shape[1] == 4)
     return raster.pages == 1 and page.dtype == "uint8" and not (page.by_region or has_alpha or has_profile)
 
