@@ -148,7 +148,7 @@ def test_stored_lists_vote_as_those_in_memory_do(index, photos, monkeypatch):
             return dict(zip(lists.ids.tolist(), lists.votes(Points.of(PIECE, (128, 128))).tolist(), strict=True))
 
     expected = votes()
-    monkeypatch.setattr(postings, "UNFILED_BYTES", 14_000)
+    monkeypatch.setattr(postings, "PENDING_BYTES", 14_000)
     monkeypatch.setattr(postings, "SEGMENT_BYTES", 30_000)
     index.update()
     assert (votes(), execute(index, "SELECT count(*) FROM segments")) == (pytest.approx(expected), [(3,)])
@@ -174,7 +174,7 @@ def test_a_stored_index_still_finds_pieces_and_its_points_are_those_of_today(tmp
         assert ([hit.box for hit in index.find(PIECE)], index.duplicates()) == ([(140, 90, 268, 218)], [])
         stored = Points.unpack(execute(index, "SELECT data FROM points ORDER BY vector")[0][0])
     fresh = Points.of(photograph(), stored.shape)
-    twin = np.linalg.norm(stored.places[:, np.newaxis, :3] - fresh.places[:, :3], axis=2).argmin(axis=1)
+    twin = np.linalg.norm(stored.frames[:, np.newaxis, :3] - fresh.frames[:, :3], axis=2).argmin(axis=1)
     assert np.bitwise_count(stored.codes ^ fresh.codes[twin]).sum(axis=1).mean() < 2
 
 
@@ -204,14 +204,14 @@ def test_peaks_match_their_twin(random):
 
 def test_a_point_turns_with_its_picture():
     grey = photograph("gravel")[:129, :129]
-    (places, histograms), (others, other_histograms) = (
+    (frames, histograms), (others, other_histograms) = (
         detection.detect(grey, 999),
         detection.detect(np.rot90(grey), 999),
     )
     twin = np.linalg.norm(
-        np.c_[places[:, 1], 128 - places[:, 0], places[:, 2]][:, None] - others[:, :3], axis=2
+        np.c_[frames[:, 1], 128 - frames[:, 0], frames[:, 2]][:, None] - others[:, :3], axis=2
     ).argmin(1)
-    assert np.median(np.sin(places[:, 3] - others[twin, 3])) > 0.999
+    assert np.median(np.sin(frames[:, 3] - others[twin, 3])) > 0.999
     assert np.median(np.vecdot(histograms, other_histograms[twin])) > 0.999
 
 
@@ -220,8 +220,8 @@ def test_matches_are_mutual_and_a_consensus_leaves_out_the_strays(random):
     distances, found = np.bitwise_count(own[:, np.newaxis] ^ other).sum(axis=2), np.empty((50, 3), np.int32)
     mutual = [[n, m, distances[n, m]] for n, m in enumerate(distances.argmin(1)) if distances[:, m].argmin() == n]
     assert found[: point_matches.match_codes(own, other, 50, found)].tolist() == [m for m in mutual if m[2] <= 50]
-    places = np.float32(random.uniform((0, 0, 1, 0), (300, 300, 3, 6), (30, 4)))
-    moved = np.float32(np.c_[9 - 2 * places[:, 1], 2 * places[:, 0], 2 * places[:, 2], places[:, 3] + np.pi / 2])
-    moved[::3], agrees = random.permutation(places)[:10], np.empty(30, bool)
-    assert point_matches.find_consensus(places, moved, np.ones(30, np.float32), 30, 0.1, agrees) == 20
+    frames = np.float32(random.uniform((0, 0, 1, 0), (300, 300, 3, 6), (30, 4)))
+    moved = np.float32(np.c_[9 - 2 * frames[:, 1], 2 * frames[:, 0], 2 * frames[:, 2], frames[:, 3] + np.pi / 2])
+    moved[::3], agrees = random.permutation(frames)[:10], np.empty(30, bool)
+    assert point_matches.find_consensus(frames, moved, np.ones(30, np.float32), 30, 0.1, agrees) == 20
     assert agrees.tolist() == [n % 3 > 0 for n in range(30)]

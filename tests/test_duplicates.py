@@ -13,7 +13,7 @@ from samples import photograph, save, stack, texture, tinted
 
 import spirula
 from spirula.kernels.alignment import align_boxes
-from spirula.search.copies import candidates, judge
+from spirula.search.copies import candidates, verifier
 
 
 @pytest.fixture
@@ -210,8 +210,8 @@ def test_a_second_call_compares_only_what_is_new(groups, index, photos, monkeypa
     for name in ("cat", "coffee"):
         save(photos / f"{name}.png", halved(photograph(name)))
         save(photos / f"{name}.jpg", halved(photograph(name)))
-    before, opened, read = groups(), [], judge.read_picture
-    monkeypatch.setattr(judge, "read_picture", lambda path: opened.append(os.path.basename(path)) or read(path))
+    before, opened, read = groups(), [], verifier.read_picture
+    monkeypatch.setattr(verifier, "read_picture", lambda path: opened.append(os.path.basename(path)) or read(path))
     with spirula.Index(index.path) as again:
         assert (groups(again.duplicates), opened) == (before, [])
     save(photos / "cat-whole.png", photograph())

@@ -22,8 +22,8 @@ from spirula.images.sources import Images, is_single, naming
 from spirula.metrics import check_count
 from spirula.search import entries, integrity, ranking, reranking, roots, shortlist, vectors
 from spirula.search.copies import records
+from spirula.search.copies.finder import DuplicateFinder
 from spirula.search.copies.groups import Copy
-from spirula.search.copies.survey import Survey
 from spirula.search.describing import describe_query, list_examples, query_points
 from spirula.search.details import finding, postings
 from spirula.search.details.finding import Find
@@ -476,7 +476,7 @@ class Index:
         'best to keep'
         """
         with limiting_libraries(jobs):
-            return Survey(self._store, jobs, progress).copies()
+            return DuplicateFinder(self._store, jobs, progress).copies()
 
     def similar(self, jobs: int | None = None, progress: Progress | None = None) -> list[list[Path]]:
         """Find pictures that are nearly the same but are not copies, such as the frames of a burst.
@@ -496,7 +496,7 @@ class Index:
         >>> bursts = [[path.name for path in group] for group in index.similar()]  # doctest: +SKIP
         """
         with limiting_libraries(jobs):
-            return Survey(self._store, jobs, progress).similar()
+            return DuplicateFinder(self._store, jobs, progress).similar()
 
     def groups(self, count: int | None = None, *, folder: FilePath | None = None) -> Groups:
         """Cluster the images into groups that look alike.

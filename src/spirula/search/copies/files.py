@@ -20,7 +20,7 @@ class File(NamedTuple):
 
 
 def present_files(store: Store) -> dict[int, list[File]]:
-    """For each vector, the files that still hold the bytes from which it was made."""
+    """Map each vector's id to the files that still hold the bytes from which it was computed."""
     with store.transaction():
         whole_path = roots.path_maker(store, roots.locate(store))
         rows = store.rows("SELECT vector, folder, path, stamp FROM images")
@@ -33,7 +33,8 @@ def present_files(store: Store) -> dict[int, list[File]]:
         except OSError:
             stale.append(path)
             continue
-        if stat.S_ISLNK(status.st_mode):  # it holds no picture of its own, so it can neither be kept nor free any space
+        # A symbolic link is useless as the copy to keep, and deleting it would free no space.
+        if stat.S_ISLNK(status.st_mode):
             continue
         is_unchanged = stamp_of(status) == stamp.removesuffix(OLD_STAMP)
         if is_unchanged or digest_of(path) == store.value("SELECT digest FROM vectors WHERE id = ?", number):
@@ -50,7 +51,11 @@ def present_files(store: Store) -> dict[int, list[File]]:
 
 
 def without_links(files: list[File]) -> list[File]:
-    """A hard link, or a path through a linked folder, is one file twice: to delete "the other copy" may lose it."""
+    """Keep one name of each file, and prefer its real path.
+
+    A hard link, or a path through a linked folder, shows one file twice. Deleting "the other copy" could then lose the
+    file.
+    """
     if len(files) < 2:
         return files
     targets_first = sorted(files, key=lambda file: (file.path != os.path.realpath(file.path), file.path))

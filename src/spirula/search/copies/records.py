@@ -1,4 +1,4 @@
-"""What the index keeps for finding duplicates. All of it is derived from the files, and goes when a vector goes."""
+"""The index's tables for finding duplicates. Their rows derive from the files, and are deleted with their vectors."""
 
 import json
 from collections.abc import Iterable
@@ -13,8 +13,8 @@ from spirula.search.store import Store
 
 type Pair = tuple[int, int]  # the ids of two vectors, the lower first
 
-# A pair is of near-twins, and is tight if thumbnails can hardly tell them apart.
-# Its `edits` are NULL if its pixels have not been compared, and "null" if they are no copies.
+# `pairs` holds near-duplicates. `is_tight` says that their thumbnails can hardly be told apart. `edits` is SQL's NULL
+# if their pixels have not been compared, and JSON's "null" if they are not copies.
 _SCHEMA = """
 CREATE {0} TABLE IF NOT EXISTS fingerprints (vector INTEGER PRIMARY KEY {1}, data BLOB NOT NULL);
 CREATE {0} TABLE IF NOT EXISTS searched (vector INTEGER PRIMARY KEY {1}, copies INTEGER NOT NULL);
@@ -31,14 +31,15 @@ _IF_PRESENT = "WHERE EXISTS (SELECT 1 FROM vectors WHERE id = ?1)"
 
 
 def prepare(store: Store) -> None:
-    """Make the tables if the index has none. One that is read-only gets temporary ones, which hide its own."""
+    """Create the tables if the index has none. A read-only index gets temporary copies, which shadow its own."""
     is_writable = store.is_writable
     with store.transaction(write=is_writable and not store.has_table("pairs")) as database:
         words = ("", "REFERENCES vectors ON DELETE CASCADE") if is_writable else ("TEMP", "")
         for statement in _SCHEMA.format(*words).split(";"):
             database.execute(statement)
-        for table in () if is_writable else filter(store.has_table, _TABLES):
-            database.execute(f"INSERT OR IGNORE INTO temp.{table} SELECT * FROM main.{table}")
+        if not is_writable:
+            for table in filter(store.has_table, _TABLES):
+                database.execute(f"INSERT OR IGNORE INTO temp.{table} SELECT * FROM main.{table}")
 
 
 def add_fingerprint(store: Store, number: int, data: bytes) -> None:
@@ -46,12 +47,13 @@ def add_fingerprint(store: Store, number: int, data: bytes) -> None:
 
 
 def with_fingerprints(store: Store) -> Array:
+    """Return the ids of the vectors that have a fingerprint of the right size."""
     query = "SELECT vector FROM fingerprints WHERE typeof(data) = 'blob' AND length(data) = ?"
     return np.array(store.rows(query, FINGERPRINT.itemsize), np.int64).ravel()
 
 
-def fingerprints(store: Store, ids: Array) -> Array:
-    """In the order of `ids`, which rise. A vector that has none gets a blank one."""
+def load_fingerprints(store: Store, ids: Array) -> Array:
+    """Return the fingerprints of `ids`, in that order. A vector that has none gets a blank one."""
     found = np.zeros(len(ids), FINGERPRINT)
     query = "SELECT key, data FROM json_each(?) JOIN fingerprints ON vector = value WHERE length(data) = ?"
     with store.transaction() as database:
@@ -61,7 +63,7 @@ def fingerprints(store: Store, ids: Array) -> Array:
 
 
 def searched(store: Store) -> dict[int, int]:
-    """The images whose neighbours have been looked for, and the number of copies that each was linked to."""
+    """Map each image that has been searched for copies to the number of copies that it was then linked to."""
     return dict(store.rows("SELECT vector, copies FROM searched"))
 
 
@@ -69,27 +71,34 @@ def traits(store: Store) -> dict[int, Traits]:
     return {number: Traits(*json.loads(text)) for number, text in store.rows("SELECT vector, traits FROM traits")}
 
 
-def verdicts(store: Store) -> dict[Pair, Edits | None]:
-    """For each pair whose pixels have been compared, what turns the first into the second, if anything does."""
+def comparisons(store: Store) -> dict[Pair, Edits | None]:
+    """Map each pair that has been compared to the edits from its first image to its second, or None if no copy."""
     rows = store.rows("SELECT first, second, edits FROM pairs WHERE edits IS NOT NULL")
-    return {(first, second): (found := json.loads(text)) and Edits(*found) for first, second, text in rows}
+    decoded = {(first, second): json.loads(text) for first, second, text in rows}
+    return {pair: None if fields is None else Edits(*fields) for pair, fields in decoded.items()}
 
 
-def near_twins(store: Store, only_tight: bool = False) -> list[Pair]:
+def near_duplicates(store: Store, only_tight: bool = False) -> list[Pair]:
     return store.rows("SELECT first, second FROM pairs WHERE is_tight >= ?", only_tight)
 
 
-def keep(
+def save(
     store: Store,
-    twins: Iterable[tuple[int, int, bool]] = (),
+    near_duplicates: Iterable[tuple[int, int, bool]] = (),
     compared: Iterable[tuple[Pair, Edits | None]] = (),
     seen: Iterable[tuple[int, Traits]] = (),
     done: Iterable[tuple[int, int]] = (),
     undone: Iterable[int] = (),
 ) -> None:
+    """Store results in one transaction.
+
+    `near_duplicates` are pairs with whether each is tight, `compared` are pairs with their edits, and `seen` are images
+    with their traits. `done` are images to mark as searched, with their numbers of copies, and `undone` are images to
+    unmark.
+    """
     both = f"{_IF_PRESENT} AND EXISTS (SELECT 1 FROM vectors WHERE id = ?2)"
     with store.transaction(write=store.is_writable) as database:
-        database.executemany(f"INSERT OR IGNORE INTO pairs SELECT ?1, ?2, ?3, NULL {both}", twins)
+        database.executemany(f"INSERT OR IGNORE INTO pairs SELECT ?1, ?2, ?3, NULL {both}", near_duplicates)
         rows = ((*pair, json.dumps(edits)) for pair, edits in compared)
         database.executemany(
             f"INSERT INTO pairs SELECT ?1, ?2, 0, ?3 {both} ON CONFLICT DO UPDATE SET edits = ?3", rows

@@ -1,4 +1,4 @@
-"""Bring two pictures to one brightness, and to grey if one of them is, as an editor would have."""
+"""Match the brightness of two pictures, and make both grey if one is, in the ways that an image editor would."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,10 +11,10 @@ from spirula.images.eight_bit import grey_bytes
 from spirula.search.copies.overlay import Cut
 from spirula.search.copies.pictures import block_means
 
-FLICKER = 0.05  # a gain within this of 1 is no deliberate edit
+FLICKER = 0.05  # a gain that differs from 1 by less than this is not taken for a deliberate edit
 _MOST_GAIN = 1.38
-_FEW_SHADES = 12  # a picture with no more is plain or holds labels, and its levels are all that it says
-_WHITE_GROUND = 0.1  # of a picture
+_FEW_SHADES = 12  # a picture with so few levels is plain or holds labels, so another brightness makes another picture
+_WHITE_GROUND = 0.1  # a picture has a white background if this fraction of it is white
 _GAMMA = 2.2
 _LUMINANCE = (0.2126, 0.7152, 0.0722)
 
@@ -22,20 +22,23 @@ _LUMINANCE = (0.2126, 0.7152, 0.0722)
 def renderings(
     pictures: tuple[Array, Array], cuts: tuple[Cut, Cut], may_be_retoned: bool
 ) -> Iterator[tuple[Array, Array, float]]:
-    """Both on one grid and in one tone, in each way that the edits may have gone, and the second's gain."""
+    """Yield both pictures on one grid and at one brightness, and the gain from the first to the second.
+
+    There is a rendering for each order in which the edits may have been made.
+    """
     plain = [cut(picture) for cut, picture in zip(cuts, pictures, strict=True)]
-    recipe = _recipe_for_grey(*sorted(plain, key=np.ndim)) if plain[0].ndim != plain[1].ndim else None
+    convert = _best_grey_conversion(*sorted(plain, key=np.ndim)) if plain[0].ndim != plain[1].ndim else None
 
-    def finished(picture: Array) -> Array:
-        return recipe(picture) if recipe and picture.ndim == 3 else picture
+    def in_common_colors(picture: Array) -> Array:
+        return convert(picture) if convert and picture.ndim == 3 else picture
 
-    shown = [finished(each) for each in plain]
-    which = int(sum(cv2.mean(shown[1])) < sum(cv2.mean(shown[0])))
-    dark, bright = shown[which], shown[1 - which]
+    shown = [in_common_colors(each) for each in plain]
+    darker = 1 if sum(cv2.mean(shown[1])) < sum(cv2.mean(shown[0])) else 0
+    dark, bright = shown[darker], shown[1 - darker]
     # Clipping does not commute with resizing or with making grey, so either may have come first.
     orders = [lambda gain: cv2.convertScaleAbs(dark, alpha=gain)]
-    if cuts[which].resamples or pictures[which].ndim > dark.ndim:
-        orders.append(lambda gain: finished(cuts[which](cv2.convertScaleAbs(pictures[which], alpha=gain))))
+    if cuts[darker].resamples or pictures[darker].ndim > dark.ndim:
+        orders.append(lambda gain: in_common_colors(cuts[darker](cv2.convertScaleAbs(pictures[darker], alpha=gain))))
     has_shades = np.count_nonzero(np.bincount(grey_bytes(dark)[::2, ::2].ravel())) > _FEW_SHADES
     for render in orders:
         gain, brightened = _fit_gain(render, dark, bright) if may_be_retoned and has_shades else (1, dark)
@@ -46,25 +49,31 @@ def renderings(
         if gain <= _MOST_GAIN and _is_whole_brightened(dark, bright, gain):
             # The gain has also enlarged the dark one's errors, so both go back to its scale.
             one, other = (cv2.convertScaleAbs(each, alpha=1 / gain) for each in (brightened, bright))
-            yield one, other, 1 / gain if which else gain
+            yield one, other, 1 / gain if darker else gain
 
 
 def _fit_gain(render: Callable[[float], Array], dark: Array, bright: Array) -> tuple[float, Array]:
-    """The gain under which the dark picture is most like the bright one, and the picture that `render` makes of it."""
+    """Return the gain that best matches the dark picture to the bright one, and what `render` makes with it."""
     target, means = block_means(bright), block_means(dark)
     slopes = means * (target < 250) / np.maximum(means, 32)  # a clipped block says little about the gain
-    gain, brightened, shown = 1.0, dark, means
+    gain = 1.0
+    brightened, shown = dark, means
     for _ in range(5):
         step = float(np.vdot(slopes, target - shown) / (np.vdot(slopes, means) + 1e-6))
         if abs(step) < 0.002 or gain > _MOST_GAIN:
             break
         gain += step
-        shown = block_means(brightened := render(gain))
+        brightened = render(gain)
+        shown = block_means(brightened)
     return gain, brightened
 
 
 def _is_whole_brightened(dark: Array, bright: Array, gain: float) -> bool:
-    """On white, a lighter product is much like a brightened copy. But only a copy's light edges turn white."""
+    """Whether the gain was applied to the whole picture, and not just to an object on a white background.
+
+    A lighter shade of a product looks much like a brightened copy. But only in a copy do the object's soft edges, where
+    it blends into the background, also turn white.
+    """
     before, after = (each[..., 1] if each.ndim == 3 else each for each in (dark, bright))
     if gain < 1.03 or np.count_nonzero(before >= 250) < _WHITE_GROUND * before.size:
         return True
@@ -90,17 +99,17 @@ def _lightness(rgb: Array) -> Array:
     return cv2.addWeighted(cv2.max(cv2.max(red, green), blue), 0.5, cv2.min(cv2.min(red, green), blue), 0.5, 0)
 
 
-_RECIPES: list[Callable[[Array], Array]] = [grey_bytes, _luminance, _lightness]
-_RECIPES += [partial(_weighted, weights) for weights in (_LUMINANCE, (1 / 3,) * 3)]
+_GREY_CONVERSIONS: list[Callable[[Array], Array]] = [grey_bytes, _luminance, _lightness]
+_GREY_CONVERSIONS += [partial(_weighted, weights) for weights in (_LUMINANCE, (1 / 3,) * 3)]
 
 
-def _recipe_for_grey(grey: Array, rgb: Array) -> Callable[[Array], Array]:
-    """Of the usual ones, that which fits best under any gain."""
+def _best_grey_conversion(grey: Array, rgb: Array) -> Callable[[Array], Array]:
+    """Return the usual conversion to grey that best maps `rgb` to `grey`, whatever the gain."""
     step = max(max(grey.shape) // 256, 1)
     target, sample = block_means(grey[::step, ::step]), np.ascontiguousarray(rgb[::step, ::step])
 
-    def misfit(recipe: Callable[[Array], Array]) -> float:
-        made = block_means(recipe(sample))
+    def error(convert: Callable[[Array], Array]) -> float:
+        made = block_means(convert(sample))
         return float(np.linalg.norm(target - made * np.vdot(made, target) / (np.vdot(made, made) + 1e-9)))
 
-    return min(_RECIPES, key=misfit)
+    return min(_GREY_CONVERSIONS, key=error)

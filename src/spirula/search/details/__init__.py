@@ -1,1 +1,1 @@
-"""The local points of an index with details: finding, storing and matching them."""
+"""The local points (keypoints) of an index with details: detecting, storing and matching them."""

@@ -1,4 +1,4 @@
-"""Read and write the points of the index's images. They go when their vector goes."""
+"""Read and write the points of the index's images. They are deleted together with their vector."""
 
 import json
 import zlib
@@ -16,6 +16,7 @@ def add(store: Store, number: int, data: bytes) -> None:
 
 
 def packed(store: Store, ids: list[int]) -> dict[int, bytes]:
+    """Map each of `ids` to its packed points, or raise an error if any fail their checksum."""
     query = "SELECT vector, checksum, CAST(data AS BLOB) FROM points WHERE vector IN (SELECT value FROM json_each(?))"
     rows = store.rows(query, json.dumps(ids))
     if any(zlib.crc32(data) != checksum for _, checksum, data in rows):
@@ -33,7 +34,7 @@ def each_packed(store: Store, ids: Array) -> Iterator[tuple[int, bytes]]:
 
 
 def damaged_ids(store: Store) -> list[int]:
-    """Of the vectors whose points are missing or fail their checksum."""
+    """Return the ids of the vectors whose points are missing or fail their checksum."""
     with store.transaction() as database:
         rows = database.execute(
             "SELECT id, points.checksum, CAST(points.data AS BLOB) FROM vectors LEFT JOIN points ON vector = id"

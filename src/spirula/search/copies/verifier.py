@@ -1,4 +1,4 @@
-"""Compare the pixels of pairs of files, on threads, and keep each verdict in the index."""
+"""Verify proposed pairs by comparing their pixels, on threads, and store each result in the index."""
 
 import logging
 import time
@@ -23,40 +23,51 @@ from spirula.threads import in_order, limiting_libraries
 
 log = logging.getLogger(__name__)
 
-type Task = tuple[int, int, int, Array]  # the ids of a whole and a part, the part's turn, and its rough box
+type Task = tuple[int, int, int, Array]  # the ids of a whole and a part, the part's turn, and its approximate box
 
 _CACHED_BYTES = 1 << 27
 _COMMIT_SECONDS = 1
 
 
-class Judge:
-    def __init__(self, store: Store, files: dict[int, list[File]], threads: int, progress: Progress) -> None:
-        self._store, self._files, self._threads, self._progress = store, files, threads, progress
-        self._verdicts, self.traits = records.verdicts(store), records.traits(store)
-        self.unread: set[int] = set()
-        self._recent = Recent(_CACHED_BYTES, _size)
+class Verifier:
+    """The results of all comparisons so far, and the means to make more.
 
-    def _knows(self, one: int, other: int) -> bool:
-        return _pair(one, other) in self._verdicts
+    `traits` has those of every picture that has been compared. `unread` has the ids of both files of each pair that
+    could not be read.
+    """
+
+    def __init__(self, store: Store, files: dict[int, list[File]], threads: int, progress: Progress) -> None:
+        self._store = store
+        self._files = files
+        self._threads = threads
+        self._progress = progress
+        self._results = records.comparisons(store)
+        self.traits = records.traits(store)
+        self.unread: set[int] = set()
+        self._cache = Recent(_CACHED_BYTES, _size)
+
+    def _is_compared(self, one: int, other: int) -> bool:
+        return _pair(one, other) in self._results
 
     def edits(self, one: int, other: int) -> Edits | None:
-        found = self._verdicts.get(_pair(one, other))
-        return found and (found if one < other else found.reversed())
+        """Return the edits from one image to another, or None unless they are known to be copies."""
+        return _in_order_of_ids(self._results.get(_pair(one, other)), one, other)
 
     def copies(self) -> dict[Pair, Edits]:
-        """Among the files that are present."""
+        """Return the verified pairs of copies of which both files are present."""
         files = self._files
-        return {
-            pair: edits for pair, edits in self._verdicts.items() if edits and pair[0] in files and pair[1] in files
-        }
+        return {pair: edits for pair, edits in self._results.items() if edits and pair[0] in files and pair[1] in files}
 
-    def lay_over_unknown(self, ids: Array, prints: Array, rows: list[tuple[int, int]]) -> Array:
-        """Those pairs of rows that have no verdict yet, ready to be compared."""
-        unknown = [(one, other) for one, other in rows if not self._knows(int(ids[one]), int(ids[other]))]
-        return np.array([candidates.lay_over(prints, *each)[0] for each in unknown], candidates.PAIR)
+    def align_unverified(self, ids: Array, fingerprints: Array, rows: list[tuple[int, int]]) -> Array:
+        """Align those pairs of `rows` that have not been compared yet, and return them as `compare` takes them."""
+        unknown = [(one, other) for one, other in rows if not self._is_compared(int(ids[one]), int(ids[other]))]
+        return np.array([candidates.align_pair(fingerprints, *each)[0] for each in unknown], candidates.PAIR)
 
     def compare(self, ids: Array, pairs: Array, skip_linked: bool = False) -> None:
-        """`pairs` hold rows of `ids`. With `skip_linked`, files that other copies link already are not compared."""
+        """Compare the pixels of each pair that has no result yet. `pairs` hold indices into `ids`.
+
+        With `skip_linked`, two files that are already connected through other copies are not compared.
+        """
         tasks = [(int(ids[each["whole"]]), int(ids[each["part"]]), int(each["turn"]), each["box"]) for each in pairs]
         if not tasks:
             return
@@ -66,12 +77,12 @@ class Judge:
 
         def is_needed(task: Task) -> bool:
             pair = _pair(*task[:2])
-            if pair in begun or self._knows(*pair) or (families is not None and families.connected(*pair)):
+            if pair in begun or self._is_compared(*pair) or (families is not None and families.connected(*pair)):
                 return False
             begun.add(pair)
             return True
 
-        numbered = ((done, task) for done, task in enumerate(_by_neighbourhood(tasks), 1) if is_needed(task))
+        numbered = ((done, task) for done, task in enumerate(_in_cache_order(tasks), 1) if is_needed(task))
         fresh: list[Pair] = []
         committed = time.monotonic()
         with limiting_libraries(1 if self._threads > 1 and len(tasks) > 1 else self._threads):
@@ -80,7 +91,7 @@ class Judge:
                     log.warning("not compared: %s", outcome)
                     self.unread.update(pair)
                     continue
-                self._verdicts[pair] = outcome
+                self._results[pair] = outcome
                 fresh.append(pair)
                 if outcome and families is not None:
                     families.merge(*pair)
@@ -93,11 +104,11 @@ class Judge:
 
     @cached_property
     def _families(self) -> Any:
-        return groups.linked(self.copies(), self._files)
+        return groups.disjoint_sets(self.copies(), self._files)
 
     def _commit(self, pairs: list[Pair]) -> None:
         seen = [(number, self.traits[number]) for pair in pairs for number in pair]
-        records.keep(self._store, compared=[(pair, self._verdicts[pair]) for pair in pairs], seen=seen)
+        records.save(self._store, compared=[(pair, self._results[pair]) for pair in pairs], seen=seen)
 
     def _compare(self, numbered: tuple[int, Task]) -> tuple[int, Pair, Edits | SpirulaError | None]:
         done, (whole, part, turn, box) = numbered
@@ -105,13 +116,13 @@ class Judge:
             found = compare(self._picture(whole), self._picture(part), turn, box)
         except SpirulaError as problem:
             return done, _pair(whole, part), problem
-        return done, _pair(whole, part), found and (found if whole < part else found.reversed())
+        return done, _pair(whole, part), _in_order_of_ids(found, whole, part)
 
     def _picture(self, number: int) -> Picture:
-        if (picture := self._recent.get(number)) is None:
+        if (picture := self._cache.get(number)) is None:
             picture = read_picture(self._files[number][0].path)
             self.traits[number] = picture.traits
-            self._recent.put(number, picture)
+            self._cache.put(number, picture)
         return picture
 
 
@@ -119,13 +130,18 @@ def _pair(one: int, other: int) -> Pair:
     return min(one, other), max(one, other)
 
 
+def _in_order_of_ids(edits: Edits | None, one: int, other: int) -> Edits | None:
+    """Reverse the edits if `one` is the higher id, since stored edits always lead from the lower id to the higher."""
+    return edits if edits is None or one < other else edits.reversed()
+
+
 def _size(picture: Picture) -> int:
-    """The raster holds the file's bytes and its decoded pixels too."""
+    """Estimate a picture's bytes in memory. The factor of 2 is for its raster, which holds decoded pixels too."""
     return 1 << 20 if picture.pixels is None else 2 * picture.pixels.nbytes * picture.raster.dtype.itemsize
 
 
-def _by_neighbourhood(tasks: list[Task]) -> Iterator[Task]:
-    """Each whole's tasks, and soon after them those of its parts, while their pixels are still in memory."""
+def _in_cache_order(tasks: list[Task]) -> Iterator[Task]:
+    """Yield each whole's tasks, and soon after them those of its parts, while their pixels are still cached."""
     own: dict[int, list[Task]] = defaultdict(list)
     for task in tasks:
         own[task[0]].append(task)
