@@ -31,8 +31,8 @@ class Copy(NamedTuple):
     bytes : int
         The file's size.
     differences : tuple of str
-        How it differs from the first file of its group, in words such as ``smaller`` and ``cropped``. It is empty if the
-        two have the same bytes.
+        How it differs from the first file of its group, in words such as ``smaller`` and ``cropped``. It is empty if
+        the two have the same bytes.
     identical_to : pathlib.Path or None
         The first file of the group that has the same bytes, unless that is this file.
 
