@@ -1,12 +1,20 @@
+import json
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import KINDS, save, textures
+from samples import KINDS, save, texture, textures, write_classes
 
 import spirula
+from spirula.evaluate import retrieval
 from spirula.evaluate.splits import make_splits
 from spirula.images.labels import Labelled
+from spirula.reproduce import dbc, printed, spiral
+from spirula.reproduce.findings import Table
 
 
 def pixel(image):
@@ -66,6 +74,66 @@ def test_retrieval_ranks_as_the_index_does(tmp_path, random):
             result = spirula.evaluate_retrieval(tmp_path / "set", descriptor=np.ravel, rerank=rerank)
             assert result.curve["precision"] == pytest.approx(curves[-1])
     assert curves[0] != pytest.approx(curves[1])
+
+
+def test_a_slow_first_call_is_not_timed_as_search(monkeypatch):
+    clock = SimpleNamespace(now=0)
+
+    def metric(one, other):
+        clock.now += 1 if clock.now else 1000  # the first call stands for a kernel that is compiled
+        return abs(one - other).sum()
+
+    monkeypatch.setattr(retrieval, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    images = [np.full((4, 4), level) for level in (0.0, 1, 3, 10)]
+    assert spirula.evaluate_retrieval(images, list("abab"), pixel, metric=metric, jobs=1).seconds == 4
+
+
+@pytest.fixture
+def quick_dbc(monkeypatch):
+    """Replaces the paper's descriptors by a cheap one and some that learn, since only the wording is under test."""
+    monkeypatch.setattr(dbc, "_CHAIN", "lbp")
+    monkeypatch.setattr(dbc, "_RANKED", ("sift-lbp-image", "lbp"))
+    monkeypatch.setattr(dbc, "_RATED", ("phow-gray", "lbp"))
+    monkeypatch.setattr("spirula.reports.plots.curves", lambda *arguments: "")
+    monkeypatch.setattr("spirula.reports.plots.confusion", lambda *arguments: "")
+
+
+@pytest.mark.parametrize(("class_size", "depths"), [(3, [6]), (12, [20]), (50, [20, 100])])
+def test_a_reproduction_names_only_depths_that_the_images_reach(class_size, depths, quick_dbc, tmp_path):
+    for kind in KINDS[:2]:
+        for seed in range(class_size):
+            save(tmp_path / kind / f"{seed}.png", texture(kind, seed, (32, 32)))
+    findings = dbc.reproduce(tmp_path, splits=1, learning=False)
+    tables = [table for table in findings.tables if table.title.startswith("Table 1")]
+    assert [int(table.title.split()[-1]) for table in tables] == depths
+    assert [table.rows["(average)"][0].measured for table in tables] == pytest.approx(
+        [min(class_size / depth, 1) for depth in depths], abs=0.02
+    )
+    named = re.findall(r"(?:precision|Recall) at (\d+)", json.dumps(findings.as_dict()["tables"]))
+    assert set(map(int, named)) == set(depths)
+    assert ("precision at 100 is not measured" in " ".join(findings.notes)) == (100 not in depths)
+
+
+def test_the_retrieval_reproduction_counts_one_split_and_names_what_it_leaves_out(quick_dbc, tmp_path):
+    findings = dbc.reproduce(write_classes(tmp_path, KINDS[:2], 3), splits=1, learning=False)
+    assert "with 1 training image a class and 1 split." in findings.tables[-1].method
+    assert "as --no-learning asks: sift-lbp-image, phow-gray." in " ".join(findings.notes)
+    assert list(findings.tables[-1].rows) == ["lbp"]
+
+
+def test_the_texture_reproduction_explains_a_method_that_it_leaves_out(run, monkeypatch):
+    for name in ("_sweep", "_classifiers", "_topologies"):
+        monkeypatch.setattr(spiral, name, lambda runs: Table("Not under test", "", [], {}))
+    monkeypatch.setattr(printed, "RIVALS", {name: printed.RIVALS[name] for name in ("lbp", "drlbp")})
+    monkeypatch.setattr(spiral, "_BEYOND", ())
+    folder = write_classes(Path("photos"), KINDS[:2], 3)
+    status, out, _ = run("reproduce", "spiral", folder, "--splits", 1, "--no-learning")
+    assert status == 0
+    assert re.search(r"drlbp +left out by --no-learning", out)
+    page = Path("spiral-report.html").read_text("utf-8")
+    assert "left out by --no-learning" in page
+    assert "from one seeded random split" in page
+    assert "1 training image a class" in page
 
 
 def test_the_papers_figures_hold(public_data):

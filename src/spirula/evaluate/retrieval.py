@@ -96,9 +96,7 @@ class Collection:
         if not len(queries):
             raise SpirulaError("no class has two images, so no query has anything to find: add images")
         k = min(check_count(k), len(relevant) - (not count_query))
-        started = time.perf_counter()
-        tops, averages = self._rank(queries, max(k, _CURVE_POINTS), metric, rerank, count_query)
-        seconds = (time.perf_counter() - started) / len(queries)
+        tops, averages, seconds = self._rank(queries, max(k, _CURVE_POINTS), metric, rerank, count_query)
         own, names = self._classes[queries], self.labelled.classes
         found = (self._classes[tops] == own[:, np.newaxis]).cumsum(axis=1)
         ranks = np.arange(1, tops.shape[1] + 1)
@@ -127,8 +125,10 @@ class Collection:
             seconds,
         )
 
-    def _rank(self, queries: Array, kept: int, metric: Metric, rerank: bool, count_query: bool) -> tuple[Array, Array]:
-        """Each query's first hits, and its average precision over the whole ranking."""
+    def _rank(
+        self, queries: Array, kept: int, metric: Metric, rerank: bool, count_query: bool
+    ) -> tuple[Array, Array, float]:
+        """Return each query's first `kept` hits, each one's average precision, and the mean seconds for a query."""
         all_rows = np.arange(len(self.vectors))
 
         def rank(batch: Array) -> list[tuple[Array, float]]:
@@ -142,13 +142,17 @@ class Collection:
                 outcomes.append((order[:kept].copy(), float(np.mean(np.arange(1, len(ranks) + 1) / ranks))))
             return outcomes
 
-        batches, found = np.array_split(queries, len(queries) // _BATCH + 1), []
-        with threadpool_limits(1, "blas"):  # its threads would only get in the way of ours
+        batches = np.array_split(queries, len(queries) // _BATCH + 1)
+        found: list[tuple[Array, float]] = []
+        with threadpool_limits(1, "blas"):  # its threads would only compete with ours
+            rank(queries[:1])  # The first call compiles or loads the kernels, which must not be timed as search.
+            started = time.perf_counter()
             for outcomes in in_order(rank, batches, thread_count(self._run_options.get("jobs"))):
                 found += outcomes
                 if progress := self._run_options.get("progress"):
                     progress("Searching", len(found), len(queries))
-        return np.array([top for top, _ in found]), np.array([average for _, average in found])
+            seconds = (time.perf_counter() - started) / len(queries)
+        return np.array([top for top, _ in found]), np.array([average for _, average in found]), seconds
 
     def _with_hits(self, query: int, hits: Array) -> list[tuple[ImageSource, Label]]:
         shown = self.labelled.take([query, *hits[hits != query][:_SHOWN_HITS]])

@@ -17,11 +17,12 @@ from spirula.kernels.distances import METRICS
 from spirula.reports import plots
 from spirula.reproduce import printed
 from spirula.reproduce.data_sets import DataSet, at_most, open_data_set
-from spirula.reproduce.findings import Cell, Findings, Table, percent
+from spirula.reproduce.findings import Cell, Findings, Table, counted, percent
 
 _CHAIN = "dbc-haar-hog"
 _RANKED = ("sift-lbp-image", "sift-lbp-patch", "color-histogram", "color-emd", "tiles-gvf", _CHAIN, "photo")
 _RATED = ("h-descriptor", "h-fusion", "phow-color", "phow-gray", _CHAIN, "photo")
+_HITS, _MORE_HITS = 20, 100  # the paper's text counts the first number of hits, and its equation 23 the second
 _CLASS_SIZE = 100
 _RANKED_IMAGES = 1000  # the earth mover's distance is solved for every pair of them
 _LARGEST_MATRIX = 30
@@ -43,23 +44,27 @@ def reproduce(
         notes.append(
             f"Table 1 and its curves use a seeded sample of {len(few):,} images, because some distances are slow."
         )
-    ranked = {
-        name: Collection(few, name, **run_options).run() for name in _RANKED if learning or not descriptor(name).learns
-    }
+    left_out = [] if learning else [name for name in dict.fromkeys(_RANKED + _RATED) if descriptor(name).learns]
+    if left_out:
+        notes.append(f"The methods that learn are left out, as --no-learning asks: {', '.join(left_out)}.")
+    if len(few) < _MORE_HITS:
+        notes.append(f"There are only {len(few)} images, so precision at {_MORE_HITS} is not measured.")
+    ranked = {name: Collection(few, name, **run_options).run(_HITS) for name in _RANKED if name not in left_out}
     chain = Collection(data.labelled, _CHAIN, **run_options)
-    searches = {metric: chain.run(metric=metric) for metric in METRICS}
+    searches = {metric: chain.run(_HITS, metric) for metric in METRICS}
     rates = Trial(data.labelled, _CHAIN, **run_options).run([f"nn:metric={metric}" for metric in METRICS], half, splits)
     own_rate = rates[METRICS.index("l2")]
     rivals = {
         name: own_rate if name == _CHAIN else Trial(data.labelled, name, **run_options).run(["nn"], half, splits)[0]
         for name in _RATED
-        if learning or not descriptor(name).learns
+        if name not in left_out
     }
     method = (
-        f"The accuracy of the nearest neighbour, in per cent, with {half} training images a class and {splits} splits."
+        "The accuracy of the nearest neighbour, in per cent, "
+        f"with {counted(half, 'training image')} a class and {counted(splits, 'split')}."
     )
     tables = [
-        *_by_class(data, ranked),
+        *_by_class(data, ranked, len(few)),
         _confusion(data, own_rate, method),
         _distances(data, searches, rates, method),
         _rivals(data, rivals, method),
@@ -68,46 +73,42 @@ def reproduce(
     return Findings("DBC, Haar wavelets and HOG, after Nagaraja and Prabhakar", data.name, notes, tables, curves)
 
 
-def _by_class(data: DataSet, ranked: dict[str, RetrievalResult]) -> list[Table]:
-    places = _printed_places(data)
+def _by_class(data: DataSet, ranked: dict[str, RetrievalResult], images: int) -> list[Table]:
+    """Return the tables of each class's precision and recall, for rankings of so many `images`."""
+    printed_rows = _printed_rows(data)
 
-    def table(title: str, method: str, figure: str, k: int, shown: tuple[str, ...] = ()) -> Table:
+    def table(title: str, method: str, figure: str, k: int) -> Table:
         rows: dict[str, list[Cell]] = {name: [] for name in (*map(str, data.labelled.classes), "(average)")}
+        papers = printed.WANG_PRECISIONS if data.name == "Wang" and figure == "precision" else {}
         for name, result in ranked.items():
-            column, curve = printed.WANG_PRECISIONS.get(name) if name in shown else None, result.curve[figure]
+            column = papers.get(name)
             for label, curves in result.class_curves.items():
-                paper = column[places[label]] if column and label in places else None
-                rows[str(label)].append(Cell(curves[figure][:k][-1], paper))
-            rows["(average)"].append(Cell(curve[:k][-1], column[-1] if column else None))
+                paper = column[printed_rows[label]] if column and label in printed_rows else None
+                rows[str(label)].append(Cell(curves[figure][k - 1], paper))
+            rows["(average)"].append(Cell(result.curve[figure][k - 1], column[-1] if column else None))
         return Table(title, method, list(ranked), rows, digits=2, tolerance=0.05)
 
-    shown = _RANKED if data.name == "Wang" else ()
-    tables = [
-        table(
-            "Table 1: precision at 20",
-            "The paper's text counts 20 hits, and its equation 23 counts 100.",
-            "precision",
-            20,
-            shown,
-        ),
-        table(
-            "Table 1 again: precision at 100",
-            "The same printed figures, under that second reading.",
-            "precision",
-            100,
-            shown,
-        ),
-        table("Recall at 20", "The share of a query's class that is among its first 20 hits.", "recall", 20),
-    ]
-    for figure, each in (("precision", tables[0]), ("recall", tables[2])):
-        series = {name: (result.curve["k"][:100], result.curve[figure][:100]) for name, result in ranked.items()}
+    hits = min(_HITS, images)
+    method = f"The paper's text counts {_HITS} hits, and its equation 23 counts {_MORE_HITS}."
+    if hits < _HITS:
+        method += f" Here all {images} images count."
+    precision = table(f"Table 1: precision at {hits}", method, "precision", hits)
+    method = f"The share of a query's class that is among its first {hits} hits."
+    recall = table(f"Recall at {hits}", method, "recall", hits)
+    for figure, each in (("precision", precision), ("recall", recall)):
+        series = {
+            name: (result.curve["k"][:_MORE_HITS], result.curve[figure][:_MORE_HITS]) for name, result in ranked.items()
+        }
         each.plots.append(plots.curves(series, "images returned", figure))
-    return tables
+    if images < _MORE_HITS:
+        return [precision, recall]
+    method = "The same rankings, counted as in the paper's equation 23."
+    return [precision, table(f"Table 1 again: precision at {_MORE_HITS}", method, "precision", _MORE_HITS), recall]
 
 
 def _confusion(data: DataSet, result: ClassificationResult, method: str) -> Table:
     places, shares = (
-        _printed_places(data),
+        _printed_rows(data),
         100 * result.confusion / np.maximum(result.confusion.sum(1, keepdims=True), 1),
     )
 
@@ -129,8 +130,11 @@ def _distances(
         paper = printed.DISTANCES.get(data.name, {}).get(metric, (None, None, None))
         rows[metric] = [Cell(search.precision, paper[0]), percent(rate, paper[1]), Cell(100 * search.seconds, paper[2])]
     title = f"Table {5 if data.name == 'Caltech-256' else 3}: four distances"
-    method = f"Retrieval rate: {method.lower()} Times are for ranking alone; the printed ones are another machine's."
-    return Table(title, method, ["precision at 20", "retrieval rate", "seconds for 100 queries"], rows, digits=3)
+    method = f"Retrieval rate: {method.lower()} Times are for ranking alone."
+    if data.name in printed.DISTANCES:
+        method += " The printed ones are another machine's."
+    columns = [f"precision at {searches['l2'].k}", "retrieval rate", "seconds for 100 queries"]
+    return Table(title, method, columns, rows, digits=3)
 
 
 def _rivals(data: DataSet, rivals: dict[str, ClassificationResult], method: str) -> Table:
@@ -139,7 +143,7 @@ def _rivals(data: DataSet, rivals: dict[str, ClassificationResult], method: str)
     return Table("Table 4: retrieval rates of other descriptors", method, ["retrieval rate"], rows, tolerance=3)
 
 
-def _printed_places(data: DataSet) -> dict[Label, int]:
+def _printed_rows(data: DataSet) -> dict[Label, int]:
     """Each class's row in the paper's tables, if all ten can be told by name."""
     places = {
         label: place

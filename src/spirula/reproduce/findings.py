@@ -10,9 +10,18 @@ from spirula.reports.page import Html, tag
 
 
 class Cell(NamedTuple):
-    measured: float | None  # None if the method was left out
+    measured: float | None  # None if the method learns, and such methods were left out
     printed: float | None = None
     deviation: float | None = None
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a number with its noun, in the singular or the plural.
+
+    >>> counted(1, "split"), counted(1200, "image")
+    ('1 split', '1,200 images')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def percent(result: ClassificationResult, printed: float | None = None) -> Cell:
@@ -42,7 +51,7 @@ class Table:
 
     def _measured(self, cell: Cell) -> str:
         if cell.measured is None:
-            return "–"
+            return "left out by --no-learning"
         figure = f"{cell.measured:,}" if isinstance(cell.measured, int) else f"{cell.measured:.{self.digits}f}"
         return figure + (f" ± {cell.deviation:.{self.digits}f}" if cell.deviation else "")
 

@@ -17,7 +17,7 @@ from spirula.images.eight_bit import grey_bytes
 from spirula.reports import plots
 from spirula.reproduce import printed
 from spirula.reproduce.data_sets import DataSet, open_data_set
-from spirula.reproduce.findings import Cell, Findings, Table, percent
+from spirula.reproduce.findings import Cell, Findings, Table, counted, percent
 
 _LRC = "lrc:alpha=0"
 _CLASSIFIERS = {"chi-square": "nn:metric=chi2", "SVM": "svm", "LDA": "lda", "LRC": _LRC}
@@ -44,7 +44,10 @@ def reproduce(
     data = open_data_set(folder, skip_unreadable, **run_options)
     runs = _Runs(data, splits, run_options)
     tables = [_sweep(runs), _classifiers(runs), _topologies(runs), *_rivals(runs, learning)]
-    notes = [data.note, f"Accuracies are in per cent: the mean and deviation of {splits} seeded random splits."]
+    basis = (
+        "from one seeded random split" if splits == 1 else f"the mean and deviation of {splits} seeded random splits"
+    )
+    notes = [data.note, f"Accuracies are in per cent: {basis}."]
     return Findings("Spiral local binary patterns, after Kazak and Koc", data.name, notes, tables)
 
 
@@ -72,7 +75,7 @@ def _sweep(runs: _Runs) -> Table:
         name: [percent(runs(f"s1lbp:b={b},mapping={mapping}", runs.sizes[0])) for b in _SWEEP]
         for mapping, name in names.items()
     }
-    method = f"One spiral of 8 points, LRC, {runs.sizes[0]} training images a class. On UIUC the paper finds 0.3 best."
+    method = f"One spiral of 8 points, LRC, {_training(runs.sizes[0])}. On UIUC the paper finds 0.3 best."
     plot = plots.curves({name: (_SWEEP, _measured(row)) for name, row in rows.items()}, "b", "accuracy, %")
     return Table("Figure 2: the spiral's growth b", method, [f"b = {b}" for b in _SWEEP], rows, plots=[plot])
 
@@ -82,7 +85,7 @@ def _classifiers(runs: _Runs) -> Table:
         name.upper(): [percent(runs(name, runs.sizes[0], classifier)) for classifier in _CLASSIFIERS.values()]
         for name in ("lbp", "s1lbp", "s2lbp", "s4lbp")
     }
-    method = f"8 points, {runs.sizes[0]} training images a class. The paper finds LRC best throughout."
+    method = f"8 points, {_training(runs.sizes[0])}. The paper finds LRC best throughout."
     series = {name: (list(rows), _measured([row[n] for row in rows.values()])) for n, name in enumerate(_CLASSIFIERS)}
     plot = plots.curves(series, "descriptor", "accuracy, %")
     return Table("Figure 6: four classifiers", method, list(_CLASSIFIERS), rows, plots=[plot])
@@ -134,8 +137,9 @@ def _rivals(runs: _Runs, learning: bool) -> list[Table]:
             chosen(crop)
         milliseconds = 1000 * (time.perf_counter() - started) / len(crops)
         costs[name] = [Cell(milliseconds, figures.get("ms")), Cell(chosen.size, figures.get("length"))]
+    learners = "is fitted on each split's training images" if learning else "is left out, as --no-learning asks"
     method = (
-        f"LRC, {size} training images a class. A method that learns is fitted on each split's training images. "
+        f"LRC, {_training(size)}. A method that learns {learners}. "
         f"The paper does not have the last {len(_BEYOND)}; texture has its default classifier."
     )
     timing = (
@@ -146,6 +150,10 @@ def _rivals(runs: _Runs, learning: bool) -> list[Table]:
         Table("Table 3: other descriptors", method, ["accuracy"], accuracies, tolerance=3),
         Table("Table 4: time and length", timing, ["ms an image", "length"], costs, digits=3),
     ]
+
+
+def _training(size: int) -> str:
+    return f"{counted(size, 'training image')} a class"
 
 
 def _timed_crops(data: DataSet) -> list[Array]:
