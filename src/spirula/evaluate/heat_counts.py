@@ -1,9 +1,9 @@
-"""Count the pixels of heat maps by their heat, and measure from those counts how well they show the flaws.
+"""Measure how well heat maps show the flaws, from histograms of their pixels, so that no heat map need be kept.
 
-AUPRO is that of Bergmann and others, "The MVTec anomaly detection dataset", 2021. At each threshold, the overlap is the
-mean over all flaws of the share of each one's pixels that is above it. A flaw is a part of a mask whose pixels are
-joined by sides or corners. The overlap is integrated over the rate of false positives among all other pixels, from 0 to
-30%, and divided by that span.
+AUPRO is that of Bergmann and others, "The MVTec anomaly detection dataset", 2021. A flaw is a connected region of a
+mask, with diagonal neighbours counted. At each threshold, the overlap is the share of a flaw's pixels that are above
+it, averaged over all flaws. The overlap is integrated over the false positive rate of all other pixels, from 0 to 30%,
+and divided by that span.
 """
 
 from collections.abc import Callable
@@ -14,25 +14,26 @@ import numpy as np
 from spirula.aliases import Array, Box
 from spirula.images.regions import bounds_of
 
-NEAR = 16  # pixels between the hottest one and the mask
+NEAR = 16  # a flaw counts as located if the hottest pixel is within this many pixels of the mask
 MOST_FALSE_POSITIVES = 0.3
 
-_BITS = 20  # of a float32 that choose its bin, which is then at most a 2,000th of its value wide
+_BITS = 20  # this many leading bits of a float32 choose its bin, whose width is then at most a 2,000th of the value
 _STRIP_PIXELS = 1 << 22
 
 
 class HeatCounts:
-    """It takes 25 MB, whatever the number and the scale of the heat maps."""
+    """Histograms of the heat of good and of flawed pixels. They take 25 MB, however many heat maps are added."""
 
     def __init__(self) -> None:
         self._good, self._flawed, self._overlap = np.zeros((3, 1 << _BITS))
         self._located: list[bool] = []
 
     def add(self, read_heat: Callable[[Box], Array], shape: tuple[int, ...], mask: Array | None = None) -> None:
-        """Count one image, a strip at a time. A good one has no mask, and a flawed one's must mark something."""
+        """Count one image, a strip at a time. A good image has no mask, and a flawed one's mask must not be empty."""
         height, width = shape[:2]
         weights = None if mask is None else _FlawWeights(mask)
-        most, hottest, step = -np.inf, (0, 0), max(_STRIP_PIXELS // width, 1)
+        most, hottest = -np.inf, (0, 0)
+        step = max(_STRIP_PIXELS // width, 1)
         for top in range(0, height, step):
             heat = read_heat((0, top, width, min(top + step, height)))
             bins = _bins(heat)
@@ -64,7 +65,9 @@ class HeatCounts:
 
 
 def area_under(good: Array, flawed: Array, limit: float = 1.0) -> float | None:
-    """The mean height of a ROC curve up to a rate of false positives, from the counts at each of some rising values.
+    """Return the area under a ROC curve up to the false positive rate `limit`, divided by that limit.
+
+    `good` and `flawed` are histograms over the same ascending scores. The result is None if either is empty.
 
     >>> area_under(np.array([1, 1, 0]), np.array([0, 1, 1]))
     0.875
@@ -72,28 +75,29 @@ def area_under(good: Array, flawed: Array, limit: float = 1.0) -> float | None:
     if not (good.any() and flawed.any()):
         return None
     used = np.flatnonzero(good + flawed)[::-1]
-    across, up = (np.append(0, np.cumsum(counts[used])) / counts.sum() for counts in (good, flawed))
-    end = min(int(np.searchsorted(across, limit)), len(across) - 1)
-    last = np.interp(limit, across[end - 1 : end + 1], up[end - 1 : end + 1])
-    return float(np.trapezoid(np.append(up[:end], last), np.append(across[:end], limit)) / limit)
+    x, y = (np.append(0, np.cumsum(counts[used])) / counts.sum() for counts in (good, flawed))
+    end = min(int(np.searchsorted(x, limit)), len(x) - 1)
+    last = np.interp(limit, x[end - 1 : end + 1], y[end - 1 : end + 1])
+    return float(np.trapezoid(np.append(y[:end], last), np.append(x[:end], limit)) / limit)
 
 
 class _FlawWeights:
     """Each marked pixel's share of its own flaw, so that a small flaw counts as much as a large one."""
 
     def __init__(self, mask: Array) -> None:
-        marked = mask[box := bounds_of(mask)]
+        box = bounds_of(mask)
+        marked = mask[box]
         flaws = cv2.connectedComponents(marked.astype(np.uint8), connectivity=8)[1][marked].astype(np.intp)
         self._weights = 1 / np.bincount(flaws)[flaws]
         self._rows = box[0].start + marked.nonzero()[0]
 
     def of_rows(self, top: int, bottom: int) -> Array:
-        """In reading order."""
+        """Return the weights of the marked pixels in these rows, in row-major order."""
         return np.asarray(self._weights[slice(*np.searchsorted(self._rows, [top, bottom]))])
 
 
 def _bins(heat: Array) -> Array:
-    """A float's leading bits rise with it, once those of negative ones are turned over."""
+    """Return each value's bin. A float's leading bits sort as it does, once those of negative ones are inverted."""
     bits = (heat.astype(np.float32) + np.float32(0)).view(np.int32) >> (32 - _BITS)  # Adding 0 turns -0 into 0.
     return np.where(bits < 0, ~bits, bits + (1 << (_BITS - 1)))
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from spirula.aliases import Bands, FilePath, Progress
+from spirula.aliases import Bands, DaskClient, FilePath, Progress
 from spirula.batch import raising
 from spirula.errors import OptionError, SpirulaError
 from spirula.evaluate.inspection_layout import Case, Category, find_categories
@@ -28,29 +28,56 @@ def evaluate_inspection(
     false_alarms: float | None = None,
     bands: Bands = None,
     jobs: int | None = None,
-    client: Any = None,
+    client: DaskClient | None = None,
     progress: Progress | None = None,
 ) -> InspectionResult:
-    """Learn from ``train/good``, inspect ``test/good`` and each ``test/KIND``, and compare with the truth.
+    """Measure inspection on a data set in the layout of MVTec AD.
 
-    The masks are ``ground_truth/KIND/NAME_mask.png``. An image without one counts only in the figures of whole images.
-    A folder of several such categories gives the figures of each, and their means. A `model`, or its path, is tested
-    in the place of a new inspector, on the images that it has not learnt from.
+    An inspector learns from ``train/good``, and inspects ``test/good`` and each ``test/KIND``. The masks of the flaws
+    are ``ground_truth/KIND/NAME_mask.png``. A flawed image without a mask counts only in the figures of whole images.
+
+    Parameters
+    ----------
+    folder : str or path
+        One category in that layout, or a folder of several. Each category gets an inspector of its own.
+    model : Inspector or path, optional
+        An inspector to test instead of training one. Test images that it learnt from are left out.
+    descriptor : str, optional
+        As for `train_inspector`. It cannot be given with `model`.
+    false_alarms : float, optional
+        The share of good images that may be called defective. The default is the inspector's.
+    bands : str or list of int, optional
+        The bands to use, counted from 1.
+    jobs, client, progress
+        As for `describe`.
+
+    Returns
+    -------
+    InspectionResult
+        The means of `image_auroc`, `pixel_auroc`, `aupro`, `located`, `false_alarms` and `detected`, and the figures of
+        each of the `categories`.
+
+    Examples
+    --------
+    >>> result = evaluate_inspection("mvtec")  # doctest: +SKIP
+    >>> aurocs = {category.name: category.image_auroc for category in result.categories}  # doctest: +SKIP
     """
     if model is not None and descriptor is not None:
         raise OptionError("a model has its own descriptor: leave out one of the two")
     categories = find_categories(folder)
     options: dict[str, Any] = {"bands": bands, "jobs": jobs, "client": client, "progress": progress}
-    options |= {} if false_alarms is None else {"false_alarms": false_alarms}
+    if false_alarms is not None:
+        options["false_alarms"] = false_alarms
     if model is None:
-        sources = [category.good_images() for category in categories]  # A missing folder is found before the work.
+        # This is a list, so that a missing folder is reported before any training.
+        sources = [category.good_images() for category in categories]
         inspectors = (train_inspector(source, descriptor=descriptor, **options) for source in sources)
-        turns: Iterator[tuple[Category, Inspector]] = zip(categories, inspectors, strict=True)
+        pairs: Iterator[tuple[Category, Inspector]] = zip(categories, inspectors, strict=True)
     else:
         given = as_inspector(load_model(model) if is_path(model) else model, model)
-        turns = ((_unseen(category, given, bands), given) for category in categories)
+        pairs = ((_unseen(category, given, bands), given) for category in categories)
     scores = []
-    for category, inspector in turns:
+    for category, inspector in pairs:
         # An image that fails stops the test, since figures without it would not be those of the data set.
         found = raising(inspector.inspect_each([case.image for case in category.cases], **options))
         scores.append(score_category(category, found))
@@ -58,11 +85,16 @@ def evaluate_inspection(
 
 
 def _unseen(category: Category, inspector: Inspector, bands: Bands) -> Category:
-    """Without the images that the inspector was given, on which it would do too well."""
-    seen, rest = list[Case](), list[Case]()
+    """Return the category without the images that the inspector learnt from, on which it would do too well."""
+    seen: list[Case] = []
+    rest: list[Case] = []
     for case in category.cases:
         with naming(case.image):
-            (seen if inspector.has_seen(open_image(case.image, bands=bands)) else rest).append(case)
+            is_seen = inspector.has_seen(open_image(case.image, bands=bands))
+        if is_seen:
+            seen.append(case)
+        else:
+            rest.append(case)
     if not rest:
         raise SpirulaError(f"{category.folder}: the inspector learnt from every test image; test it on others")
     if seen:

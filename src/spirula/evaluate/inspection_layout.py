@@ -28,14 +28,15 @@ class Category(NamedTuple):
     cases: list[Case]
 
     def good_images(self) -> Path:
-        """The folder to learn from."""
-        if not has_images(os.fspath(found := self.folder / "train" / GOOD)):
+        """Return the folder of training images, or raise an error if it has none."""
+        found = self.folder / "train" / GOOD
+        if not has_images(os.fspath(found)):
             raise SpirulaError(f"{self.folder}: there are no images in train/good; add some, or give a model to test")
         return found
 
 
 def find_categories(folder: FilePath) -> list[Category]:
-    """The folder itself if it has ``test/``, and otherwise each of its sub-folders that has."""
+    """Return the folder as one category if it has ``test/``, and otherwise each sub-folder that has it."""
     top = Path(check_folder(folder))
     found = [top] if (top / "test").is_dir() else [each for each in _sub_folders(top) if (each / "test").is_dir()]
     if not found:
@@ -51,16 +52,19 @@ def _sub_folders(folder: Path) -> list[Path]:
 
 
 def _cases(folder: Path) -> list[Case]:
-    test, cases = folder / "test", []
+    """List a category's test images with their masks, the good ones first."""
+    test = folder / "test"
+    cases = []
     if loose := next((each for each in walk(os.fspath(test)) if Path(each.path).parent == test), None):
         raise SpirulaError(f"{loose.path} has no kind: move it to test/good, or to a folder such as test/scratch")
-    for own in filter(lambda each: has_images(os.fspath(each)), _sub_folders(test)):
-        kind = GOOD if own.name.casefold() == GOOD else own.name
-        paths, truth = find_images(own), folder / "ground_truth" / own.name
+    for kind_folder in filter(lambda each: has_images(os.fspath(each)), _sub_folders(test)):
+        kind = GOOD if kind_folder.name.casefold() == GOOD else kind_folder.name
+        paths = find_images(kind_folder)
+        truth = folder / "ground_truth" / kind_folder.name
         masks = {} if kind == GOOD else {_key(each.path, truth): each.path for each in walk(os.fspath(truth))}
         pages = all_pages(paths)
         for image, owner in zip(pages.images, pages.owners, strict=True):
-            key = _key(paths[owner], own)
+            key = _key(paths[owner], kind_folder)
             cases.append(Case(image, kind, masks.get(f"{key}_mask", masks.get(key))))
     if not cases:
         raise SpirulaError(f"{test}: no images in this folder; add some to test/good, and to others such as test/hole")
@@ -68,5 +72,5 @@ def _cases(folder: Path) -> list[Case]:
 
 
 def _key(path: str, folder: Path) -> str:
-    """What an image and its mask have in common, whatever their formats."""
+    """Return the path below `folder` without its suffix, by which an image is matched with its mask."""
     return os.path.splitext(os.path.relpath(path, folder))[0]

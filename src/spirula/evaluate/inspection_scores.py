@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,7 +19,7 @@ FIGURES = ("image_auroc", "pixel_auroc", "aupro", "located", "false_alarms", "de
 
 
 class Inspected(Protocol):
-    """As much of an `Inspection` as is scored, so that another method's results can be scored alike."""
+    """The part of an `Inspection` that is scored. The benchmarks give other methods' results the same form."""
 
     @property
     def score(self) -> float: ...
@@ -31,6 +31,8 @@ class Inspected(Protocol):
 
 
 class Verdict(NamedTuple):
+    """One test image, with the kind that its folder names, and the inspector's score and decision."""
+
     image: ImageSource
     kind: str
     score: float
@@ -39,20 +41,35 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CategoryScores:
-    """The figures of one surface, each from 0 to 1, or None if there are no images to measure it on."""
+    """The figures of one category. Each is from 0 to 1, or None if there are no images to measure it on.
+
+    Attributes
+    ----------
+    name : str
+        The name of the category's folder.
+    images : list of Verdict
+        Each test image's `image`, `kind`, `score` and `defective`.
+    image_auroc, pixel_auroc, aupro, located, false_alarms, detected : float or None
+        As in `InspectionResult`.
+    per_kind : dict
+        For each kind, the number of ``images`` and the share of them that is called ``defective``.
+    notes : list of str
+        What could not be measured, and why.
+    """
 
     name: str
     images: list[Verdict] = field(repr=False)
     pixel_auroc: float | None
     aupro: float | None
-    located: float | None  # the share of flawed images whose hottest pixel is within 16 pixels of the mask
+    located: float | None
     notes: list[str]
 
     @property
     def image_auroc(self) -> float | None:
-        places = np.unique([each.score for each in self.images], return_inverse=True)[1]
+        """The chance that a flawed image scores above a good one."""
+        ranks = np.unique([each.score for each in self.images], return_inverse=True)[1]
         is_good = np.array([each.kind == GOOD for each in self.images])
-        return area_under(np.bincount(places, is_good), np.bincount(places, ~is_good))
+        return area_under(np.bincount(ranks, is_good), np.bincount(ranks, ~is_good))
 
     @property
     def false_alarms(self) -> float | None:
@@ -71,7 +88,8 @@ class CategoryScores:
         counts = Counter(each.kind for each in self.images)
         return {kind: {"images": count, "defective": called[kind] / count} for kind, count in counts.items()}
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
+        """Return the attributes as plain values for JSON."""
         figures = {name: getattr(self, name) for name in FIGURES}
         images = [each._asdict() | {"image": image_name(each.image)} for each in self.images]
         return {"name": self.name, **figures, "per_kind": self.per_kind, "notes": self.notes, "images": images}
@@ -79,7 +97,25 @@ class CategoryScores:
 
 @dataclass(frozen=True, eq=False)
 class InspectionResult:
-    """Each figure is the mean over those of the `categories` that have it."""
+    """The result of `evaluate_inspection`.
+
+    Each figure is from 0 to 1, and is the mean over the categories that have it. It is None if none has.
+
+    Attributes
+    ----------
+    categories : list of CategoryScores
+        The figures of each category.
+    image_auroc : float or None
+        The chance that a flawed image scores above a good one.
+    pixel_auroc : float or None
+        The same for the heat of marked and unmarked pixels.
+    aupro : float or None
+        The mean share of each flaw's pixels that is found, averaged over false positive rates from 0 to 30%.
+    located : float or None
+        The share of flawed images whose hottest pixel is within 16 pixels of the mask.
+    false_alarms, detected : float or None
+        The shares of good images and of flawed images that are called defective.
+    """
 
     categories: list[CategoryScores] = field(repr=False)
     image_auroc: float | None
@@ -89,18 +125,21 @@ class InspectionResult:
     false_alarms: float | None
     detected: float | None
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
+        """Return the attributes as plain values for JSON."""
         figures = {name: getattr(self, name) for name in FIGURES}
         return figures | {"categories": [each.as_dict() for each in self.categories]}
 
 
 def pooled(categories: list[CategoryScores]) -> InspectionResult:
+    """Average each figure over the categories."""
     return InspectionResult(categories, *(_mean([getattr(each, name) for each in categories]) for name in FIGURES))
 
 
 def score_category(category: Category, results: Iterable[Inspected]) -> CategoryScores:
-    """`results` has one for each case, and none of them is kept."""
-    counts, verdicts, unmasked = HeatCounts(), [], []
+    """Score the `results`, one for each of the category's cases. They are read one at a time, and not kept."""
+    counts = HeatCounts()
+    verdicts, unmasked = [], []
     has_masks = any(case.mask for case in category.cases)
     for case, found in zip(category.cases, results, strict=True):
         verdicts.append(Verdict(case.image, case.kind, float(found.score), bool(found.defective)))
@@ -114,7 +153,7 @@ def score_category(category: Category, results: Iterable[Inspected]) -> Category
 
 
 def _mask(case: Case, shape: tuple[int, ...]) -> Array | None:
-    """None if nothing says where the flaw is."""
+    """Read the case's mask, or return None if it is missing or empty."""
     if case.mask is None:
         return None
     mask = read_mask(case.mask, path_and_page(case.image)[1] if page_count(case.mask) > 1 else None)

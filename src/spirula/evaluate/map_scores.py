@@ -1,7 +1,7 @@
-"""Compare maps with the truth, a square at a time, and sum up the counts."""
+"""Compare maps with the truth, a tile at a time, and sum up the counts."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ PREVIEW_SIDE = 720
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """The figures of some pixels, each from 0 to 1. A pixel that was mapped as unknown is wrong."""
+    """The figures of some pixels, which `MapResult` explains. A pixel that was mapped as unknown counts as wrong."""
 
     classes: list[Label]
     confusion: Array = field(repr=False)  # a row for each true class, a column for each mapped one and last for unknown
@@ -26,14 +26,17 @@ class Scores:
 
     @property
     def pixels(self) -> int:
+        """The number of pixels that were scored."""
         return int(self.confusion.sum())
 
     @property
     def accuracy(self) -> float:
+        """The share of those that were mapped as their true class."""
         return float(self.confusion.trace() / self.pixels)
 
     @property
     def unknown_share(self) -> float:
+        """The share of the scored pixels that were mapped as unknown."""
         return float(self.confusion[:, UNKNOWN].sum() / self.pixels)
 
     @property
@@ -43,6 +46,7 @@ class Scores:
 
     @property
     def mean_iou(self) -> float:
+        """The unweighted mean of `iou`."""
         return float(np.mean(list(self.iou.values())))
 
     @property
@@ -62,23 +66,25 @@ class Scores:
             if true
         }
 
-    def as_dict(self) -> dict[str, Any]:
-        """Plain values, for JSON."""
+    def as_dict(self) -> dict[str, object]:
+        """Return the figures as plain values for JSON."""
         figures = {"accuracy": self.accuracy, "mean_iou": self.mean_iou, "iou": self.iou}
         return figures | {"unknown": self.unknown_share, "pixels": self.pixels, "unmarked": self.unmarked}
 
 
 @dataclass(frozen=True, eq=False)
 class ImageScores(Scores):
+    """The figures of one test image, with the `image` as it was given and its `name`."""
+
     image: ImageSource = field(repr=False)
     name: str
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return {"image": self.name} | super().as_dict()
 
 
 class Comparison(NamedTuple):
-    """One image's scores, and small copies of its truth and its map, which are SKIPPED where nothing is scored."""
+    """One image's scores, and previews of its truth and its map. Pixels that are not scored are SKIPPED in both."""
 
     scores: ImageScores
     truth: Array
@@ -87,15 +93,45 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MapResult(Scores):
-    """The pixels of all the test images, pooled."""
+    """The result of `evaluate_map`, over the pooled pixels of all the test images.
+
+    Attributes
+    ----------
+    accuracy : float
+        The share of the scored pixels that were mapped as their true class. Unknown pixels count as wrong.
+    iou : dict
+        The intersection over the union of each class that the truth marks.
+    mean_iou : float
+        Their unweighted mean.
+    per_class : dict
+        The ``iou``, ``precision``, ``recall``, ``true_share`` and ``mapped_share`` of each of those classes.
+    unknown_share : float
+        The share of the scored pixels that were mapped as unknown.
+    classes : list
+        The labels, in the order of `confusion`.
+    confusion : array of shape (classes, classes + 1)
+        Counts of pixels, with a row for each true class and a column for each mapped one. The last column is unknown.
+    pixels, unmarked : int
+        The numbers of pixels that were scored, and that were not because they have no mark or no data.
+    legend : Legend
+        The classes with their values and colours.
+    folds : int
+        The number of models that were trained, which is 0 if a model was given.
+    images : list of ImageScores
+        The same figures for each test image.
+    left_out : list of images
+        The test images that were left out because the model had learnt from them.
+    worst : list of Comparison
+        Previews of up to twelve images, the least accurate first.
+    """
 
     legend: Legend = field(repr=False)
-    folds: int  # the models that were trained, which is 0 if one was given
+    folds: int
     images: list[ImageScores] = field(repr=False)
-    left_out: list[ImageSource] = field(repr=False)  # because the model had learnt from them
-    worst: list[Comparison] = field(repr=False)  # the least accurate first
+    left_out: list[ImageSource] = field(repr=False)
+    worst: list[Comparison] = field(repr=False)
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return super().as_dict() | {
             "classes": self.classes,
             "per_class": self.per_class,
@@ -107,19 +143,21 @@ class MapResult(Scores):
 
 
 def compare(found: TextureMap, truth: Marks, classes: list[Label], name: str) -> Comparison:
-    """`found` is a map of the marked pixels. `classes` are those of the truth, and include all of the map's."""
-    count, factor = len(classes), min(PREVIEW_SIDE / max(truth.shape), 1)
+    """Score the map `found` of an image's marked pixels. `classes` are those of the truth, and include the map's."""
+    count = len(classes)
+    factor = min(PREVIEW_SIDE / max(truth.shape), 1)
     columns = np.array([*map(classes.index, found.classes), UNKNOWN], np.int16)
     confusion = np.zeros((count, count + 1), np.int64)
     small = tuple(max(round(side * factor), 1) for side in truth.shape)
     previews = [Preview(small, truth.shape, SKIPPED) for _ in range(2)]
     for box in found.boxes:
-        true, mapped, is_skipped = truth.read(box), found.read(box), ~found.read_valid(box)
+        true, mapped = truth.read(box), found.read(box)
+        is_skipped = ~found.read_valid(box)
         mapped = mapped if found.classes == classes else columns[mapped]
         for preview, codes in zip(previews, (true, mapped), strict=True):
             np.putmask(codes, is_skipped, SKIPPED)
             preview.add(box, codes)
-        # Two codes side by side make one number, so that the runs of pairs are found in one pass.
+        # Each true and mapped int16 are viewed as one int32, so that one pass finds the runs of equal pairs.
         runs = find_runs(np.stack([true, mapped], axis=-1).view(np.int32)[..., 0])
         pairs = runs.values.view(np.int16).reshape(-1, 2)
         is_scored = pairs[:, 0] != SKIPPED

@@ -1,15 +1,16 @@
-"""Divide annotated images into those to learn from and those to test on. An image never lies on both sides."""
+"""Divide annotated images into those to train on and those to test on. An image is never on both sides."""
 
 import logging
 import os
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from spirula.aliases import ImageSource
+from spirula.aliases import FilePath, ImageSource
 from spirula.annotations import Annotated, Legend, Marks, gather_annotated
 from spirula.annotations.gathering import pair_annotations
 from spirula.annotations.legend_table import legends_in
@@ -17,10 +18,14 @@ from spirula.annotations.marks import UNMARKED
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.arrays import is_path
 from spirula.images.folders import check_folder
-from spirula.images.sources import image_name, path_and_page
+from spirula.images.sources import Images, image_name, path_and_page
 from spirula.images.splits import Split, name_splits
 
 log = logging.getLogger(__name__)
+
+type Annotation = ImageSource | Mapping[str, object] | None  # a label image, or GeoJSON or LabelMe as a file or a dict
+type Annotations = Annotation | Iterable[Annotation]  # a path may also be a folder of annotations, or a COCO file
+type ClassNames = Mapping[int, str] | Mapping[str, str] | FilePath | None  # by value or colour, or a table of them
 
 
 class Pairs(NamedTuple):
@@ -28,22 +33,27 @@ class Pairs(NamedTuple):
 
     images: list[ImageSource]
     annotations: list[Any]
-    legends: list[str]  # the paths of the tables that lie among them
+    legends: list[str]  # the paths of the tables of class names that were found among the annotations
 
-    def read(self, names: Any, known: Legend | None = None) -> Annotated:
-        names = self.legends if names is None else names
-        return gather_annotated(self.images, self.annotations, names=names, known=known, complete=True)
+    def read(self, names: ClassNames, known: Legend | None = None) -> Annotated:
+        naming = self.legends if names is None else names
+        return gather_annotated(self.images, self.annotations, names=naming, known=known, complete=True)
 
 
-def find_pairs(images: Any, annotations: Any) -> dict[Split | None, Pairs]:
-    """The pairs in each split of a folder, and under None those in no split. A folder may hold its own annotations."""
+def find_pairs(images: Images, annotations: Annotations) -> dict[Split | None, Pairs]:
+    """Pair the images with their annotations, and sort them by the split that their folders name, or under None.
+
+    Without `annotations`, `images` must be a folder that holds both.
+    """
     if annotations is None:
         if not is_path(images) or os.path.isfile(images):
             raise OptionError("the images have no annotations: give those too, or a folder with images/ and labels/")
         annotations = check_folder(images)
-    pairs, legends = pair_annotations(images, annotations), legends_in(annotations)
-    is_folder = is_path(images) and os.path.isdir(images)
-    folders = [PurePath(str(image)).relative_to(images).parts[:-1] if is_folder else () for image, _ in pairs]
+    pairs = pair_annotations(images, annotations)
+    legends = legends_in(annotations)
+    folders: list[tuple[str, ...]] = [() for _ in pairs]
+    if is_path(images) and os.path.isdir(images):
+        folders = [PurePath(str(image)).relative_to(images).parts[:-1] for image, _ in pairs]
     kinds = name_splits({name for names in folders for name in names})
     found: dict[Split | None, Pairs] = defaultdict(lambda: Pairs([], [], legends))
     for (image, annotation), names in zip(pairs, folders, strict=True):
@@ -56,7 +66,7 @@ def find_pairs(images: Any, annotations: Any) -> dict[Split | None, Pairs]:
 
 
 def choose(splits: dict[Split | None, Pairs], *wanted: Split) -> Pairs:
-    """The first of the `wanted` splits that there is, or else all the pairs."""
+    """Return the first of the `wanted` splits that exists, or all the pairs if none does."""
     kind = next((kind for kind in wanted if kind in splits), None)
     parts = list(splits.values()) if kind is None else [splits[kind]]
     images = [image for part in parts for image in part.images]
@@ -67,29 +77,35 @@ def choose(splits: dict[Split | None, Pairs], *wanted: Split) -> Pairs:
 
 
 def make_folds(annotated: Annotated, count: int, seed: int) -> list[tuple[Annotated, list[Marks]]]:
-    """What to learn and what to test in each of at most `count` turns. Every page is tested once."""
-    pages, numbers = annotated.pages, dict[object, int]()
+    """Return the training marks and the test pages of each of at most `count` folds. Every page is tested once.
+
+    The pages of one file stay in one fold, unless there is no other file.
+    """
+    pages = annotated.pages
     if len(pages) < 2:
         raise SpirulaError("only one image is annotated, and it cannot be both learnt and tested: annotate another")
     files = [path_and_page(page.image)[0] or id(page.image) for page in pages]
+    numbers: dict[object, int] = {}
     groups = np.array([numbers.setdefault(file, len(numbers)) for file in files])
     if len(numbers) > 1:
         folds = np.random.default_rng(seed).permutation(len(numbers))[groups] % count
     else:
         log.warning("all the pages are of one stack, so the figures may be too high for another specimen")
         folds = np.arange(len(pages)) * count // len(pages)  # Neighbouring pages are alike, so they stay together.
-    turns = []
+    splits = []
     for fold in np.unique(folds):
-        learnt, tested = ([pages[n] for n in np.flatnonzero(side)] for side in (folds != fold, folds == fold))
-        part, name = _with_own_classes(annotated.legend, learnt), image_name(tested[0].image)
+        learnt = [pages[n] for n in np.flatnonzero(folds != fold)]
+        tested = [pages[n] for n in np.flatnonzero(folds == fold)]
+        part = _with_own_classes(annotated.legend, learnt)
         if len(part.legend.classes) < 2:
+            name = image_name(tested[0].image)
             raise SpirulaError(f"without {name} only one class is left to learn: mark each class in several images")
-        turns.append((part, tested))
-    return turns
+        splits.append((part, tested))
+    return splits
 
 
 def _with_own_classes(legend: Legend, pages: list[Marks]) -> Annotated:
-    """Without the classes that only other pages mark."""
+    """Return these pages with a legend of only the classes that they mark, renumbered to suit it."""
     kept = sorted({place for page in pages for place in page.marked_places})
     moved = {UNMARKED: UNMARKED} | {old: new for new, old in enumerate(kept)}
     places = {tag: moved[place] for tag, place in pages[0].places.items() if place in moved}

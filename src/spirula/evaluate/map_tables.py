@@ -28,17 +28,22 @@ def confusions(result: MapResult) -> Table:
     names, counts = [*result.classes, "(unknown)"], result.confusion
     marked = counts.sum(axis=1).nonzero()[0].tolist()
     shown = sorted({*marked, *counts.sum(axis=0).nonzero()[0].tolist()})
-    is_whole, rows = len(shown) <= LARGEST_MATRIX, []
+    is_small = len(shown) <= LARGEST_MATRIX
+    rows: list[list[object]] = []
     for row in marked:
         shares = counts[row] / counts[row].sum()
-        most, rival = max((share, column) for column, share in enumerate(shares) if column != row)
-        cells = [f"{shares[column]:.1%}" if shares[column] else "." for column in shown]
-        rows.append([names[row], *(cells if is_whole else [f"{names[rival]} ({most:.1%})" * bool(most)])])
-    return ["truth, mapped as", *([names[column] for column in shown] if is_whole else ["most confused with"])], rows
+        if is_small:
+            cells = [f"{shares[column]:.1%}" if shares[column] else "." for column in shown]
+        else:
+            most, other = max((share, column) for column, share in enumerate(shares) if column != row)
+            cells = [f"{names[other]} ({most:.1%})" if most else ""]
+        rows.append([names[row], *cells])
+    columns = [names[column] for column in shown] if is_small else ["most confused with"]
+    return ["truth, mapped as", *columns], rows
 
 
 def remarks(result: MapResult) -> list[str]:
-    """How the figures came about, in sentences."""
+    """Return sentences that say how the figures were measured, and what they leave out."""
     said = []
     if result.folds > 1:
         said.append(f"The images took turns as the test, in {result.folds} folds.")

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from spirula.aliases import Bands, FilePath, ImageSource, Progress
+from spirula.aliases import Bands, DaskClient, FilePath, ImageSource, Progress
 from spirula.annotations import Annotated, Legend, Marks
 from spirula.classify import training
 from spirula.classify.model import Model
 from spirula.errors import OptionError, SpirulaError
 from spirula.evaluate.map_scores import Comparison, ImageScores, MapResult, compare
-from spirula.evaluate.map_splits import choose, find_pairs, make_folds
-from spirula.evaluate.seen import recogniser
+from spirula.evaluate.map_splits import Annotations, ClassNames, choose, find_pairs, make_folds
+from spirula.evaluate.seen import training_image_test
 from spirula.images.arrays import is_path
 from spirula.images.names import some_of
-from spirula.images.sources import image_name
+from spirula.images.sources import Images, image_name
 from spirula.loading import load_model
 from spirula.maps import Mapper
 from spirula.metrics import check_count
@@ -29,28 +29,61 @@ _WORST = 12  # images whose previews are kept
 
 
 def evaluate_map(
-    images: Any,
-    annotations: Any = None,
+    images: Images,
+    annotations: Annotations = None,
     *,
     model: Mapper | FilePath | None = None,
-    test: Any = None,
-    test_annotations: Any = None,
-    names: Any = None,
+    test: Images | None = None,
+    test_annotations: Annotations = None,
+    names: ClassNames = None,
     folds: int = 5,
     seed: int = 0,
     window: int | None = None,
     bands: Bands = None,
     jobs: int | None = None,
-    client: Any = None,
+    client: DaskClient | None = None,
     progress: Progress | None = None,
 ) -> MapResult:
-    """Map annotated images, and compare the maps with the marks. Images, annotations and names are as for `train`.
+    """Map annotated images, and compare the maps with their marks.
 
-    Without `annotations`, `images` is a folder that holds both, as in ``images/`` and ``labels/``. A `model`, or its
-    path, is tested on them. Otherwise one is trained on them and tested on `test`, or on the ``test/`` or ``val/`` of a
-    folder that also has ``train/``. With neither, whole images take turns as the test, in at most `folds` shares.
+    If `model` is given, it is tested on `images`. Otherwise a model is trained on `images` and tested on `test`, or on
+    the ``test/`` or ``val/`` of a folder that also has ``train/``. With no test set, the images are cross-validated.
 
-    Unmarked pixels are not scored, and unknown ones are wrong. An image that the model learnt from is left out.
+    Unmarked pixels are not scored, and unknown ones count as wrong. An image that the model learnt from is left out.
+
+    Parameters
+    ----------
+    images : image, list of images or folder
+        The annotated images. Without `annotations`, a folder that holds both, as in ``images/`` and ``labels/``.
+    annotations : label images, GeoJSON, LabelMe or COCO, optional
+        One for each image, a folder of them, or one COCO file, as for `train`.
+    model : Model, PixelModel or path, optional
+        A model to test instead of training one.
+    test, test_annotations : optional
+        A fixed test set, in the same forms as `images` and `annotations`. It cannot be given with `model`.
+    names : dict or path, optional
+        The class name for each value or colour of the label images, or a table of them.
+    folds : int
+        The greatest number of folds in cross-validation, which divides whole images.
+    seed : int
+        The seed that assigns images to folds.
+    window : int, optional
+        As for `Model.map`. It applies only to a `model` that learnt from class folders.
+    bands : str or list of int, optional
+        The bands to use, counted from 1.
+    jobs, client, progress
+        As for `describe`.
+
+    Returns
+    -------
+    MapResult
+        With `accuracy`, `iou`, `mean_iou`, `per_class`, `confusion`, `unknown_share`, `images`, `left_out` and more.
+
+    Examples
+    --------
+    >>> result = evaluate_map("mosaic.png", "strokes", model=spirula.train("samples"))  # doctest: +SKIP
+    >>> result.accuracy > 0.9, result.folds  # doctest: +SKIP
+    (True, 0)
     """
     if check_count(folds, "folds") < 2:
         raise OptionError("one fold leaves nothing to learn from: give at least 2")
@@ -71,7 +104,9 @@ def evaluate_map(
         _check_classes(mapper.legend, truth)
         if isinstance(mapper, Model) and names is None and not tested.legends:
             _mention_numbering(truth)
-        return _pooled(truth, iter([(mapper, truth.pages)]), 0, {"window": window, "bands": bands, **run_options})
+        return _map_and_score(
+            truth, iter([(mapper, truth.pages)]), 0, {"window": window, "bands": bands, **run_options}
+        )
     if test is not None or ("train" in splits and splits.keys() & {"test", "val"}):
         learnt = choose(splits, "train")
         tested = choose(splits if test is None else find_pairs(test, test_annotations), "test", "val")
@@ -85,31 +120,31 @@ def evaluate_map(
         for marks, pages in plan:
             _check_classes(marks.legend, Annotated(truth.legend, pages))
     train = partial(training.train, None, bands=bands, **run_options)
-    turns = ((train(annotations=marks), pages) for marks, pages in plan)
-    return _pooled(truth, turns, len(plan), run_options)
+    models_and_pages = ((train(annotations=marks), pages) for marks, pages in plan)
+    return _map_and_score(truth, models_and_pages, len(plan), run_options)
 
 
 def _check_classes(known: Legend, truth: Annotated) -> None:
-    """Say if the truth has classes that the model cannot give."""
+    """Warn if the truth marks classes that the model does not know, and raise an error if it marks only those."""
     classes = truth.legend.classes
     marked = {classes[place] for page in truth.pages for place in page.marked_places}
-    strangers = [
+    unknown = [
         # The number of a class that is only a colour would mean nothing to the user.
         f"#{bytes(color).hex()}" if color and not isinstance(label, str) else str(label)
         for label, color in zip(classes, truth.legend.colors, strict=True)
         if label in marked and label not in known.classes
     ]
-    if len(strangers) == len(marked):
+    if len(unknown) == len(marked):
         raise SpirulaError(
-            f"the test marks {some_of(strangers)}, and the model knows {some_of(list(map(str, known.classes)))}; "
+            f"the test marks {some_of(unknown)}, and the model knows {some_of(list(map(str, known.classes)))}; "
             "name the classes alike, or name the values or colours in a legend.csv"
         )
-    if strangers:
-        log.warning("the model has not learnt the class(es) %s, whose pixels count as wrong", some_of(strangers))
+    if unknown:
+        log.warning("the model has not learnt the class(es) %s, whose pixels count as wrong", some_of(unknown))
 
 
 def _mention_numbering(truth: Annotated) -> None:
-    """A model of class folders numbers its classes itself, and a user's label images may have another order."""
+    """Say which class each label value is taken for, as the user may number them unlike the model of folders."""
     classes = truth.legend.classes
     meanings = {tag.value: classes[place] for tag, place in truth.pages[0].places.items() if tag.value and not tag.name}
     if assumed := [f"{value} is {label}" for value, label in sorted(meanings.items()) if str(value) != str(label)]:
@@ -118,15 +153,17 @@ def _mention_numbering(truth: Annotated) -> None:
         )
 
 
-def _pooled(
-    truth: Annotated, turns: Iterator[tuple[Mapper, list[Marks]]], folds: int, options: dict[str, Any]
+def _map_and_score(
+    truth: Annotated, models_and_pages: Iterator[tuple[Mapper, list[Marks]]], folds: int, options: dict[str, Any]
 ) -> MapResult:
-    classes, numbers = truth.legend.classes, {page: number for number, page in enumerate(truth.pages)}
+    """Map each model's test pages, and pool their scores."""
+    classes = truth.legend.classes
+    numbers = {page: number for number, page in enumerate(truth.pages)}
     scores: dict[int, ImageScores] = {}
     left_out: list[ImageSource] = []
     worst: list[Comparison] = []
-    for model, pages in turns:
-        has_learnt = recogniser(model, options.get("bands"))
+    for model, pages in models_and_pages:
+        has_learnt = training_image_test(model, options.get("bands"))
         for page in pages:
             if has_learnt(page):
                 left_out.append(page.image)
@@ -145,5 +182,6 @@ def _pooled(
         listed = some_of([image_name(image) for image in left_out])
         log.warning("left out %d test image(s) that the model learnt from: %s", len(left_out), listed)
     images = [scores[number] for number in sorted(scores)]
-    confusion, unmarked = np.sum([each.confusion for each in images], axis=0), sum(each.unmarked for each in images)
+    confusion = np.sum([each.confusion for each in images], axis=0)
+    unmarked = sum(each.unmarked for each in images)
     return MapResult(classes, confusion, unmarked, truth.legend, folds, images, left_out, worst)

@@ -20,14 +20,15 @@ from spirula.maps import PixelModel
 
 log = logging.getLogger(__name__)
 
-_MOST_PIXELS = 1 << 24  # of an image that is described, with masks of its own size
+_MOST_PIXELS = 1 << 24  # a larger image is not checked, since that needs masks of its full size in memory
 
 
-def recogniser(model: Any, bands: Bands) -> Callable[[Marks], bool]:
-    """A function that says whether the model learnt from the image of some marks."""
+def training_image_test(model: Any, bands: Bands) -> Callable[[Marks], bool]:
+    """Return a function that says whether the model learnt from the image that some marks belong to."""
     if not isinstance(model, Model):
         return partial(_has_seen, model, bands)
-    if not (packed := model._knowledge.memory):
+    packed = model._knowledge.memory
+    if not packed:
         log.warning("the model has format 1, which cannot tell its training images: keep them out of the test")
         return lambda page: False
     memory = Memory.unpack(packed, model._knowledge.judges[0].head.size)
@@ -40,7 +41,10 @@ def _has_seen(model: PixelModel, bands: Bands, page: Marks) -> bool:
 
 
 def _is_remembered(memory: Memory, descriptor: Descriptor, page: Marks) -> bool:
-    """A model of classes knows an image by its vector, so the whole image and each class's region are described."""
+    """Look for the image among a classifier's training samples, which it knows only by their vectors.
+
+    The model may have learnt from the whole image or from one class's region of it, so each of those is described.
+    """
     if page.shape[0] * page.shape[1] > _MOST_PIXELS:
         log.warning("a model of classes cannot tell whether it learnt from a huge image: keep those out of the test")
         return False

@@ -1,4 +1,4 @@
-"""Seeded splits into training and test images. A group never lies on both sides."""
+"""Seeded splits into training and test images. A group never has images on both sides."""
 
 from typing import NamedTuple
 
@@ -14,24 +14,27 @@ _USUAL_TRAIN = 20
 
 
 class Split(NamedTuple):
-    train: Array  # the images' numbers
+    train: Array  # indices of images
     test: Array
 
 
 def make_splits(labelled: Labelled, groups: Array, train: int | None, count: int, seed: int) -> list[Split]:
-    """`count` draws of `train` images a class; or, for named groups and no `train`, each group tested in its turn."""
+    """Return `count` random splits with `train` training images in each class.
+
+    If groups are named and `train` is None, return instead the folds of a cross-validation over the groups, at most
+    `count`.
+    """
     classes, names = number_classes(labelled), labelled.classes
-    spread = groups_per_class(classes, groups)
-    if spread.min() < 2:
+    group_counts = groups_per_class(classes, groups)
+    if group_counts.min() < 2:
         raise SpirulaError(
-            f"class {names[spread.argmin()]} has only one image or group, which cannot be both learnt and tested: "
+            f"class {names[group_counts.argmin()]} has only one image or group, which cannot be both learnt and tested: "
             "add another, or give a separate test folder"
         )
     if train is None and any(group is not None for group in labelled.groups):
-        folds = assign_folds(classes, groups, max(min(count, spread.min()), 2), seed)
-        return [Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)][
-            :count
-        ]
+        folds = assign_folds(classes, groups, max(min(count, group_counts.min()), 2), seed)
+        tested = np.unique(folds)[:count]
+        return [Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in tested]
     sizes = np.bincount(classes)
     train = min(_USUAL_TRAIN, int(sizes.min()) // 2) if train is None else train
     if train >= sizes.min():
@@ -39,18 +42,23 @@ def make_splits(labelled: Labelled, groups: Array, train: int | None, count: int
             f"class {names[sizes.argmin()]} has {sizes.min()} images, so {train} for training leave none to test: "
             f"train on at most {sizes.min() - 1}"
         )
-    return [_draw(classes, groups, spread, train, np.random.default_rng([seed, turn])) for turn in range(count)]
+    return [
+        _draw_split(classes, groups, group_counts, train, np.random.default_rng([seed, turn])) for turn in range(count)
+    ]
 
 
-def _draw(classes: Array, groups: Array, spread: Array, train: int, random: np.random.Generator) -> Split:
-    """Take whole groups until each class has enough. What a group has in excess is used on neither side."""
+def _draw_split(classes: Array, groups: Array, group_counts: Array, train: int, random: np.random.Generator) -> Split:
+    """Take whole groups for training until each class has enough. A taken group's surplus images are not used."""
     members = members_of(groups)
-    wanted, left = np.full(len(spread), train), spread.copy()
+    wanted = np.full(len(group_counts), train)  # the training images that each class still needs
+    left = group_counts.copy()  # the groups that each class still has for testing
     training, testing = np.zeros(len(classes), bool), np.ones(len(classes), bool)
     for number in random.permutation(len(members)):
         images = members[number]
         present = np.unique(classes[images])
-        if not wanted[present].any() or ((left[present] == 1).any() and (wanted[present] < train).all()):
+        # A class's last group is kept for testing, unless one of the group's classes has nothing to train on yet.
+        is_kept_for_testing = (left[present] == 1).any() and (wanted[present] < train).all()
+        if is_kept_for_testing or not wanted[present].any():
             continue
         left[present] -= 1
         testing[images] = False

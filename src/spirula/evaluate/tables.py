@@ -11,7 +11,7 @@ from spirula.evaluate.retrieval import RetrievalResult
 
 type Table = tuple[list[object], list[list[object]]]  # the header and the rows
 
-LARGEST_MATRIX = 30  # classes; of more, only each one's commonest confusion is given
+LARGEST_MATRIX = 30  # with more classes than this, a table gives only each one's commonest confusion
 
 
 def accuracies(results: Sequence[ClassificationResult]) -> Table:
@@ -23,13 +23,20 @@ def accuracies(results: Sequence[ClassificationResult]) -> Table:
 
 
 def confusions(result: ClassificationResult) -> Table:
-    whole, by_class, rows = len(result.classes) <= LARGEST_MATRIX, result.per_class, []
+    is_small = len(result.classes) <= LARGEST_MATRIX
+    by_class = result.per_class
+    rows: list[list[object]] = []
     for number, (label, counts) in enumerate(zip(result.classes, result.confusion.tolist(), strict=True)):
-        most, rival = max(((count, n) for n, count in enumerate(counts) if n != number), default=(0, 0))
-        cells = [count or "." for count in counts] if whole else [f"{result.classes[rival]} ({most})" * bool(most)]
-        if label in by_class:
-            rows.append([number + 1, label, f"{by_class[label]:.1%}", *cells])
-    return ["", "class", "accuracy", *(range(1, len(result.classes) + 1) if whole else ["most confused with"])], rows
+        if label not in by_class:
+            continue
+        if is_small:
+            cells = [count or "." for count in counts]
+        else:
+            most, other = max((count, n) for n, count in enumerate(counts) if n != number)
+            cells = [f"{result.classes[other]} ({most})" if most else ""]
+        rows.append([number + 1, label, f"{by_class[label]:.1%}", *cells])
+    columns = range(1, len(result.classes) + 1) if is_small else ["most confused with"]
+    return ["", "class", "accuracy", *columns], rows
 
 
 def precisions(results: Sequence[RetrievalResult]) -> Table:
@@ -49,19 +56,20 @@ def _retrieval_table(noun: str, k: int, figures: Mapping[Any, Iterable[float]]) 
 def title(result: ClassificationResult | RetrievalResult) -> str:
     if isinstance(result, ClassificationResult):
         return f"{brief(result.descriptor)}, {brief(result.classifier)}"
-    return f"{brief(result.descriptor)}, {result.metric}" + ", re-ranked" * result.rerank
+    return f"{brief(result.descriptor)}, {result.metric}" + (", re-ranked" if result.rerank else "")
 
 
 def brief(spec: str) -> str:
-    """A descriptor or classifier without the options that have their defaults.
+    """Return the spec of a descriptor or classifier without the options that are at their defaults.
 
     >>> brief("lbp:mapping=u2,grid=1,points=8,radius=1"), brief("lrc:alpha=auto,joint=auto")
     ('lbp:mapping=u2', 'lrc')
     """
     name, _, options = spec.partition(":")
     try:
-        usual = (CLASSIFIERS[name]() if name in CLASSIFIERS else descriptor(name)).spec.partition(":")[2].split(",")
-    except OptionError:  # the user's own
+        default = CLASSIFIERS[name]() if name in CLASSIFIERS else descriptor(name)
+    except OptionError:  # the user's own descriptor is not in the catalogue
         return spec
+    usual = default.spec.partition(":")[2].split(",")
     changed = ",".join(option for option in options.split(",") if option not in usual)
     return f"{name}:{changed}" if changed else name

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
+from spirula.aliases import FilePath
 from spirula.batch import RunOptions
 from spirula.classifiers.examples import members_of
 from spirula.classify.describing import number_classes, readable
@@ -14,14 +15,14 @@ from spirula.images.labels import Labelled, gather
 from spirula.images.raster import open_image
 
 _CLUTTER = "257.clutter"  # Caltech-256's background, which is no class
-# The classes, the images in each, and their shorter and longer sides.
+# A data set is known by its number of classes, the images in each, and the shorter and longer sides of an image.
 _SHAPES = {(25, 40, 480, 640): "UIUC", (61, 92, 200, 200): "CUReT", (10, 100, 256, 384): "Wang"}
 
 
 class DataSet(NamedTuple):
     labelled: Labelled
-    name: str | None
-    smallest_class: int
+    name: str | None  # None unless it is one of the papers' data sets
+    smallest_class: int  # the number of images in the smallest class
 
     @property
     def note(self) -> str:
@@ -31,7 +32,7 @@ class DataSet(NamedTuple):
         return f"{counts}. This is none of the paper's data sets, so there are no printed figures to compare with."
 
 
-def open_data_set(folder: Any, skip_unreadable: bool, **run_options: Unpack[RunOptions]) -> DataSet:
+def open_data_set(folder: FilePath, skip_unreadable: bool, **run_options: Unpack[RunOptions]) -> DataSet:
     found = gather(folder)
     found = readable(
         found.take(n for n, label in enumerate(found.labels) if label != _CLUTTER), skip_unreadable, **run_options

@@ -4,59 +4,61 @@ The paper does not define its "retrieval rate". Its confusion matrix has 50 imag
 minimum distance classifier, so the rate is read here as the accuracy of the nearest neighbour on half of each class.
 """
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
-from spirula.aliases import Label
+from spirula.aliases import FilePath, Label
 from spirula.batch import RunOptions
 from spirula.descriptors.catalogue import descriptor
 from spirula.evaluate.classification import ClassificationResult, Trial
 from spirula.evaluate.retrieval import Collection, RetrievalResult
+from spirula.evaluate.tables import LARGEST_MATRIX
 from spirula.kernels.distances import METRICS
 from spirula.reports import plots
 from spirula.reproduce import printed
 from spirula.reproduce.data_sets import DataSet, at_most, open_data_set
 from spirula.reproduce.findings import Cell, Findings, Table, counted, percent
 
-_CHAIN = "dbc-haar-hog"
+_CHAIN = "dbc-haar-hog"  # the paper's own descriptor
+# The descriptors of Table 1, which measures rankings, and of Table 4, which measures the retrieval rate.
 _RANKED = ("sift-lbp-image", "sift-lbp-patch", "color-histogram", "color-emd", "tiles-gvf", _CHAIN, "photo")
-_RATED = ("h-descriptor", "h-fusion", "phow-color", "phow-gray", _CHAIN, "photo")
+_CLASSIFIED = ("h-descriptor", "h-fusion", "phow-color", "phow-gray", _CHAIN, "photo")
 _HITS, _MORE_HITS = 20, 100  # the paper's text counts the first number of hits, and its equation 23 the second
 _CLASS_SIZE = 100
-_RANKED_IMAGES = 1000  # the earth mover's distance is solved for every pair of them
-_LARGEST_MATRIX = 30
+_RANKED_IMAGES = 1000  # Table 1 uses no more, because the earth mover's distance is solved for every pair
 
 
 def reproduce(
-    folder: Any,
+    folder: FilePath,
     splits: int = 10,
     learning: bool = True,
     skip_unreadable: bool = False,
     **run_options: Unpack[RunOptions],
 ) -> Findings:
+    """Run the paper's experiments on a folder of classes. Without `learning`, descriptors that learn are left out."""
     data = open_data_set(folder, skip_unreadable, **run_options)
     notes = [data.note, "Every image is a query, and counts as its own hit. At most 100 images of a class are used."]
     data = data._replace(labelled=at_most(data.labelled, _CLASS_SIZE))
     half = min(data.smallest_class, _CLASS_SIZE) // 2
-    few = at_most(data.labelled, max(_RANKED_IMAGES // len(data.labelled.classes), 2))
-    if len(few) < len(data.labelled):
+    sample = at_most(data.labelled, max(_RANKED_IMAGES // len(data.labelled.classes), 2))
+    if len(sample) < len(data.labelled):
         notes.append(
-            f"Table 1 and its curves use a seeded sample of {len(few):,} images, because some distances are slow."
+            f"Table 1 and its curves use a seeded sample of {len(sample):,} images, because some distances are slow."
         )
-    left_out = [] if learning else [name for name in dict.fromkeys(_RANKED + _RATED) if descriptor(name).learns]
+    left_out = [] if learning else [name for name in dict.fromkeys(_RANKED + _CLASSIFIED) if descriptor(name).learns]
     if left_out:
         notes.append(f"The methods that learn are left out, as --no-learning asks: {', '.join(left_out)}.")
-    if len(few) < _MORE_HITS:
-        notes.append(f"There are only {len(few)} images, so precision at {_MORE_HITS} is not measured.")
-    ranked = {name: Collection(few, name, **run_options).run(_HITS) for name in _RANKED if name not in left_out}
+    if len(sample) < _MORE_HITS:
+        notes.append(f"There are only {len(sample)} images, so precision at {_MORE_HITS} is not measured.")
+    ranked = {name: Collection(sample, name, **run_options).run(_HITS) for name in _RANKED if name not in left_out}
     chain = Collection(data.labelled, _CHAIN, **run_options)
     searches = {metric: chain.run(_HITS, metric) for metric in METRICS}
     rates = Trial(data.labelled, _CHAIN, **run_options).run([f"nn:metric={metric}" for metric in METRICS], half, splits)
     own_rate = rates[METRICS.index("l2")]
-    rivals = {
+    rates_by_descriptor = {
         name: own_rate if name == _CHAIN else Trial(data.labelled, name, **run_options).run(["nn"], half, splits)[0]
-        for name in _RATED
+        for name in _CLASSIFIED
         if name not in left_out
     }
     method = (
@@ -64,10 +66,10 @@ def reproduce(
         f"with {counted(half, 'training image')} a class and {counted(splits, 'split')}."
     )
     tables = [
-        *_by_class(data, ranked, len(few)),
+        *_by_class(data, ranked, len(sample)),
         _confusion(data, own_rate, method),
         _distances(data, searches, rates, method),
-        _rivals(data, rivals, method),
+        _rivals(data, rates_by_descriptor, method),
     ]
     curves = {name: result.curve for name, result in ranked.items()}
     return Findings("DBC, Haar wavelets and HOG, after Nagaraja and Prabhakar", data.name, notes, tables, curves)
@@ -107,19 +109,25 @@ def _by_class(data: DataSet, ranked: dict[str, RetrievalResult], images: int) ->
 
 
 def _confusion(data: DataSet, result: ClassificationResult, method: str) -> Table:
-    places, shares = (
-        _printed_rows(data),
-        100 * result.confusion / np.maximum(result.confusion.sum(1, keepdims=True), 1),
-    )
+    printed_rows = _printed_rows(data)
+    shares = 100 * result.confusion / np.maximum(result.confusion.sum(1, keepdims=True), 1)
 
     def cell(row: int, column: int) -> Cell:
         true, predicted = result.classes[row], result.classes[column]
-        return Cell(shares[row, column], printed.WANG_CONFUSION[places[true]][places[predicted]] if places else None)
+        return Cell(
+            shares[row, column],
+            printed.WANG_CONFUSION[printed_rows[true]][printed_rows[predicted]] if printed_rows else None,
+        )
 
-    names, whole = list(map(str, result.classes)), len(result.classes) <= _LARGEST_MATRIX
-    rows = {name: [cell(row, n) for n in (range(len(names)) if whole else [row])] for row, name in enumerate(names)}
+    names = list(map(str, result.classes))
+    if len(names) <= LARGEST_MATRIX:
+        columns = names
+        rows = {name: [cell(row, column) for column in range(len(names))] for row, name in enumerate(names)}
+    else:  # only the diagonal is shown
+        columns = ["right"]
+        rows = {name: [cell(row, row)] for row, name in enumerate(names)}
     plot = plots.confusion(result.confusion, result.classes)
-    return Table(f"Table 2: confusions of {_CHAIN}", method, names if whole else ["right"], rows, 0, 10, [plot])
+    return Table(f"Table 2: confusions of {_CHAIN}", method, columns, rows, digits=0, tolerance=10, plots=[plot])
 
 
 def _distances(
@@ -137,18 +145,18 @@ def _distances(
     return Table(title, method, columns, rows, digits=3)
 
 
-def _rivals(data: DataSet, rivals: dict[str, ClassificationResult], method: str) -> Table:
+def _rivals(data: DataSet, rates_by_descriptor: dict[str, ClassificationResult], method: str) -> Table:
     figures = printed.CALTECH_RATES if data.name == "Caltech-256" else {}
-    rows = {name: [percent(result, figures.get(name))] for name, result in rivals.items()}
+    rows = {name: [percent(result, figures.get(name))] for name, result in rates_by_descriptor.items()}
     return Table("Table 4: retrieval rates of other descriptors", method, ["retrieval rate"], rows, tolerance=3)
 
 
 def _printed_rows(data: DataSet) -> dict[Label, int]:
-    """Each class's row in the paper's tables, if all ten can be told by name."""
-    places = {
-        label: place
+    """Map each class to its row in the paper's tables. It is empty unless all ten of Wang's are known by name."""
+    printed_rows = {
+        label: row
         for label in data.labelled.classes
-        for place, start in enumerate(printed.WANG_CLASSES)
+        for row, start in enumerate(printed.WANG_CLASSES)
         if str(label).lower().startswith(start)
     }
-    return places if data.name == "Wang" and len(set(places.values())) == len(printed.WANG_CLASSES) else {}
+    return printed_rows if data.name == "Wang" and len(set(printed_rows.values())) == len(printed.WANG_CLASSES) else {}

@@ -10,6 +10,8 @@ from spirula.reports.page import Html, tag
 
 
 class Cell(NamedTuple):
+    """A measured figure, with the paper's figure and the standard deviation over splits where those exist."""
+
     measured: float | None  # None if the method learns, and such methods were left out
     printed: float | None = None
     deviation: float | None = None
@@ -30,6 +32,8 @@ def percent(result: ClassificationResult, printed: float | None = None) -> Cell:
 
 @dataclass
 class Table:
+    """One table of a report. `method` says in a sentence or two how it was measured."""
+
     title: str
     method: str
     columns: list[str]
@@ -39,6 +43,7 @@ class Table:
     plots: list[Html] = field(default_factory=list)
 
     def text(self, cell: Cell) -> str:
+        """Return a cell as the terminal shows it, with the printed figure in brackets."""
         return self._measured(cell) + ("" if cell.printed is None else f" ({cell.printed:g})")
 
     def blocks(self) -> list[Html]:
@@ -66,8 +71,10 @@ class Table:
 
 @dataclass
 class Findings:
+    """Everything that one reproduction measured."""
+
     paper: str
-    data_set: str | None  # the paper's own, if the folder is that
+    data_set: str | None  # the name of the paper's data set, if the folder is one
     notes: list[str]
     tables: list[Table]
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)

@@ -23,7 +23,7 @@ TOPOLOGIES: dict[str | None, dict[tuple[int, int], list[float]]] = {
     },
 }
 
-# Tables 3 and 4.
+# Kazak and Koc, Tables 3 and 4: each descriptor's accuracies, milliseconds for an image, and number of values.
 RIVALS: dict[str, dict[str | None, float]] = {
     "lbp": {"UIUC": 78.14, "CUReT": 97.14, "ms": 3.4, "length": 256},
     "elbp": {"UIUC": 77.66, "CUReT": 97.64, "ms": 3.5, "length": 256},
@@ -51,7 +51,7 @@ WANG_PRECISIONS = {
     "dbc-haar-hog": [0.56, 0.60, 0.58, 0.94, 0.98, 0.66, 0.88, 0.78, 0.58, 0.54, 0.78],
 }
 
-# Table 2.
+# Table 2: the confusion matrix, in per cent.
 WANG_CONFUSION = [
     [84, 4, 8, 0, 0, 0, 0, 0, 0, 4],
     [8, 66, 12, 4, 0, 0, 0, 0, 8, 2],
@@ -76,5 +76,5 @@ DISTANCES: dict[str | None, dict[str, tuple[float | None, float, float]]] = {
     },
 }
 
-# Table 4.
+# Table 4: the retrieval rates on Caltech-256.
 CALTECH_RATES = {"h-fusion": 33.6, "phow-color": 29.9, "phow-gray": 25.9, "dbc-haar-hog": 42.6}

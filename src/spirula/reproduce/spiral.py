@@ -3,12 +3,12 @@
 import itertools
 import time
 from functools import cache, lru_cache
-from typing import Any, Unpack
+from typing import Unpack
 
 import cv2
 import numpy as np
 
-from spirula.aliases import Array
+from spirula.aliases import Array, FilePath
 from spirula.batch import RunOptions
 from spirula.descriptors.catalogue import descriptor
 from spirula.descriptors.preparation import prepare
@@ -29,18 +29,22 @@ _TOPOLOGIES = {
     "s4lbp": ("S4LBP", "S4ULBP"),
 }
 _TRAINING_SIZES = {"UIUC": (30, 20, 15, 10), "CUReT": (46, 23, 12)}
-_SWEEP = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
-_BEYOND = ("clbp", "ltp", "mrelbp", "texture")
+_SWEEP = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)  # the values of the spiral's growth b in Figure 2
+_BEYOND = ("clbp", "ltp", "mrelbp", "texture")  # descriptors that the paper does not have
 _TIMED_IMAGES, _TIMED_SIDE = 480, 128
 
 
 def reproduce(
-    folder: Any,
+    folder: FilePath,
     splits: int = 10,
     learning: bool = True,
     skip_unreadable: bool = False,
     **run_options: Unpack[RunOptions],
 ) -> Findings:
+    """Run the paper's experiments on a folder of classes.
+
+    Without `learning`, the accuracies of descriptors that learn are not measured.
+    """
     data = open_data_set(folder, skip_unreadable, **run_options)
     runs = _Runs(data, splits, run_options)
     tables = [_sweep(runs), _classifiers(runs), _topologies(runs), *_rivals(runs, learning)]
@@ -52,13 +56,15 @@ def reproduce(
 
 
 class _Runs:
-    """Every accuracy is measured once, on the same splits."""
+    """Measures accuracies on demand, all on the same splits, and caches them because the tables overlap."""
 
     def __init__(self, data: DataSet, splits: int, run_options: RunOptions) -> None:
-        self.data, self._splits = data, splits
+        self.data = data
+        self._splits = splits
+        # Another data set trains on the same shares of its smallest class as UIUC does of its 40 images.
         in_proportion = sorted({max(data.smallest_class * size // 40, 1) for size in _TRAINING_SIZES["UIUC"]})
         self.sizes = _TRAINING_SIZES.get(data.name or "", in_proportion[::-1])
-        # The latest alone is kept: a 16-point histogram of every image can fill a gigabyte.
+        # Only the latest descriptor's vectors are kept, since 16-point histograms of every image can fill a gigabyte.
         self._trial = lru_cache(1)(lambda spec: Trial(data.labelled, spec, **run_options))
         self._result = cache(self._measure)
 
@@ -95,7 +101,8 @@ def _topologies(runs: _Runs) -> Table:
     rows: dict[tuple[int, int], list[Cell]] = {(points, size): [] for size in runs.sizes for points in (8, 16)}
     figures = printed.TOPOLOGIES.get(runs.data.name, {})
     for points, name, mapping in itertools.product((8, 16), _TOPOLOGIES, ("none", "u2")):
-        shape = {"lbp": f",radius={points // 8}", "elbp": f",a={points // 8 + 1},b={points // 8}"}.get(name, "")
+        radius = points // 8
+        shape = {"lbp": f",radius={radius}", "elbp": f",a={radius + 1},b={radius}"}.get(name, "")
         for size in runs.sizes:
             row = rows[points, size]
             figure = figures[points, size][len(row)] if figures else None
@@ -120,18 +127,20 @@ def _topologies(runs: _Runs) -> Table:
 
 
 def _rivals(runs: _Runs, learning: bool) -> list[Table]:
-    size = runs.sizes[0 if runs.data.name == "CUReT" else min(1, len(runs.sizes) - 1)]
-    crops, accuracies, costs = _timed_crops(runs.data), {}, {}
+    # The paper's Table 3 trains on the largest size for CUReT, and on the second largest for UIUC.
+    size = runs.sizes[0] if runs.data.name == "CUReT" or len(runs.sizes) == 1 else runs.sizes[1]
+    crops = _timed_crops(runs.data)
+    accuracies, costs = {}, {}
     for name in (*printed.RIVALS, *_BEYOND):
-        figures, chosen = printed.RIVALS.get(name, {}), descriptor(name)
+        figures = printed.RIVALS.get(name, {})
+        chosen = descriptor(name)
         if chosen.learns and not learning:
             accuracies[name] = [Cell(None, figures.get(runs.data.name))]
         else:
-            accuracies[name] = [
-                percent(runs(name, size, "lrc" if name == "texture" else _LRC), figures.get(runs.data.name))
-            ]
+            classifier = "lrc" if name == "texture" else _LRC
+            accuracies[name] = [percent(runs(name, size, classifier), figures.get(runs.data.name))]
         chosen = chosen.fit(crops)
-        chosen(crops[0])
+        chosen(crops[0])  # so that compiling is not timed
         started = time.perf_counter()
         for crop in crops:
             chosen(crop)
