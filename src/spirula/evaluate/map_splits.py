@@ -61,7 +61,7 @@ def find_pairs(images: Images, annotations: Annotations) -> dict[Split | None, P
         part.images.append(image)
         part.annotations.append(annotation)
     if not found:
-        raise SpirulaError(f"{annotations}: none of its annotations is of these images; name each after its image")
+        raise SpirulaError(f"{annotations!s}: none of its annotations is of these images; name each after its image")
     return dict(found)
 
 

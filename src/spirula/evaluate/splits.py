@@ -27,8 +27,9 @@ def make_splits(labelled: Labelled, groups: Array, train: int | None, count: int
     classes, names = number_classes(labelled), labelled.classes
     group_counts = groups_per_class(classes, groups)
     if group_counts.min() < 2:
+        name = names[group_counts.argmin()]
         raise SpirulaError(
-            f"class {names[group_counts.argmin()]} has only one image or group, which cannot be both learnt and tested: "
+            f"class {name} has only one image or group, which cannot be both learnt and tested: "
             "add another, or give a separate test folder"
         )
     if train is None and any(group is not None for group in labelled.groups):

@@ -8,7 +8,7 @@ import itertools
 import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, Unpack
+from typing import NamedTuple, Unpack, cast
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def describe_files(
 def list_examples(images: Images) -> Sequence[ImageSource]:
     """List a query's images. An array of three axes is always one image, and never many grey ones."""
     if isinstance(images, bytes) or getattr(images, "ndim", 0) == 3:
-        return [images]
+        return [cast("ImageSource", images)]
     return list_images(images)
 
 

@@ -180,7 +180,8 @@ class Index:
         """
         listed: list[str] = []
         for given in folders or self.folders:
-            listed += [os.fspath(given)] if isinstance(given, str | os.PathLike) else map(os.fspath, given)
+            paths = [given] if isinstance(given, str | os.PathLike) else given
+            listed += [os.fspath(path) for path in paths]
         if not folders and not listed:
             raise OptionError(f"{self.path} has no folders yet: name the folder to index")
         self._store.upgrade()
@@ -196,8 +197,8 @@ class Index:
             except SpirulaError as problem:
                 problems.append(problem)
         if updater.pending and self.descriptor.needs_fit:
-            paths = sorted(file.path for file in updater.pending.values())
-            self._store.set_descriptor(DescriptorRecord.of(fitted(self.descriptor, paths)))
+            training_files = sorted(file.path for file in updater.pending.values())
+            self._store.set_descriptor(DescriptorRecord.of(fitted(self.descriptor, training_files)))
         # Each of our threads works on its own image, so the threads of BLAS and OpenCV would only compete with them. A
         # neural network is the exception: it gets its speed from its library's threads.
         with limiting_libraries(run_options.get("jobs") if self.descriptor.is_slow else 1):
