@@ -165,7 +165,9 @@ def test_the_command_gives_boxes_and_a_page(run, photos, tmp_path):
     [hit] = json.loads(run("find", "piece.png", "--json", "--html", "found.html")[1])
     assert (hit["box"], "box (140, 90" in (tmp_path / "found.html").read_text("utf-8")) == ([140, 90, 268, 218], True)
     assert run("find", save(tmp_path / "other.png", texture("dots")))[:2] == (0, "No image holds that piece.\n")
-    assert "made without details" in (run("index", photos, "-i", "a") and run("index", "-i", "a", "--details"))[2]
+    assert run("index", photos / "cat", "-i", "plain")[0] == 0
+    status, _, messages = run("index", "-i", "plain", "--details")
+    assert (status, "made without details" in messages) == (1, True)
 
 
 def test_a_stored_index_still_finds_pieces_and_its_points_are_those_of_today(tmp_path):
@@ -204,13 +206,10 @@ def test_peaks_match_their_twin(random):
 
 def test_a_point_turns_with_its_picture():
     grey = photograph("gravel")[:129, :129]
-    (frames, histograms), (others, other_histograms) = (
-        detection.detect(grey, 999),
-        detection.detect(np.rot90(grey), 999),
-    )
-    twin = np.linalg.norm(
-        np.c_[frames[:, 1], 128 - frames[:, 0], frames[:, 2]][:, None] - others[:, :3], axis=2
-    ).argmin(1)
+    frames, histograms = detection.detect(grey, 999)
+    others, other_histograms = detection.detect(np.rot90(grey), 999)
+    expected = np.c_[frames[:, 1], 128 - frames[:, 0], frames[:, 2]]
+    twin = np.linalg.norm(expected[:, np.newaxis] - others[:, :3], axis=2).argmin(axis=1)
     assert np.median(np.sin(frames[:, 3] - others[twin, 3])) > 0.999
     assert np.median(np.vecdot(histograms, other_histograms[twin])) > 0.999
 

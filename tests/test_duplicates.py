@@ -110,7 +110,8 @@ def test_lossless_files_that_differ_by_one_level_are_no_copies(groups, photos):
         save(photos / f"{name}.png", values)
         values[40:44, 40:44] += 1
         save(photos / f"{name}-changed.png", values)
-    assert groups() == []
+        save(photos / f"{name}-changed.tif", values)
+    assert groups() == [["deep-changed.png", "deep-changed.tif"], ["labels-changed.png", "labels-changed.tif"]]
 
 
 def test_files_of_which_neither_can_replace_the_other_are_only_similar(groups, index, photos):
@@ -118,7 +119,8 @@ def test_files_of_which_neither_can_replace_the_other_are_only_similar(groups, i
     save(photos / "cat-thumbnail.png", halved(photograph()))
     save(photos / "cup.jpg", halved(photograph("coffee")), quality=95)
     save(photos / "cup-captioned.jpg", np.pad(halved(photograph("coffee")), ((0, 16), (0, 0), (0, 0))), quality=55)
-    assert (groups(), len(groups(index.similar))) == ([], 2)
+    assert groups() == []
+    assert groups(index.similar) == [["cat-thumbnail.png", "cat-trimmed.png"], ["cup-captioned.jpg", "cup.jpg"]]
 
 
 def test_a_darkened_copy_is_not_the_one_to_keep(groups, photos):
@@ -216,6 +218,7 @@ def test_a_second_call_compares_only_what_is_new(groups, index, photos, monkeypa
         assert (groups(again.duplicates), opened) == (before, [])
     save(photos / "cat-whole.png", photograph())
     assert groups() == [["cat-whole.png", "cat.png", "cat.jpg"], before[1]]
+    assert "cat-whole.png" in opened
     assert all(name.startswith("cat") for name in opened)
 
 
@@ -233,10 +236,8 @@ def test_a_file_that_changed_since_the_update_is_left_out(groups, index, photos,
     assert groups() == [["a.png", "b.png", "c.png"]]
     save(photos / "a.png", texture("grain"))
     os.utime(photos / "c.png")
-    assert (index.duplicates(), "1 file(s) have changed" in caplog.text) == (
-        [[photos / "b.png", photos / "c.png"]],
-        True,
-    )
+    assert index.duplicates() == [[photos / "b.png", photos / "c.png"]]
+    assert "1 file(s) have changed" in caplog.text
 
 
 def test_an_unplugged_folder_is_an_error_until_it_returns(groups, index, photos, tmp_path):
@@ -278,10 +279,8 @@ def test_alignment_finds_the_box_that_was_cut(random):
     for _ in range(5):
         left, top, right, bottom = random.integers((2, 2, 140, 100), (20, 20, 158, 118))
         part = cv2.resize(1.3 * whole[top:bottom, left:right] + 0.1, (90, 70))
-        boxes, scores = (
-            (np.array([[left, top, right, bottom]]) + random.uniform(-2, 2, 4)) / ((160, 120) * 2),
-            np.empty(1),
-        )
+        boxes = (np.array([[left, top, right, bottom]]) + random.uniform(-2, 2, 4)) / ((160, 120) * 2)
+        scores = np.empty(1)
         align_boxes(part[np.newaxis] - part.mean(), whole[np.newaxis] - whole.mean(), 10, boxes, scores)
         assert (boxes[0] * ((160, 120) * 2)).tolist() == pytest.approx([left, top, right, bottom], abs=0.1)
         assert scores[0] > 0.98

@@ -62,17 +62,21 @@ def test_retrieval_ranks_as_the_index_does(tmp_path, random):
     # The classes overlap, so that the precision at each rank depends on the exact order.
     points = random.normal(100, 12, (40, 1, 30))
     points[20:] += 5
-    paths = [save(tmp_path / "set" / "ab"[n // 20] / f"{n}.png", np.uint8(row)) for n, row in enumerate(points)]
+    paths = [save(tmp_path / "set" / "ab"[n // 20] / f"{n:02}.png", np.uint8(row)) for n, row in enumerate(points)]
     curves = []
-    with spirula.Index(tmp_path / "index", np.ravel) as index:
+
+    def levels(image):
+        return np.sqrt(image.ravel().astype(float))  # whole numbers would give tied distances
+
+    with spirula.Index(tmp_path / "index", levels) as index:
         index.update(tmp_path / "set")
         for rerank in (False, True):
             is_relevant = [
                 [hit.path.parent == path.parent for hit in index.search(path, 40, rerank=rerank)] for path in paths
             ]
             curves.append(np.cumsum(is_relevant, axis=1).mean(axis=0) / np.arange(1, 41))
-            result = spirula.evaluate_retrieval(tmp_path / "set", descriptor=np.ravel, rerank=rerank)
-            assert result.curve["precision"] == pytest.approx(curves[-1])
+            result = spirula.evaluate_retrieval(tmp_path / "set", descriptor=levels, rerank=rerank)
+            assert result.curve["precision"] == pytest.approx(curves[-1].tolist())
     assert curves[0] != pytest.approx(curves[1])
 
 
@@ -93,7 +97,7 @@ def quick_dbc(monkeypatch):
     """Replaces the paper's descriptors by a cheap one and some that learn, since only the wording is under test."""
     monkeypatch.setattr(dbc, "_CHAIN", "lbp")
     monkeypatch.setattr(dbc, "_RANKED", ("sift-lbp-image", "lbp"))
-    monkeypatch.setattr(dbc, "_RATED", ("phow-gray", "lbp"))
+    monkeypatch.setattr(dbc, "_CLASSIFIED", ("phow-gray", "lbp"))
     monkeypatch.setattr("spirula.reports.plots.curves", lambda *arguments: "")
     monkeypatch.setattr("spirula.reports.plots.confusion", lambda *arguments: "")
 
@@ -106,9 +110,9 @@ def test_a_reproduction_names_only_depths_that_the_images_reach(class_size, dept
     findings = dbc.reproduce(tmp_path, splits=1, learning=False)
     tables = [table for table in findings.tables if table.title.startswith("Table 1")]
     assert [int(table.title.split()[-1]) for table in tables] == depths
-    assert [table.rows["(average)"][0].measured for table in tables] == pytest.approx(
-        [min(class_size / depth, 1) for depth in depths], abs=0.02
-    )
+    for table, depth in zip(tables, depths, strict=True):
+        expected = spirula.evaluate_retrieval(tmp_path, descriptor="lbp", k=depth).precision
+        assert table.rows["(average)"][0].measured == pytest.approx(expected)
     named = re.findall(r"(?:precision|Recall) at (\d+)", json.dumps(findings.as_dict()["tables"]))
     assert set(map(int, named)) == set(depths)
     assert ("precision at 100 is not measured" in " ".join(findings.notes)) == (100 not in depths)

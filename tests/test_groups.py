@@ -35,12 +35,16 @@ def test_it_finds_the_kinds_and_the_odd_one(index):
 
 @pytest.mark.parametrize("count", [1, 2, 7, 48])
 def test_it_makes_as_many_groups_as_it_is_told(count, index):
-    assert len(index.groups(count)) == count
+    groups = index.groups(count)
+    sizes = [len(group) for group in groups]
+    assert len(groups) == count
+    assert sizes == sorted(sizes, reverse=True)
+    assert sorted(path for group in groups for path in group) == sorted(index.paths())
 
 
-@pytest.mark.parametrize("count", [0, 2.5, 99])
-def test_an_impossible_count_is_refused(count, index):
-    with pytest.raises(spirula.SpirulaError, match=r"at least 1|the most is 49"):
+@pytest.mark.parametrize(("count", "message"), [(0, "at least 1"), (2.5, "whole number"), (50, "the most is 49")])
+def test_an_impossible_count_is_refused(count, message, index):
+    with pytest.raises(spirula.SpirulaError, match=message):
         index.groups(count)
 
 

@@ -51,6 +51,29 @@ def test_exact_copies_come_first_in_the_order_of_their_paths(index, photos):
     assert index.search(photos / "z.png", 3) == [(photos / name, 0) for name in ("a.bmp", "grain/3.png", "z.png")]
 
 
+def test_a_vector_is_searched_as_its_image_is(index):
+    [vector] = spirula.describe([QUERY], index.descriptor)
+    assert dict(index.search_vector(vector, 5)) == pytest.approx(dict(index.search(QUERY, 5)))
+    with pytest.raises(spirula.SpirulaError, match="the query has 3 values"):
+        index.search_vector(vector[:3])
+
+
+def test_an_id_stands_for_one_content_and_is_never_reused(index, photos):
+    paths = sorted(photos.glob("*/*"))
+    assert (index.paths(), index.paths(2, 3)) == (paths, paths[2:5])
+    ids = [index.id_of(path) for path in paths]
+    assert [index.path_of(number) for number in ids] == paths
+    shutil.copy(paths[0], photos / "twin.png")
+    last = index.path_of(max(ids))
+    last.unlink()
+    index.update()
+    save(last, QUERY)
+    index.update()
+    assert index.id_of(photos / "twin.png") == ids[0]
+    assert index.id_of(last) not in [*ids, None]
+    assert (index.path_of(max(ids)), index.id_of(photos / "missing.png")) == (None, None)
+
+
 def test_equal_distances_stay_in_the_order_of_their_paths_when_re_ranked(index, photos):
     copies = [save(photos / f"{n}.png", texture("grain", 50), compress_level=n % 3) for n in range(7)]
     index.update()
@@ -232,18 +255,18 @@ def large(tmp_path, monkeypatch):
         yield index
 
 
-def test_a_large_index_re_ranks_on_sketches_and_still_gives_exact_distances(large, monkeypatch):
+def test_a_large_index_re_ranks_on_compressed_vectors_and_still_gives_exact_distances(large, monkeypatch):
     monkeypatch.setattr("spirula.search.reranking.SHORTLIST", 80)
     monkeypatch.setattr("spirula.search.ranking._READ", 20)
     exact, query = dict(large.search(QUERY, 100, "l2")), large.paths()[7]
-    sketched, whole = (large.search(QUERY, k, "l2", True)[:20] for k in (20, 21))
-    assert dict(sketched) == {hit.path: exact[hit.path] for hit in sketched}
-    assert sketched != whole
-    assert len({*sketched} & {*whole}) >= 14
+    approximate, whole = (large.search(QUERY, k, "l2", True)[:20] for k in (20, 21))
+    assert dict(approximate) == {hit.path: exact[hit.path] for hit in approximate}
+    assert approximate != whole
+    assert len({*approximate} & {*whole}) >= 14
     assert large.search(query, 1, "l2", True) == [(query, 0)]
 
 
-def test_a_stored_shortlist_proposes_what_the_trained_one_did(large, random):
+def test_a_stored_shortlist_proposes_what_the_trained_one_did(large):
     block = next(vectors.blocks(large._store))
     trained = shortlist.Shortlist(shortlist._train(large._store, block.ids), 0, 0)
     trained.index.add_with_ids(block.matrix, block.ids)
@@ -269,7 +292,7 @@ def test_on_macos_faiss_is_left_alone_beside_pytorch(large, monkeypatch):
 
 
 @pytest.mark.parametrize("is_large", [False, True])
-def test_an_update_mends_a_flipped_bit(is_large, index, photos, tmp_path, monkeypatch):
+def test_an_update_repairs_a_flipped_bit(is_large, index, photos, tmp_path, monkeypatch):
     monkeypatch.setattr(integrity, "_QUICK_BYTES", 0 if is_large else 1 << 40)
     save(tmp_path / "other/a.png", texture("checks"))
     index.update(tmp_path / "other")

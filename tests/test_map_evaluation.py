@@ -64,7 +64,9 @@ def test_figures_are_those_of_scikit_learn_on_the_pooled_pixels():
     true, mapped = true[true > 0], mapped[true > 0]
     assert result.classes == ["ash", "oak", "pine"]
     assert np.array_equal(result.confusion, metrics.confusion_matrix(true, mapped, labels=[3, 1, 2, 0])[:3])
+    assert 0 < result.accuracy < 1
     assert result.accuracy == pytest.approx(np.mean(true == mapped))
+    assert result.per_class["oak"]["recall"] == pytest.approx(np.mean(mapped[true == 1] == 1))
     assert result.unknown_share == pytest.approx(np.mean(mapped == 0))
     assert result.mean_iou == pytest.approx(metrics.jaccard_score(true, mapped, labels=[1, 2, 3], average="macro"))
     assert result.per_class["oak"]["precision"] == pytest.approx(np.mean(true[mapped == 1] == 1))
