@@ -1,4 +1,4 @@
-"""Label every pixel of an image. Other packages use only what is named here."""
+"""Give every pixel of an image a class. The other jobs, such as `classify`, use only the names exported here."""
 
 from spirula.dense.boxes import TILE
 from spirula.maps.mapper import Mapper, MapRequest

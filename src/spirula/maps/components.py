@@ -1,8 +1,8 @@
 """Find the connected regions of a map, one tile at a time.
 
-Pixels of one class are connected if they share a side. A tile is read with the row above it and the column to its left,
-so neighbouring windows overlap by a line of pixels. The *parts* that are connected within a window are found first, and
-those that share a pixel with a part of another window are then joined.
+Pixels of one class are connected if they share a side. A *window* is a tile together with the row above it and the
+column to its left, so neighbouring windows overlap by one line of pixels. The connected *parts* of each window are
+found first. Parts of different windows that share a pixel are then joined into one region.
 """
 
 from typing import NamedTuple
@@ -24,23 +24,25 @@ _MEASURES = np.dtype(
 
 
 class _Parts(NamedTuple):
+    """The connected parts of one window."""
+
     runs: Runs
     of_run: Array  # the number of each run's part, or NO_REGION if the run has no class
-    total: int
+    total: int  # the number of parts
 
-    def at(self, places: Array) -> Array:
-        """The parts of some pixels of the flattened window."""
-        return np.asarray(self.of_run[_run_at(self.runs, places)])
+    def at(self, positions: Array) -> Array:
+        """Return the part that holds each of some positions in the flattened window."""
+        return np.asarray(self.of_run[_run_at(self.runs, positions)])
 
 
 class Components:
-    """The regions are numbered from the largest to the smallest, and `measures` has a record for each."""
+    """The connected regions of a map. They are numbered from the largest down, and `measures` has a record for each."""
 
     def __init__(self, store: PieceStore, scale: Scale, side: int = TILE) -> None:
         self._store = store
         self.windows = _windows(store, side)
         self._first_part: dict[Box, int] = {}
-        measures, links = self._survey(scale)
+        measures, links = self._measure_parts(scale)
         count, groups = connect(len(measures), *links)
         merged = _merge(measures, groups, count)
         order = np.lexsort((merged["box"][:, 0], merged["box"][:, 1], -merged["area"]))
@@ -48,20 +50,24 @@ class Components:
         self._region_of_part = np.argsort(order).astype(np.int32)[groups]
 
     def numbers(self, window: Box) -> Array:
-        """The region of each pixel of one of the `windows`, or NO_REGION."""
-        parts, first = _find_parts(self._store.read(window)), self._first_part[window]
+        """Return the number of the region that holds each pixel of one of the `windows`, or NO_REGION."""
+        parts = _find_parts(self._store.read(window))
+        first = self._first_part[window]
         regions = np.append(self._region_of_part[first : first + parts.total], np.int32(NO_REGION))
         return np.repeat(regions[parts.of_run], parts.runs.lengths).reshape(shape_of(window))
 
-    def _survey(self, scale: Scale) -> tuple[Array, Array]:
-        """The measures of all the parts, and two rows with the pairs of them that share a pixel."""
-        measures, links, first = [np.empty(0, _MEASURES)], [np.empty((2, 0), int)], 0
-        waiting: dict[Box, Array] = {}  # the parts along each line that a later window shares
+    def _measure_parts(self, scale: Scale) -> tuple[Array, Array]:
+        """Return the measures of all the parts, and an array of shape (2, pairs) of the parts that share a pixel."""
+        measures = [np.empty(0, _MEASURES)]
+        links = [np.empty((2, 0), int)]
+        first = 0  # the number of the present window's first part
+        waiting: dict[Box, Array] = {}  # for each edge that a later window may share, the parts along it
         for window in self.windows:
-            parts, self._first_part[window] = _find_parts(self._store.read(window)), first
+            parts = _find_parts(self._store.read(window))
+            self._first_part[window] = first
             measures.append(_measure(parts, window, self._store.read(window, "confidence"), scale))
-            for line, places in _edges(window):
-                own = parts.at(places)
+            for line, positions in _edges(window):
+                own = parts.at(positions)
                 own = own[own != NO_REGION] + first
                 if line in waiting:
                     pairs = np.stack([waiting.pop(line), own])
@@ -73,7 +79,7 @@ class Components:
 
 
 def _windows(store: PieceStore, side: int) -> list[Box]:
-    """In reading order. They reach a pixel past the pieces, so that each corner of a pixel lies inside one of them."""
+    """Return the windows in reading order. They reach one pixel past the mapped area, to hold its outline's corners."""
     height, width = store.shape
     reached = (
         tile for left, top, right, bottom in store.boxes for tile in squares((left, top, right + 1, bottom + 1), side)
@@ -82,18 +88,22 @@ def _windows(store: PieceStore, side: int) -> list[Box]:
     return [(x - 1, y - 1, min(x + side, width + 1), min(y + side, height + 1)) for y, x in corners]
 
 
-def _run_at(runs: Runs, places: Array) -> Array:
-    return np.searchsorted(runs.starts, places, "right") - 1
+def _run_at(runs: Runs, positions: Array) -> Array:
+    return np.searchsorted(runs.starts, positions, "right") - 1
 
 
 def _find_parts(codes: Array) -> _Parts:
+    """Find the connected parts of one window, by linking the runs of a class that touch."""
     runs, width = find_runs(codes), codes.shape[1]
-    labelled, links = np.flatnonzero(runs.values >= 0), []
+    labelled = np.flatnonzero(runs.values >= 0)
+    links = []
     # Where two runs touch, one of them starts right above or below the other.
     for step in (-width, width):
-        places = runs.starts[labelled] + step
-        agrees = (places >= 0) & (places < codes.size) & (codes.take(places, mode="clip") == runs.values[labelled])
-        links.append([labelled[agrees], _run_at(runs, places[agrees])])
+        positions = runs.starts[labelled] + step
+        agrees = (
+            (positions >= 0) & (positions < codes.size) & (codes.take(positions, mode="clip") == runs.values[labelled])
+        )
+        links.append([labelled[agrees], _run_at(runs, positions[agrees])])
     count, groups = connect(len(labelled), *np.searchsorted(labelled, np.hstack(links)))
     of_run = np.full(len(runs.starts), NO_REGION)
     of_run[labelled] = groups
@@ -101,8 +111,9 @@ def _find_parts(codes: Array) -> _Parts:
 
 
 def _edges(window: Box) -> list[tuple[Box, Array]]:
-    """The window's outermost rows and columns: the box of each, and its places in the flattened window."""
-    (left, top, right, bottom), (height, width) = window, shape_of(window)
+    """Return the window's outermost rows and columns, each as a box and as positions in the flattened window."""
+    left, top, right, bottom = window
+    height, width = shape_of(window)
     row, column = np.arange(width), np.arange(height) * width
     return [
         ((left, top, right, top + 1), row),
@@ -113,13 +124,14 @@ def _edges(window: Box) -> list[tuple[Box, Array]]:
 
 
 def _measure(parts: _Parts, window: Box, confidence: Array, scale: Scale) -> Array:
+    """Return a record of `_MEASURES` for each part of a window. `confidence` is overwritten."""
     runs = parts.runs
     rows, columns = np.divmod(runs.starts, confidence.shape[1])
     x, y = columns + window[0], rows + window[1]
     measures = np.empty(len(rows), _MEASURES)
     measures["label"] = runs.values
     measures["box"] = np.column_stack([x, y, x + runs.lengths, y + 1])
-    # The first row and column count in other windows.
+    # The first row and column belong to the neighbouring windows, and are counted there.
     confidence[0] = confidence[:, 0] = 0
     measures["pixels"] = (runs.lengths - (columns == 0)) * (rows > 0)
     measures["area"] = measures["pixels"] * scale.pixel_areas(runs, window)
@@ -129,7 +141,7 @@ def _measure(parts: _Parts, window: Box, confidence: Array, scale: Scale) -> Arr
 
 
 def _merge(measures: Array, groups: Array, count: int) -> Array:
-    """The measures of each of `count` groups, from those of its members."""
+    """Combine the records of `measures` into one for each of `count` groups."""
     merged = np.empty(count, _MEASURES)
     merged[groups] = measures
     for name in ("pixels", "area", "confidence_sum"):

@@ -20,12 +20,12 @@ _MOST_MASK_PIXELS = 1 << 26
 
 
 class Extent(NamedTuple):
-    boxes: list[Box]  # the squares of the grid that hold some of it, each cut down to its bounds there
-    inside: Callable[[Box], Array | None]  # which pixels of one of those belong to it; None if all do
+    boxes: list[Box]  # for each tile that has pixels to map, their bounding box
+    inside: Callable[[Box], Array | None]  # gives the pixels to map within one of the boxes, or None for all of them
 
 
 def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
-    """What lies within both the mask and the box. Without either, it is a slide's tissue, or else everything."""
+    """Return what lies within both the mask and the box. Without either, that is a slide's tissue or a whole image."""
     candidates = list(squares(raster.check_box(box)))
     if mask is None and box is None and (tissue := find_tissue(raster)) is not None:
         return _on_tissue(raster, tissue, candidates)
@@ -34,44 +34,46 @@ def find_extent(raster: Raster, mask: Any, box: Box | None) -> Extent:
     if is_shapes(mask) or _is_huge_file(raster, mask):
         region = mask if isinstance(mask, Marks) else region_of(mask, raster)
         touched = set(map(square_of, region.boxes(TILE)))
-        return _cut_down([box for box in candidates if square_of(box) in touched], lambda part: region.read(part) >= 0)
+        return _trimmed([box for box in candidates if square_of(box) in touched], lambda part: region.read(part) >= 0)
     try:
         marked = mask_for(mask, raster.level_shapes[0], raster)
     except UnmarkedPageError:
         return Extent([], lambda _: None)
-    return _cut_down(candidates, lambda part: marked[slices(part)])
+    return _trimmed(candidates, lambda part: marked[slices(part)])
 
 
 def is_shapes(mask: Any) -> bool:
-    """Whether a mask is drawn, as in GeoJSON: a file, its parsed contents, a Shapely polygon, or a page's `Marks`."""
+    """Return whether a mask consists of shapes: a JSON file, its parsed contents, a Shapely polygon, or `Marks`."""
     return is_document(mask) or isinstance(mask, dict | CocoImage | Marks) or hasattr(mask, "__geo_interface__")
 
 
 def _is_huge_file(raster: Raster, mask: Any) -> bool:
-    """Whether a mask had better be read a square at a time."""
+    """Return whether a mask is a file that is large enough to be read a tile at a time, and that allows it."""
     if raster.pages > 1 or raster.height * raster.width <= _MOST_MASK_PIXELS or isinstance(mask, np.ndarray):
         return False
     return as_raster(mask).stored.by_region
 
 
 def _on_tissue(raster: Raster, tissue: Array, candidates: list[Box]) -> Extent:
+    """Return the extent that is covered by `tissue`, a small mask that is stretched over the whole raster."""
     if not tissue.any() and raster.page is None:
         raise ImageError("the slide shows only empty glass: to map it anyway, give a mask or a box")
     rows, columns = centres(raster.height, tissue.shape[0]), centres(raster.width, tissue.shape[1])
 
-    def under(box: Box) -> Array:
+    def tissue_under(box: Box) -> Array:
         left, top, right, bottom = box
         return tissue[rows[top] : rows[bottom - 1] + 1, columns[left] : columns[right - 1] + 1]
 
     def inside(box: Box) -> Array:
         left, top, right, bottom = box
-        widened = under(box).take(columns[left:right] - columns[left], axis=1)
+        widened = tissue_under(box).take(columns[left:right] - columns[left], axis=1)
         return np.asarray(widened[rows[top:bottom] - rows[top]])
 
-    return _cut_down([box for box in candidates if under(box).any()], inside)
+    return _trimmed([box for box in candidates if tissue_under(box).any()], inside)
 
 
-def _cut_down(candidates: list[Box], inside: Callable[[Box], Array]) -> Extent:
+def _trimmed(candidates: list[Box], inside: Callable[[Box], Array]) -> Extent:
+    """Shrink each box to the bounds of the pixels that `inside` marks, and drop the boxes that have none."""
     boxes = []
     for box in candidates:
         x, y, width, height = cv2.boundingRect(np.ascontiguousarray(inside(box)).view(np.uint8))

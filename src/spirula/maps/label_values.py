@@ -13,18 +13,20 @@ _NO_CLASS_COLOR = (40, 40, 40)
 
 
 def value_table(legend: Legend) -> Array:
-    """The value of each code, in the narrowest usual type that holds them all. What has no class gets 0.
+    """Return each code's value in a label image, in the smallest usual type. Codes that are not classes get 0.
 
     >>> value_table(Legend(["oak", "pine"], [7, 300], [None, None]))
     array([  7, 300,   0,   0,   0], dtype=uint16)
     """
     values = np.array([*legend.values, *[0] * OTHER_CODES])
-    kinds = (np.uint8, np.uint16, np.int16, np.int32, np.uint32, np.int64)
-    return next(narrow for kind in kinds if np.array_equal(narrow := values.astype(kind), values))
+    for dtype in (np.uint8, np.uint16, np.int16, np.int32, np.uint32):
+        if np.array_equal(values.astype(dtype), values):
+            return values.astype(dtype)
+    return values.astype(np.int64)
 
 
 def palette_of(legend: Legend, colors: Array) -> Array | None:
-    """An RGB row for each of 256 values, or None if the values need more than a byte."""
+    """Return an RGB row for each of 256 values, or None if the values need more than a byte."""
     if value_table(legend).dtype != np.uint8:
         return None
     palette = np.zeros((256, 3), np.uint8)
@@ -34,8 +36,9 @@ def palette_of(legend: Legend, colors: Array) -> Array | None:
 
 
 def check_fits_png(legend: Legend, shape: tuple[int, int]) -> None:
-    """Refuse labels that only a TIFF file can hold."""
-    table, remedy = value_table(legend), "write the labels as .tif"
+    """Raise an error if the labels have values or a size that only a TIFF file can hold."""
+    table = value_table(legend)
+    remedy = "write the labels as .tif"
     if table.dtype not in (np.uint8, np.uint16):
         raise OptionError(f"a PNG file cannot hold values from {table.min()} to {table.max()}: {remedy}")
     require_bytes(2 * table.itemsize * shape[0] * shape[1], f"{shape[1]:,}×{shape[0]:,} labels in one piece", remedy)

@@ -1,7 +1,8 @@
 """Trace the regions of a map along the edges of their pixels, one tile at a time.
 
-An outline runs with its region on the right, as seen on a screen, and is listed by its corners. The corners within a
-tile are linked into *chains*, which are put aside, and those that are not yet closed are then linked in the same way.
+An outline runs with its region on the right, as seen on a screen, and is stored as the list of its corners. The corners
+within one tile are linked into *chains*, which are written to a spool. The chains that are not closed within their tile
+are then linked into rings in the same way.
 
 Where a region touches itself at a point, the outline keeps to the side of the same outside pixel. No ring then meets
 itself, as a valid polygon requires.
@@ -23,6 +24,7 @@ _POSITION_BITS = 30
 _POINT_BYTES = 8
 _POINTS_AT_A_TIME = 1 << 16
 
+# A chain's record: where its points lie in the spool, its region, its least y, and whether it is its ring's first.
 _CHAIN = np.dtype(
     [("start", np.int64), ("size", np.int32), ("region", np.int32), ("top", np.int32), ("opens_ring", bool)]
 )
@@ -33,10 +35,12 @@ class Rings(NamedTuple):
 
     points: Array  # rows of x and y; the last of each ring repeats its first
     bounds: Array  # where each ring starts, and where the last one ends
-    is_outer: Array  # for each ring: whether it starts a region, and is no hole
+    is_outer: Array  # whether each ring is a region's outer one, rather than a hole
 
 
 class Outlines:
+    """The rings of all the regions of a map."""
+
     def __init__(self, components: Components) -> None:
         self._spool = Spool()
         chains = self._link(components)
@@ -48,13 +52,13 @@ class Outlines:
         self._is_outer = np.diff(self._regions, prepend=np.int32(NO_REGION)) != 0
 
     def rings(self, region: int) -> Iterator[Array]:
-        """A region's outer ring and then its holes. Each has rows of x and y, of which the last repeats the first."""
+        """Yield a region's outer ring and then its holes. Each has rows of x and y, and ends where it starts."""
         for ring in range(*self._regions.searchsorted(np.array([region, region + 1], np.int32))):
             points = self._points(ring, ring + 1)
             yield np.concatenate([points, points[:1]])
 
     def batches(self) -> Iterator[Rings]:
-        """The `rings` of every region in turn, many at a time."""
+        """Yield the rings of every region in turn, in batches of about `_POINTS_AT_A_TIME` points."""
         counts = np.add.reduceat(self._sizes, self._first_chains[:-1], dtype=np.int64) // _POINT_BYTES
         firsts = np.flatnonzero(np.diff(np.cumsum(counts) // _POINTS_AT_A_TIME, prepend=-1))
         for first, after in itertools.pairwise([*firsts, len(counts)]):
@@ -68,8 +72,10 @@ class Outlines:
         return np.frombuffer(b"".join(parts), np.int32).reshape(-1, 2)
 
     def _link(self, components: Components) -> Array:
-        """All the chains, ring by ring. Each has the top of its whole ring."""
-        closed, unclosed, ends = [], [np.empty(0, _CHAIN)], [np.empty((2, 0), np.int64)]
+        """Return the records of all the chains, ring by ring. The `top` of each is that of its whole ring."""
+        closed = []
+        unclosed = [np.empty(0, _CHAIN)]
+        ends = [np.empty((2, 0), np.int64)]
         for window in components.windows:
             chains, is_closed, keys = self._trace(components.numbers(window), window)
             closed.append(chains[is_closed])
@@ -82,7 +88,10 @@ class Outlines:
         return np.concatenate([*closed, linked])
 
     def _trace(self, numbers: Array, window: Box) -> tuple[Array, Array, Array]:
-        """Put a window's chains aside. Return their records, which are closed, and their departures and arrivals."""
+        """Write a window's chains to the spool.
+
+        Returns their records, whether each is closed, and two rows with the `_keys` of their ends and of their starts.
+        """
         regions, x, y, heading_in, heading_out = _corners(numbers, window)
         arrivals, departures = _keys(x, y, heading_in), _keys(x, y, heading_out)
         successors = _successors(departures, arrivals)
@@ -90,20 +99,24 @@ class Outlines:
         start = self._spool.append(np.column_stack([x[order], y[order]]).astype(np.int32).tobytes())
         firsts, lasts = order[bounds[:-1]], order[bounds[1:] - 1]
         chains = np.empty(len(firsts), _CHAIN)
-        chains["start"], chains["size"] = start + bounds[:-1] * _POINT_BYTES, np.diff(bounds) * _POINT_BYTES
-        chains["region"], chains["top"] = regions[firsts], np.minimum.reduceat(y[order], bounds[:-1])
-        chains["opens_ring"] = is_closed = successors[lasts] == firsts
+        chains["start"] = start + bounds[:-1] * _POINT_BYTES
+        chains["size"] = np.diff(bounds) * _POINT_BYTES
+        chains["region"] = regions[firsts]
+        chains["top"] = np.minimum.reduceat(y[order], bounds[:-1])
+        is_closed = successors[lasts] == firsts
+        chains["opens_ring"] = is_closed
         return chains, is_closed, np.stack([departures[lasts], arrivals[firsts]])
 
 
 def _corners(numbers: Array, window: Box) -> Array:
-    """Five rows: each corner's region, its x and y, and the outline's headings into it and out of it."""
+    """Return five rows: each corner's region, its x and y, and the outline's headings into it and out of it."""
     across, down = numbers[:, 1:] != numbers[:, :-1], numbers[1:] != numbers[:-1]
     may_turn = (across[1:] | across[:-1]) & (down[:, 1:] | down[:, :-1])
     rows, columns = np.divmod(np.flatnonzero(may_turn), may_turn.shape[1])
     # The four pixels round each point, clockwise from the one that lies ahead on the right when heading east.
     around = [numbers[rows + row, columns + column] for row, column in [(1, 1), (1, 0), (0, 0), (0, 1)]]
-    x, y, corners = columns + window[0] + 1, rows + window[1] + 1, []
+    x, y = columns + window[0] + 1, rows + window[1] + 1
+    corners = []
     for heading in _HEADINGS:
         own, behind, diagonal, left = around[heading:] + around[:heading]
         turns_left = diagonal == own
@@ -114,7 +127,7 @@ def _corners(numbers: Array, window: Box) -> Array:
 
 
 def _keys(x: Array, y: Array, headings: Array) -> Array:
-    """Numbers that sort points by heading, then by the grid line that they follow, and then by how far along it."""
+    """Return integers that sort points by heading, then by the grid line that they follow, and then along that line."""
     is_level = (headings == _EAST) | (headings == _WEST)
     line, along = np.where(is_level, y, x), np.where(is_level, x, y)
     along = np.where((headings == _EAST) | (headings == _SOUTH), along, (1 << _POSITION_BITS) - 1 - along)
@@ -122,7 +135,10 @@ def _keys(x: Array, y: Array, headings: Array) -> Array:
 
 
 def _successors(departures: Array, arrivals: Array) -> Array:
-    """For each departure, the next arrival along its line, or NO_SUCCESSOR. Edges of one heading never overlap."""
+    """Return the index of the next arrival along each departure's line, or NO_SUCCESSOR.
+
+    That is always the right one, because two edges with the same heading never overlap.
+    """
     order = np.argsort(arrivals)
     following = np.append(order, NO_SUCCESSOR)[np.searchsorted(arrivals[order], departures, "right")]
     return np.where(arrivals[following] >> _POSITION_BITS == departures >> _POSITION_BITS, following, NO_SUCCESSOR)

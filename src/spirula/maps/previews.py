@@ -7,7 +7,7 @@ from spirula.dense.boxes import centres
 
 
 class Preview:
-    """Each of its `codes` is that of the pixel at its centre, or `blank` where no piece has been added."""
+    """A map at a reduced `shape`. Each of its `codes` is that of the nearest full-size pixel, or `blank` until then."""
 
     def __init__(self, shape: tuple[int, ...], full_shape: tuple[int, int], blank: int) -> None:
         self.codes = np.full(shape, blank, np.int16)

@@ -1,4 +1,4 @@
-"""From the classes' scores, a plane for each, to probabilities, labels and the pieces of a map."""
+"""Turn scores into probabilities and labels. Each array here has one plane for each class, along its first axis."""
 
 from collections.abc import Iterable
 
@@ -11,13 +11,13 @@ from spirula.maps.pieces import UNKNOWN, Piece
 
 
 def softmax(scores: Array) -> Array:
-    """Contiguous float32 scores become probabilities, in place."""
+    """Turn contiguous float32 scores into probabilities in place, and return them."""
     softmax_in_place(scores.reshape(len(scores), -1))
     return scores
 
 
 def best_of(planes: Iterable[Array], labels: Iterable[int]) -> tuple[Array, Array]:
-    """The label of the highest plane at each place, and that plane's value."""
+    """Return, at each position, the label of the highest plane and that plane's value."""
     labelled = zip(planes, labels, strict=True)
     first, label = next(labelled)
     best, winners = first.copy(), np.full(first.shape, label, np.int16)
@@ -27,16 +27,17 @@ def best_of(planes: Iterable[Array], labels: Iterable[int]) -> tuple[Array, Arra
 
 
 def winners_of(planes: Array) -> Array:
-    """`argmax` along the first axis, but several times quicker."""
+    """Return ``planes.argmax(axis=0)`` as int16, several times as quickly as NumPy does."""
     return best_of(planes, range(len(planes)))[0]
 
 
-def as_bytes(shares: Array) -> Array:
-    return np.asarray(shares * np.float32(255) + np.float32(0.5), np.uint8)
+def as_bytes(probabilities: Array) -> Array:
+    """Round probabilities to the bytes 0 to 255."""
+    return np.asarray(probabilities * np.float32(255) + np.float32(0.5), np.uint8)
 
 
 def empty_piece(box: Box, classes: int, with_probabilities: bool) -> Piece:
-    """For a box without data."""
+    """Return the piece of a box that has no data."""
     shape = shape_of(box)
     probabilities = np.zeros((*shape, classes), np.uint8) if with_probabilities else None
     return Piece(

@@ -11,7 +11,7 @@ from spirula.atomic import replacing
 from spirula.images.placement import epsg_of
 from spirula.images.raster import Raster
 from spirula.maps.ring_text import NEW_POLYGON, rings_as_json
-from spirula.maps.scale import place_of
+from spirula.maps.scale import ground_transform
 from spirula.spreadsheets import writing_csv
 
 if TYPE_CHECKING:
@@ -19,31 +19,50 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-GEOJSON_SUFFIXES, TABLE_SUFFIX = (".geojson", ".json"), ".csv"
+GEOJSON_SUFFIXES = (".geojson", ".json")
+TABLE_SUFFIX = ".csv"
 
 _COLUMNS = ("class", "area", "unit", "pixels", "left", "top", "right", "bottom", "confidence")
 _LONGITUDE_AND_LATITUDE = 4326  # GeoJSON's own system, which needs no name
+_FEATURE_END = "]]}}"  # closes a ring, the coordinates, the geometry and the feature
 _to_json = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
 @contextmanager
 def region_table(path: FilePath, with_image: bool, with_page: bool) -> Iterator[Callable[[TextureMap], None]]:
-    """A function that adds a row for each region of a map. The columns for its image and its page are optional."""
+    """Open a CSV file, and yield a function that adds a row for each region of a map.
+
+    `with_image` and `with_page` add leading columns for the map's file and its page.
+    """
+    source_columns = []
+    if with_image:
+        source_columns.append("image")
+    if with_page:
+        source_columns.append("page")
 
     def add(found: TextureMap) -> None:
-        source = [str(found.path)] * with_image + [found.page] * with_page
+        cells = {"image": str(found.path), "page": found.page}
+        source = [cells[column] for column in source_columns]
         add_rows(
-            (*source, each.label, _plain(each.area), found.area_unit, each.pixels, *each.box, round(each.confidence, 4))
+            (
+                *source,
+                each.label,
+                _rounded(each.area),
+                found.area_unit,
+                each.pixels,
+                *each.box,
+                round(each.confidence, 4),
+            )
             for each in found.each_region()
         )
 
-    with writing_csv(path, [*["image"] * with_image, *["page"] * with_page, *_COLUMNS], with_image) as add_rows:
+    with writing_csv(path, [*source_columns, *_COLUMNS], with_image) as add_rows:
         yield add
 
 
 def write_geojson(path: FilePath, found: TextureMap) -> None:
-    """A polygon for each region: on the ground if the raster has a place there, and otherwise in pixels."""
-    transform = place_of(found.raster)
+    """Write a polygon for each region, in the raster's coordinate system if it is georeferenced, or else in pixels."""
+    transform = ground_transform(found.raster)
     heading = {"type": "FeatureCollection", **({} if transform is None else _reference_system(found.raster))}
     features = _feature_starts(found)
     with replacing(path) as file:
@@ -52,29 +71,33 @@ def write_geojson(path: FilePath, found: TextureMap) -> None:
         for text in rings_as_json(found._regions.outlines.batches(), transform, found.raster.level_shapes[0]):
             rest, *polygons = text.split(NEW_POLYGON)
             file.write(b"".join([rest, *(next(features) + polygon for polygon in polygons)]))
-        file.write(b"]]}}" * any(found.shares.values()) + b"\n]}\n")
+        if any(found.shares.values()):
+            file.write(_FEATURE_END.encode())
+        file.write(b"\n]}\n")
 
 
 def _feature_starts(found: TextureMap) -> Iterator[bytes]:
-    """The text before each region's first point, with the end of the region before it."""
+    """Yield the text that comes before each region's first point, including the end of the feature before it."""
     # A GIS makes columns of the first four properties, and QuPath reads the others.
     texts = {
         label: (_to_json(str(label)), _to_json({"name": str(label), "color": color}))
         for label, color in zip(found.classes, found.colors.tolist(), strict=False)
     }
-    unit, ending = _to_json(found.area_unit), ""
+    unit = _to_json(found.area_unit)
+    ending = ""
     for region in found.each_region():
-        (name, classification), confidence = texts[region.label], repr(round(region.confidence, 4))
+        name, classification = texts[region.label]
+        confidence = repr(round(region.confidence, 4))
         yield (
-            f'{ending}\n{{"type":"Feature","properties":{{"class":{name},"area":{_plain(region.area)},"unit":{unit},'
+            f'{ending}\n{{"type":"Feature","properties":{{"class":{name},"area":{_rounded(region.area)},"unit":{unit},'
             f'"confidence":{confidence},"objectType":"annotation","classification":{classification},'
             f'"measurements":{{"Confidence":{confidence}}}}},"geometry":{{"type":"Polygon","coordinates":[['
         ).encode()
-        ending = "]]}},"
+        ending = _FEATURE_END + ","
 
 
 def _reference_system(raster: Raster) -> dict[str, Any]:
-    """The member `crs` is from GeoJSON's first edition. GDAL, and so QGIS, still reads it."""
+    """Return the member `crs`, if one is needed. It is from GeoJSON's first edition, but GDAL and QGIS still read it."""
     code = epsg_of(raster)
     if code is None:
         log.warning("%s has no EPSG code: in a GIS, give the regions the image's coordinate system", raster.path)
@@ -83,7 +106,7 @@ def _reference_system(raster: Raster) -> dict[str, Any]:
     return {"crs": {"type": "name", "properties": {"name": f"urn:ogc:def:crs:EPSG::{code}"}}}
 
 
-def _plain(area: float) -> float:
-    """Without the last digits, which hold only the rounding of sums."""
+def _rounded(area: float) -> float:
+    """Round an area to 12 significant digits, since the later ones hold only the rounding errors of sums."""
     rounded = float(f"{area:.12g}")
     return int(rounded) if rounded.is_integer() else rounded

@@ -17,50 +17,90 @@ _RECORDS_AT_A_TIME = 4096
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """Pixels of one class that are joined by their sides."""
+    """A connected set of pixels of one class, as `TextureMap.regions` lists them.
+
+    Pixels are connected if they share a side.
+
+    Attributes
+    ----------
+    label : str or number
+        The class.
+    area : float
+        In the map's `area_unit`.
+    box : (left, top, right, bottom)
+        The bounding box, in pixels.
+    pixels : int
+        The number of pixels.
+    confidence : float
+        The mean confidence of the pixels, from 0 to 1.
+    outline, holes
+        The polygon, which is traced when it is first asked for.
+
+    Examples
+    --------
+    >>> found = spirula.train("mosaic.png", annotations="strokes").map("mosaic.png")  # doctest: +SKIP
+    >>> region = found.regions[0]  # doctest: +SKIP
+    >>> region.pixels > 60_000  # doctest: +SKIP
+    True
+    """
 
     label: Label
-    area: float  # in the map's `area_unit`
+    area: float
     box: Box
     pixels: int
-    confidence: float  # the mean of its pixels', from 0 to 1
+    confidence: float
     _regions: Regions = field(repr=False, compare=False)
     _number: int = field(repr=False, compare=False)
 
     @property
     def outline(self) -> Array:
-        """The corners of its outer edge, as rows of x and y in pixels. The last row repeats the first.
+        """The corners of the outer edge, as an array with rows of x and y in pixels. The last row repeats the first.
 
-        (0, 0) is the outer corner of the image's first pixel, so the outline less the holes encloses exactly `pixels`.
+        The edge runs between pixels, with (0, 0) at the image's top left corner. So the area within the outline, less
+        that of the holes, is exactly `pixels`.
+
+        >>> region.outline.min(axis=0).tolist() == list(region.box[:2])  # doctest: +SKIP
+        True
         """
         return next(self.rings())
 
     @property
     def holes(self) -> list[Array]:
-        """The outline of each hole."""
+        """The outline of each hole, in the same form as `outline`.
+
+        >>> polygon = [region.outline, *region.holes]  # doctest: +SKIP
+        """
         return list(itertools.islice(self.rings(), 1, None))
 
     def rings(self) -> Iterator[Array]:
-        """The outline and then the holes, one at a time."""
+        """Go through the outline and then the holes, without keeping them in a list.
+
+        Returns
+        -------
+        An iterator of arrays in the form of `outline`.
+
+        Examples
+        --------
+        >>> corners = sum(len(ring) - 1 for ring in region.rings())  # doctest: +SKIP
+        """
         return self._regions.outlines.rings(self._number)
 
 
 class Regions:
-    """Gives a map's regions one at a time, the largest first. Their outlines are traced when one is first needed."""
+    """An iterable of a map's regions, the largest first. All the outlines are traced when one is first needed."""
 
     def __init__(self, store: PieceStore, classes: list[Label], scale: Scale, side: int = TILE) -> None:
-        self._classes, self._components = classes, Components(store, scale, side)
+        self._classes = classes
+        self._components = Components(store, scale, side)
 
     def __iter__(self) -> Iterator[Region]:
         measures = self._components.measures
         for first in range(0, len(measures), _RECORDS_AT_A_TIME):
-            columns = (
-                measures[name][first : first + _RECORDS_AT_A_TIME].tolist() for name in measures.dtype.names or ()
-            )
+            batch = measures[first : first + _RECORDS_AT_A_TIME]
+            columns = [batch[name].tolist() for name in ("label", "box", "pixels", "area", "confidence_sum")]
             for number, (label, box, pixels, area, confidence_sum) in enumerate(zip(*columns, strict=True), first):
-                yield Region(
-                    self._classes[label], area, tuple(box), pixels, confidence_sum / pixels / 255, self, number
-                )
+                confidence = confidence_sum / pixels / 255
+                yield Region(self._classes[label], area, tuple(box), pixels, confidence, self, number)
 
     @cached_property
     def outlines(self) -> Outlines:

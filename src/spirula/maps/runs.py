@@ -8,13 +8,14 @@ from spirula.aliases import Array
 
 
 class Runs(NamedTuple):
-    starts: Array  # places in the flattened array, in order
+    starts: Array  # positions in the flattened array, in order
     lengths: Array
     values: Array
 
 
 def find_runs(values: Array) -> Runs:
-    """
+    """Return the runs of a 2-D array. A run never continues into the next row.
+
     >>> find_runs(np.array([[7, 7, 2], [2, 2, 2]])).lengths.tolist()
     [2, 1, 3]
     """

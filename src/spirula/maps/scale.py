@@ -20,14 +20,15 @@ _WEB_MERCATOR = 3857
 
 @dataclass(frozen=True)
 class Scale:
+    """The area of a raster's pixels."""
+
     unit: str  # of area
     pixel_area: float  # in that unit or, where `latitude` is given, in square degrees
-    latitude: Array | None = (
-        None  # takes (x, y, 1) to degrees north, for a raster whose pixels shrink towards the poles
-    )
+    # For a raster in degrees, whose pixels shrink towards the poles: the coefficients that take (x, y, 1) to latitude.
+    latitude: Array | None = None
 
     def pixel_areas(self, runs: Runs, box: Box) -> Array | float:
-        """The area of one pixel of each of the runs that make up `box`."""
+        """Return the area of one pixel in each of the runs that make up `box`, or one number if all are equal."""
         if self.latitude is None:
             return self.pixel_area
         rows, columns = np.divmod(runs.starts, box[2] - box[0])
@@ -41,11 +42,11 @@ class Scale:
 
 
 def scale_of(raster: Raster) -> Scale:
-    """In pixels, unless the file gives both their size and its unit."""
+    """Return the raster's scale. Areas are in pixels unless the file gives both a pixel size and its unit."""
     size, unit = raster.pixel_size, raster.pixel_unit
     if size is None or unit is None or not 0 < size[0] * size[1] < np.inf:
         return Scale(PIXELS, 1)
-    transform = place_of(raster) if raster.stored.geotags else None
+    transform = ground_transform(raster) if raster.stored.geotags else None
     if transform is None:
         return Scale(PIXELS, 1) if unit == "degree" else Scale(f"{unit}²", size[0] * size[1])
     area = float(abs(transform[0, 0] * transform[1, 1] - transform[0, 1] * transform[1, 0]))
@@ -54,8 +55,8 @@ def scale_of(raster: Raster) -> Scale:
     return Scale("m²", area, transform[1]) if unit == "degree" else Scale(f"{unit}²", area)
 
 
-def place_of(raster: Raster) -> Array | None:
-    """`transform_of`, but a broken world file costs only the place, and not the finished map."""
+def ground_transform(raster: Raster) -> Array | None:
+    """Return `transform_of` the raster, or None with a warning if a world file is broken, so the map is not lost."""
     try:
         return transform_of(raster)
     except ImageError as problem:

@@ -4,13 +4,12 @@ import os
 import tempfile
 import threading
 import weakref
-from typing import Any
 
 _BYTES_IN_MEMORY = 32 << 20
 
 
 class Spool:
-    """Threads may share it, and it can be pickled. Its file goes when it does."""
+    """An append-only store of bytes. Threads may share it, it can be pickled, and its file is deleted with it."""
 
     def __init__(self, contents: bytes = b"") -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY, prefix="spirula-")  # noqa: SIM115
@@ -18,7 +17,7 @@ class Spool:
         weakref.finalize(self, self._file.close)
         self.append(contents)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Spool, (self.read(0, -1),)
 
     def append(self, data: bytes | bytearray | memoryview) -> int:

@@ -12,10 +12,11 @@ from spirula.maps.previews import Preview
 from spirula.maps.runs import find_runs
 from spirula.maps.spool import Spool
 
-# A pixel's code is its label, or one of these. As indexes they count from the end of a table with a row for each code.
+# A pixel's code is the index of its class, UNKNOWN, or one of these. Being negative, they index the last rows of a
+# table that has a row for each code.
 NO_DATA = -2
 SKIPPED = -3  # outside the mask or the box, or on empty glass
-OTHER_CODES = 3  # with UNKNOWN
+OTHER_CODES = 3  # the number of codes that are not classes
 
 type Layer = Literal["codes", "confidence", "probabilities"]
 
@@ -26,22 +27,24 @@ class _Entry(NamedTuple):
 
 
 class PieceStore:
-    """At most one piece for each square of the grid. Once it is filled, threads may share it."""
+    """Holds at most one piece for each tile, compressed. Once it is filled, threads may share it."""
 
     def __init__(self, shape: tuple[int, int], classes: int, has_probabilities: bool) -> None:
-        self.shape, self.classes, self.has_probabilities = shape, classes, has_probabilities
-        self.counts = np.zeros(classes + OTHER_CODES, np.int64)  # the pixels of each code
+        self.shape = shape
+        self.classes = classes
+        self.has_probabilities = has_probabilities
+        self.counts = np.zeros(classes + OTHER_CODES, np.int64)  # the number of pixels with each code
         self.counts[SKIPPED] = shape[0] * shape[1]
         self._entries: dict[tuple[int, int], _Entry] = {}
         self._spool = Spool()
 
     @property
     def boxes(self) -> list[Box]:
-        """Those of the pieces, in reading order."""
+        """The boxes of the pieces, in reading order."""
         return [self._entries[square].box for square in sorted(self._entries)]
 
     def add(self, piece: Piece, inside: Array | None = None) -> None:
-        """Keep a piece. Where `inside` is given, its other pixels count as skipped."""
+        """Store a piece. If the mask `inside` is given, the pixels outside it count as skipped."""
         codes = piece.labels.astype(np.int16)
         for kept, code in ((piece.valid, NO_DATA), (inside, SKIPPED)):
             if kept is not None:
@@ -62,13 +65,13 @@ class PieceStore:
         self.counts[SKIPPED] -= codes.size
 
     def blank(self, box: Box, layer: Layer) -> Array:
-        """What a box holds where nothing was mapped."""
+        """Return the array that stands for a box in which nothing was mapped."""
         if layer == "codes":
             return np.full(shape_of(box), SKIPPED, np.int16)
         return np.zeros((*shape_of(box), self.classes) if layer == "probabilities" else shape_of(box), np.uint8)
 
     def read(self, box: Box, layer: Layer = "codes") -> Array:
-        """A new array of any box, even one that reaches past the image."""
+        """Return a new array with one layer of any box, even of a box that reaches past the image."""
         values = self.blank(box, layer)
         for square in squares(box):
             entry = self._entries.get(square_of(square))
@@ -79,7 +82,7 @@ class PieceStore:
         return values
 
     def preview(self, shape: tuple[int, ...]) -> Array:
-        """The codes of the whole image at a smaller size, each from the pixel at its centre."""
+        """Return the codes of the whole image, reduced to `shape` by taking the nearest pixel."""
         preview = Preview(shape, self.shape, SKIPPED)
         for box in self.boxes:
             preview.add(box, self.read(box))

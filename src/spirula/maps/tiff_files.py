@@ -19,20 +19,19 @@ if TYPE_CHECKING:
 TIFF_SUFFIXES = (".tif", ".tiff")
 
 _TILE = 512
-_MOST_UNTILED_VALUES = 2048 * 2048  # a small file has strips, since ImageJ and some others cannot read tiles
+_MOST_UNTILED_VALUES = 2048 * 2048  # A small file has strips, since ImageJ and some others cannot read tiles.
 _MOST_CLASSIC_BYTES = 4_000_000_000  # before compression; a little less than a classic TIFF can address
 
 
 class Content(NamedTuple):
-    """What a page shows of a map."""
+    """The pixels and tags of one page of a TIFF file."""
 
-    read: Callable[[Box], Array]
+    read: Callable[[Box], Array]  # gives the pixels of a box
     options: dict[str, Any]  # for tifffile's `write`
     tags: list[Tag]
-    valid: Callable[[Box], Array] | None = None  # which pixels count, unless all do
-    read_each: Callable[[Sequence[Box]], Iterator[Array]] | None = (
-        None  # if it is quicker than reading boxes one by one
-    )
+    valid: Callable[[Box], Array] | None = None  # gives the mask of a box; None if every pixel is valid
+    # Gives the pixels of many boxes in turn, where that is quicker than calling `read` for each.
+    read_each: Callable[[Sequence[Box]], Iterator[Array]] | None = None
 
 
 def labels_of(found: TextureMap) -> Content:
@@ -46,6 +45,7 @@ def probabilities_of(found: TextureMap) -> Content:
 
 
 def float_bands(read: Callable[[Box], Array], names: list[Label]) -> Content:
+    """Return the content of a page of floats, with a band for each name."""
     return Content(read, {"photometric": "minisblack", "planarconfig": "contig"}, [band_names(names)])
 
 
@@ -53,7 +53,7 @@ def float_bands(read: Callable[[Box], Array], names: list[Label]) -> Content:
 def map_tiff(
     path: FilePath, content_of: Callable[[TextureMap], Content], pages: int = 1
 ) -> Iterator[Callable[[TextureMap], None]]:
-    """A function that adds a map to the file."""
+    """Open a TIFF file, and yield a function that adds a page with the `content_of` a map."""
     with tiff_pages(path, pages) as add:
         yield lambda found: add(found.raster, content_of(found)._replace(valid=_valid_of(found)))
 
@@ -64,7 +64,10 @@ def _valid_of(found: TextureMap) -> Callable[[Box], Array] | None:
 
 @contextmanager
 def tiff_pages(path: FilePath, pages: int) -> Iterator[Callable[[Raster, Content], None]]:
-    """A function that adds a page of a raster's size. The number of `pages` tells whether it must be a BigTIFF."""
+    """Open a TIFF file, and yield a function that adds a page with a raster's size and georeferencing.
+
+    `pages` is the number that will be added, which decides whether the file must be a BigTIFF.
+    """
     import tifffile
 
     writer: tifffile.TiffWriter | None = None
@@ -74,10 +77,10 @@ def tiff_pages(path: FilePath, pages: int) -> Iterator[Callable[[Raster, Content
         if writer is None:
             size = pages * raster.height * raster.width * content.read((0, 0, 1, 1)).nbytes
             writer = stack.enter_context(tifffile.TiffWriter(file, bigtiff=size > _MOST_CLASSIC_BYTES))
-        placing = ground_tags(raster)
-        tags = [(*tag, True) for tag in [*placing, *content.tags]]
+        georeferencing = ground_tags(raster)
+        tags = [(*tag, True) for tag in [*georeferencing, *content.tags]]
         _write_page(writer, raster, content, extratags=tags, **size_options(raster))
-        if placing and pages == 1 and content.valid:
+        if georeferencing and pages == 1 and content.valid:
             # GDAL's internal mask, by which a GIS tells what was not mapped from unknown regions.
             _write_page(writer, raster, Content(content.valid, {"photometric": "mask", "subfiletype": 4}, []))
 
@@ -86,7 +89,8 @@ def tiff_pages(path: FilePath, pages: int) -> Iterator[Callable[[Raster, Content
 
 
 def _write_page(writer: Any, raster: Raster, content: Content, **options: Any) -> None:
-    whole, pixel = raster.check_box(None), content.read((0, 0, 1, 1))
+    whole = raster.check_box(None)
+    pixel = content.read((0, 0, 1, 1))  # shows the type and the number of bands
     shape = (*raster.level_shapes[0], *pixel.shape[2:])
     # With more workers, tifffile would gather hundreds of megabytes of tiles before it compressed them.
     options |= {"compression": "zlib", "compressionargs": {"level": 1}, "metadata": None, "maxworkers": 1}

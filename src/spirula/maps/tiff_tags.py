@@ -1,4 +1,4 @@
-"""The TIFF tags that give a map its image's place on the ground and its image's pixel size."""
+"""The TIFF tags that give a map the georeferencing and the pixel size of its image."""
 
 from html import escape
 from typing import Any
@@ -9,28 +9,42 @@ from spirula.aliases import Array, Label
 from spirula.images.formats.tiff_tags import COARSEST_MICRONS
 from spirula.images.placement import system_beside
 from spirula.images.raster import Raster
-from spirula.maps.scale import place_of
+from spirula.maps.scale import ground_transform
 
 type Tag = tuple[int, int, int, Any]  # its code, type, count and value
 
-_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _KEY_DIRECTORY, _GDAL_METADATA = 33550, 33922, 34264, 34735, 42112
+# The codes of tags.
+_PIXEL_SCALE = 33550
+_TIE_POINTS = 33922
+_TRANSFORMATION = 34264
+_KEY_DIRECTORY = 34735
 _KEY_TEXTS = 34737
-_TEXT, _SHORT, _DOUBLE = 2, 3, 12  # types
-_RASTER_TYPE, _PIXEL_IS_AREA = 1025, 1  # a key of the directory, and its value
-_MODEL_TYPE, _USER_DEFINED = 1024, 32767  # likewise
+_GDAL_METADATA = 42112
+# The types of tags.
+_TEXT, _SHORT, _DOUBLE = 2, 3, 12
+# Keys of the GeoTIFF directory, and their values.
+_MODEL_TYPE, _USER_DEFINED = 1024, 32767
+_RASTER_TYPE, _PIXEL_IS_AREA = 1025, 1
 _PROJECTED_CITATION = 3073
+
 _MICRONS_A_CENTIMETRE = 10_000
 
 NAN_FOR_NO_DATA: Tag = (42113, _TEXT, 0, "nan")  # as GDAL reads it
 
 
 def ground_tags(raster: Raster) -> list[Tag]:
-    """They are made anew, since the place may come from a world file, or be that of pixels stored on their side."""
-    stored, transform = raster.stored, place_of(raster)
-    if transform is None:  # there may still be control points, which hold for the pixels as they are stored
+    """Return the GeoTIFF tags that place a map where its raster lies.
+
+    The transform's tags are rebuilt rather than copied, because it may come from a world file, and the raster's pixels
+    may be stored rotated.
+    """
+    stored = raster.stored
+    transform = ground_transform(raster)
+    if transform is None:
+        # There may still be ground control points, which are valid only for the pixels as they are stored.
         return list(stored.geotags) if stored.orientation == 1 else []
     system = [
-        (code, kind, count, _counting_from_corners(value) if code == _KEY_DIRECTORY else value)
+        (code, kind, count, _with_pixel_is_area(value) if code == _KEY_DIRECTORY else value)
         for code, kind, count, value in stored.geotags
         if code not in (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION)
     ]
@@ -40,7 +54,7 @@ def ground_tags(raster: Raster) -> list[Tag]:
 
 
 def size_options(raster: Raster) -> dict[str, Any]:
-    """The options of tifffile's `write` that record the size of a microscope's pixel."""
+    """Return the options of tifffile's `write` that record the size of a microscope's pixel."""
     size, unit = raster.pixel_size, raster.pixel_unit
     if size is None or unit is None or raster.stored.geotags or not 0 < size[0] * size[1] < np.inf:
         return {}
@@ -53,7 +67,7 @@ def size_options(raster: Raster) -> dict[str, Any]:
 
 
 def band_names(names: list[Label]) -> Tag:
-    """In the form that GDAL reads, which escapes the text twice."""
+    """Return the tag from which GDAL reads the bands' names. GDAL expects their text to be escaped twice."""
     items = "".join(
         f'<Item name="DESCRIPTION" sample="{band}" role="description">{escape(escape(str(name), False))}</Item>'
         for band, name in enumerate(names)
@@ -62,7 +76,7 @@ def band_names(names: list[Label]) -> Tag:
 
 
 def _system_tags(wkt: bytes) -> list[Tag]:
-    """A user-defined system with its WKT as the citation, which is how ArcGIS writes one and GDAL reads it."""
+    """Return the tags of a user-defined coordinate system whose citation is `wkt`, as ArcGIS writes and GDAL reads."""
     citation = b"ESRI PE String = " + wkt + b"|"
     keys = [(_MODEL_TYPE, 0, 1, _USER_DEFINED), (_RASTER_TYPE, 0, 1, _PIXEL_IS_AREA)]
     keys.append((_PROJECTED_CITATION, _KEY_TEXTS, len(citation), 0))
@@ -81,8 +95,11 @@ def _transform_tags(transform: Array) -> list[Tag]:
     return [(_TRANSFORMATION, _DOUBLE, 16, matrix)]
 
 
-def _counting_from_corners(directory: tuple[int, ...]) -> list[int]:
-    """The directory has a header and then its entries, each of four numbers: the key first, and its value last."""
+def _with_pixel_is_area(directory: tuple[int, ...]) -> list[int]:
+    """Return a copy of a GeoTIFF key directory which says that coordinates refer to the corners of pixels.
+
+    The directory has a header and then its entries, each of four numbers: the key first, and its value last.
+    """
     numbers = list(directory)
     for start in range(4, len(numbers) - 3, 4):
         if numbers[start] == _RASTER_TYPE:
