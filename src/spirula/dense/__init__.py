@@ -1,1 +1,1 @@
-"""A raster, tile by tile, to a grid of features or scores."""
+"""Process a raster of any size tile by tile. Maps, GLCM maps and inspection all build on this."""

@@ -1,6 +1,7 @@
-"""How a model that looks at every pixel reads a page, and knows one that it has seen."""
+"""Open pages for a model that looks at every pixel, and recognise those that it was trained on."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,41 +22,48 @@ from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
 from spirula.images.sources import naming
 
-_GLIMPSES, _GLIMPSE_SIDE = 3, 256  # along each side of a huge page
-_WHOLE_PIXELS = 1 << 24
-_FIRST_LOOK = 9
+_SAMPLE_SIDE = 256
+_SQUARES_A_SIDE = 3  # of the grid of squares that is sampled from a huge page
+_WHOLE_PIXELS = 1 << 24  # the most pixels of a page that is read whole in order to sample it
+_SAMPLED_PAGES = 9
 
 
 @dataclass(frozen=True)
 class PageReader:
+    """Opens every page with the same bands and the same range of values as the training images had."""
+
     intake: Intake
     channels: Channels
 
     @classmethod
     def for_images(cls, images: Sequence[ImageSource], bands: Bands, always_color: bool = False) -> Self:
+        """Return the reader for some training images. Unless `always_color`, grey pictures get a single plane."""
         intake = adapted(Texture(), images, bands).intake
         if intake.band_counts != PICTURES or intake.bands:
             return cls(intake, Channels(len(intake.bands or ()) or intake.band_counts[0], is_picture=False))
         if always_color:
             return cls(intake, Channels(3, is_picture=True))
         # Grey pictures are often saved as RGB, and must give the same model.
-        reader = cls(intake, Channels(1, is_picture=True))
-        return cls(intake, Channels(3 if any(map(reader._has_color, first_look(images))) else 1, is_picture=True))
+        grey_reader = cls(intake, Channels(1, is_picture=True))
+        if any(grey_reader._has_color(image) for image in first_look(images)):
+            return cls(intake, Channels(3, is_picture=True))
+        return grey_reader
 
     def open(self, image: ImageSource, bands: Bands = None, white: float | None = None) -> Raster:
         return open_for(self._descriptor(bands, white), image)
 
     def choosing(self, bands: Bands) -> Self:
+        """Return a reader that takes these bands of each file."""
         return replace(self, intake=self.intake.choosing(bands))
 
     def range_of(self, raster: Raster) -> ValueRange:
         return self.intake.rescale(raster.value_range, raster.dtype, raster)
 
     def fingerprint(self, raster: Raster) -> int:
-        """The same for any lossless copy of a page, whatever its name, format or depth."""
+        """Return a 64-bit hash that is the same for any lossless copy of a page, whatever its format or depth."""
         digest = hashlib.sha1(str(raster.level_shapes[0]).encode(), usedforsecurity=False)
-        for glimpse in glimpses(raster):
-            planes = self.channels.planes(Pixels(zero_gaps(*glimpse), None), self.range_of(raster), 1)
+        for sample in glimpses(raster):
+            planes = self.channels.planes(Pixels(zero_gaps(*sample), None), self.range_of(raster), 1)
             digest.update(np.rint(planes.values * 4096).astype(np.int32).tobytes())
         return int.from_bytes(digest.digest()[:8])
 
@@ -65,25 +73,27 @@ class PageReader:
     def _has_color(self, image: ImageSource) -> bool:
         with naming(image):
             raster = self.open(image)
-            some = (zero_gaps(*each) for each in glimpses(raster)) if raster.bands > 1 else ()
-            return any((each != each[..., :1]).any() for each in some)
+            if raster.bands == 1:
+                return False
+            samples = (zero_gaps(*each) for each in glimpses(raster))
+            return any((values != values[..., :1]).any() for values in samples)
 
 
 def first_look(images: Sequence[ImageSource]) -> Sequence[ImageSource]:
-    """A few pages, which tell what a set is like."""
-    return images[:: -(-len(images) // _FIRST_LOOK)]
+    """Return a few evenly spaced pages, from which to tell what the whole set is like."""
+    return images[:: math.ceil(len(images) / _SAMPLED_PAGES)]
 
 
 def glimpses(raster: Raster) -> list[Pixels]:
-    """An even spread of a page's pixels or, of a huge page, a few squares."""
+    """Return a sample of a page: evenly spaced pixels or, if it is too large to read whole, a few squares."""
     height, width = raster.level_shapes[0]
     if height * width <= _WHOLE_PIXELS:
-        step = -(-max(height, width) // _GLIMPSE_SIDE) | 1
+        step = math.ceil(max(height, width) / _SAMPLE_SIDE) | 1  # odd
         values, valid = raster.pixels()
         return [Pixels(values[::step, ::step], None if valid is None else valid[::step, ::step])]
-    tops, lefts = (np.arange(1, _GLIMPSES + 1) * side // (_GLIMPSES + 1) for side in (height, width))
+    tops, lefts = (np.arange(1, _SQUARES_A_SIDE + 1) * side // (_SQUARES_A_SIDE + 1) for side in (height, width))
     boxes = [
-        (left, top, min(left + _GLIMPSE_SIDE, width), min(top + _GLIMPSE_SIDE, height))
+        (left, top, min(left + _SAMPLE_SIDE, width), min(top + _SAMPLE_SIDE, height))
         for top in tops.tolist()
         for left in lefts.tolist()
     ]

@@ -1,14 +1,15 @@
-"""The dense scan: tiles with a halo go in, and a result for each comes out.
+"""Apply a function to each tile of a raster, on threads or on a cluster.
 
-Only a few tiles are in memory at once. The caller fixes the tiles, so the result is the same on any number of threads
-or on a cluster; and it is the same for any size of tile if the work reads no farther than the halo.
+A tile is read with a *halo*: a margin of its neighbours' pixels. Only a few tiles are in memory at once. The caller
+chooses the tiles, so the result is the same on any number of threads and on a cluster. It is also the same for any size
+of tile, provided that the function looks no farther than the halo.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from spirula.aliases import Box, Progress
+from spirula.aliases import Box, DaskClient, Progress
 from spirula.batch import RunOptions
 from spirula.errors import OptionError
 from spirula.images.conversion import Pixels
@@ -18,15 +19,15 @@ from spirula.threads import in_order, limiting_libraries, thread_count
 
 
 class Workers(NamedTuple):
-    """Where a scan runs, and what hears of its progress."""
+    """The threads or the cluster on which a scan runs, and the function to which it reports its progress."""
 
     jobs: int | None = None
-    client: Any = None
+    client: DaskClient | None = None
     progress: Progress | None = None
 
     @classmethod
     def on_processor(cls, run_options: RunOptions, job: str) -> Self:
-        """For a `job` that takes no device. Its words start the refusal, as in "marks are learnt"."""
+        """Return the workers for a job that cannot use a GPU. `job` starts the error, as in "marks are learnt"."""
         if run_options.get("device", "cpu") != "cpu":
             raise OptionError(f"{job} on the processor; leave the device out")
         return cls(run_options.get("jobs"), run_options.get("client"), run_options.get("progress"))
@@ -40,9 +41,12 @@ def scan_boxes[Item, Result](
     workers: Workers,
     activity: str,
 ) -> Iterator[Result]:
-    """`work` on the pixels of each box, in order. `describe` gives what else it needs, from the box's number."""
+    """Yield ``work(pixels, describe(n))`` for the pixels of each ``boxes[n]``, in order.
+
+    `describe` runs in the calling process, and `activity` names the work in reports of progress.
+    """
     keep_freed_blocks()
-    # A worker reads a TIFF for itself, and is sent the pixels of anything else.
+    # A worker reads its own part of a TIFF file. For any other source, it is sent the pixels.
     is_read_by_worker = raster.stored.by_region and raster.path is not None
 
     def tasks(*threads: int) -> Iterator[tuple[Raster | Pixels, Box, Item]]:
@@ -65,14 +69,15 @@ def scan_boxes[Item, Result](
 
 
 def with_data(raster: Raster, boxes: Iterable[Box]) -> Iterator[tuple[Box, Pixels]]:
-    """For a first pass: those of the boxes that hold some data, read one at a time."""
+    """Yield each of the boxes that holds some data, with its pixels. They are read one at a time."""
     for box in boxes:
-        if (pixels := raster.pixels(box)).valid is None or pixels.valid.any():
+        pixels = raster.pixels(box)
+        if pixels.valid is None or pixels.valid.any():
             yield box, pixels
 
 
 def with_halo(box: Box, halo: int, raster: Raster, step: int = 1) -> Box:
-    """The box, grown by `halo` and then to multiples of `step`, as far as the raster goes."""
+    """Return the box grown by `halo`, then rounded outwards to multiples of `step`, and cropped to the raster."""
     left, top = (max((edge - halo) // step * step, 0) for edge in box[:2])
     right, bottom = (-((-edge - halo) // step) * step for edge in box[2:])
     return left, top, min(right, raster.width), min(bottom, raster.height)

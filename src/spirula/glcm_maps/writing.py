@@ -1,4 +1,4 @@
-"""Write a GLCM map of any size as a TIFF, with its image's place on the ground."""
+"""Write a GLCM map of any size as a TIFF file, with its image's georeferencing."""
 
 from collections.abc import Iterator, Sequence
 
