@@ -31,7 +31,7 @@ def is_from_qupath(features: list[Feature]) -> bool:
 
 
 def tagged_features(features: list[Feature], origin: str) -> list[tuple[Feature, Tag]]:
-    """The features that are marks, each with its tag."""
+    """Return the features that are marks, each with its tag. `origin` names the file in warnings."""
     return _from_qupath(features) if is_from_qupath(features) else _from_fields(features, origin)
 
 
@@ -40,17 +40,24 @@ def _properties(feature: Feature) -> dict[str, Any]:
 
 
 def _object_type(feature: Feature) -> str:
-    """QuPath has written it in three ways: objectType, object_type, and an id such as PathAnnotationObject."""
-    properties, old = _properties(feature), re.fullmatch(r"(?:Path)?(\w+)Object", str(feature.get("id")))
-    return str(properties.get("objectType") or properties.get("object_type") or (old[1] if old else "")).lower()
+    """Return the kind of a QuPath object, such as "annotation", or "" if it has none.
+
+    QuPath has written it in three ways: as objectType, as object_type, and as an id such as PathAnnotationObject.
+    """
+    properties = _properties(feature)
+    if kind := properties.get("objectType") or properties.get("object_type"):
+        return str(kind).lower()
+    old_id = re.fullmatch(r"(?:Path)?(\w+)Object", str(feature.get("id")))
+    return old_id[1].lower() if old_id else ""
 
 
 def _from_qupath(features: list[Feature]) -> list[tuple[Feature, Tag]]:
-    """Detections are a program's output, so they count only if no annotation has a class."""
+    """Return QuPath's annotations. Detections are a program's output, and count only if no annotation has a class."""
     annotations: list[tuple[Feature, Tag]] = []
     detections: list[tuple[Feature, Tag]] = []
     for feature in features:
-        kind, tag = _object_type(feature), _classification(_properties(feature).get("classification"))
+        kind = _object_type(feature)
+        tag = _classification(_properties(feature).get("classification"))
         if kind in ("annotation", "") and tag.name != _BOUNDARY:
             annotations.append((feature, tag))
         elif kind in ("detection", "cell", "tile"):
@@ -58,6 +65,7 @@ def _from_qupath(features: list[Feature]) -> list[tuple[Feature, Tag]]:
     for objects in (annotations, detections):
         if any(tag != UNNAMED for _, tag in objects):
             return objects
+    # Nothing has a class, so the annotations' own names serve as classes.
     return [(feature, tag_of(_properties(feature).get("name"))) for feature, _ in annotations] or detections
 
 
@@ -69,13 +77,14 @@ def _classification(entry: Any) -> Tag:
 
 
 def _color(entry: Any) -> Color | None:
-    """Older versions pack the colour into a signed integer."""
+    """Return QuPath's colour, which is a list or, in older versions, a packed signed integer."""
     if isinstance(entry, int):
         return entry >> 16 & 255, entry >> 8 & 255, entry & 255
     return (int(entry[0]), int(entry[1]), int(entry[2])) if isinstance(entry, list) else None
 
 
 def _from_fields(features: list[Feature], origin: str) -> list[tuple[Feature, Tag]]:
+    """Tag each feature by its attributes. A numeric code beside a name becomes the class's value."""
     fields = {
         re.sub(r"[ _-]", "", name.lower()): name
         for feature in features
@@ -86,20 +95,23 @@ def _from_fields(features: list[Feature], origin: str) -> list[tuple[Feature, Ta
     number_field = next((fields[name] for name in _NUMBER_FIELDS if name in fields), "")
     tagged = []
     for feature in features:
-        tag, number = tag_of(_properties(feature).get(field)), tag_of(_properties(feature).get(number_field)).value
-        tagged.append((feature, tag._replace(value=number) if tag.name and number else tag))
+        properties = _properties(feature)
+        tag = tag_of(properties.get(field)).with_value(properties.get(number_field))
+        tagged.append((feature, tag))
     return tagged
 
 
 def _class_field(fields: dict[str, str], features: list[Feature], origin: str) -> str:
-    """The name of the attribute that holds the class, or "" if there is none."""
+    """Return the name of the attribute that holds the class, or "" if there is none."""
     if usual := [fields[name] for name in _CLASS_FIELDS if name in fields]:
         return usual[0]
     candidates = [name for plain, name in fields.items() if not _OTHER_FIELDS.fullmatch(plain)]
     if len(candidates) > 1:
         raise SpirulaError(f"any of its attributes {', '.join(candidates)} may hold the class; name that one class")
-    if candidates or "id" not in fields:
-        return candidates[0] if candidates else ""
+    if candidates:
+        return candidates[0]
+    if "id" not in fields:
+        return ""
     # A new layer in QGIS has only an id, and people type the class there. Real ids never repeat.
     ids = [number for feature in features if (number := _properties(feature).get(fields["id"])) is not None]
     if len(set(ids)) < len(ids):

@@ -1,4 +1,4 @@
-"""Settle the classes of a set of annotations: their labels, values and colours, and whether one is the background."""
+"""Decide the classes of a set of annotations: their labels, values and colours, and whether one is the background."""
 
 import logging
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from spirula.aliases import Label
 from spirula.annotations.identities import WHITES, free_values, identify
 from spirula.annotations.legend import Color, Legend
-from spirula.annotations.marks import UNMARKED, Places
+from spirula.annotations.marks import UNMARKED, ClassIndices
 from spirula.annotations.tags import UNNAMED, Tag
 from spirula.errors import SpirulaError
 from spirula.images.labels import sorted_classes
@@ -16,26 +16,28 @@ log = logging.getLogger(__name__)
 
 MOST_CLASSES = 255
 _BACKGROUND_NAMES = ("background", "_background_", "0")
-_NO_CLASS_NAMES = ("unknown", "unclassified", "none")  # which a legend may give to 0 without making it a class
+_NO_CLASS_NAMES = ("unknown", "unclassified", "none")  # A legend may give these to 0 without making it a class.
 
 
 class Classes(NamedTuple):
     legend: Legend
-    places: Places
-    rest: int  # the place of the pixels on which nothing is drawn
+    indices: ClassIndices
+    unmarked_index: int  # the class index of the pixels on which nothing is drawn: the background's, or UNMARKED
 
 
-def settle_classes(
+def resolve_classes(
     files: list[list[Tag]], names: list[Tag], known: Legend | None, only_strokes: bool, complete: bool
 ) -> Classes:
-    """`files` has the tags of each layer, and `names` the rows of the user's legend.
+    """Return the classes of a set of annotations, and the class of each tag.
 
-    `only_strokes` says that all marks are lines or points. `complete` is as for `gather_annotated`.
+    `files` has the tags of each layer, `names` the rows of the user's legend, and `known` the classes of a model that
+    is being extended or tested. `only_strokes` says that all the marks are lines or points. `complete` is as for
+    `gather_annotated`.
     """
     known = known or Legend([], [], [])
     known_tags = [Tag(value=value, color=color) for value, color in zip(known.values, known.colors, strict=True)]
     zero = next((row for row in names if row.value == 0 or (row.value is None and row.color == (0, 0, 0))), None)
-    meanings = {tag: _named(meaning, names) for tag, meaning in identify(files, names, known_tags).items()}
+    meanings = {tag: _with_legend_row(meaning, names) for tag, meaning in identify(files, names, known_tags).items()}
     ignored = [tag for tag, meaning in meanings.items() if meaning.is_ignored]
     meanings = {tag: meaning for tag, meaning in meanings.items() if not meaning.is_ignored}
     if UNNAMED in meanings and len(meanings) > 1:
@@ -49,6 +51,7 @@ def settle_classes(
             f"the annotations have {len(marked):,} classes, past the limit of {MOST_CLASSES}; "
             "give all the objects of a class one value, colour or name"
         )
+
     values: dict[Label, int] = dict(zip(known.classes, known.values, strict=True))
     colors: dict[Label, Color | None] = dict(zip(known.classes, known.colors, strict=True))
     background = _background(marked, zero, known, only_strokes, complete)
@@ -58,6 +61,7 @@ def settle_classes(
         if meaning.value and meaning.value not in values.values():
             values.setdefault(labels[tag], meaning.value)
         colors[labels[tag]] = colors.get(labels[tag]) or meaning.color
+    # The classes that have no value yet take the lowest free ones.
     free = free_values(set(values.values()))
     values |= {label: next(free) for label in sorted_classes(marked - values.keys())}
     classes = sorted_classes(values)
@@ -72,8 +76,8 @@ def settle_classes(
     )
 
 
-def _named(tag: Tag, names: list[Tag]) -> Tag:
-    """With what the user's legend says of it."""
+def _with_legend_row(tag: Tag, names: list[Tag]) -> Tag:
+    """Return the tag with the name, value and colour of its row in the user's legend, if it has one."""
     if tag.name is not None:
         rows = [row for row in names if row.name == tag.name]
     else:
@@ -85,13 +89,14 @@ def _named(tag: Tag, names: list[Tag]) -> Tag:
 
 
 def _label(tag: Tag, known: Legend, is_mask: bool) -> Label:
-    """The known class that a tag stands for, or else a new one. `is_mask` says that the set has no other tag."""
+    """Return the known class that a tag stands for, or else a new one. `is_mask` says that there is no other tag."""
     own = tag.name or (1 if tag.value is None else tag.value)
     by_name = {tidy(str(label)): label for label in known.classes}
     by_value = dict(zip(known.values, known.classes, strict=True))
     if known.background is not None:
         if str(own).lower() in _BACKGROUND_NAMES and str(own) not in by_name:
             return by_value[0]
+        # A model of one class and its background takes any unnamed mask as marking that class.
         if len(known.classes) == 2 and is_mask and tag.name is None:
             foreground = 1 - known.background
             is_only_paint = tag.color is not None and known.colors[foreground] is None
@@ -107,15 +112,17 @@ def _label(tag: Tag, known: Legend, is_mask: bool) -> Label:
     return own
 
 
-def _background(marked: set[Label], zero: Tag | None, known: Legend, only_strokes: bool, complete: bool) -> Label:
-    """The class of all that is unmarked, or None. `zero` is the row that the user's legend has for the value 0."""
+def _background(
+    marked: set[Label], zero: Tag | None, known: Legend, only_strokes: bool, complete: bool
+) -> Label | None:
+    """Return the class of the unmarked pixels, or None. `zero` is the row of the user's legend for the value 0."""
     if zero is not None and (zero.is_ignored or str(zero.name).lower() in _NO_CLASS_NAMES):
         return None
     if known.background is not None:
         background = known.classes[known.background]
         if zero is not None or (complete and background not in marked):
             return background
-        # Strokes, marks of the background and new classes are corrections, which say nothing of the rest.
+        # Strokes, marks of the background and marks of new classes are corrections, which say nothing of the rest.
         if only_strokes or len(known.classes) > 2 or not marked <= set(known.classes) - {background}:
             return None
         if marked:
@@ -128,6 +135,7 @@ def _background(marked: set[Label], zero: Tag | None, known: Legend, only_stroke
         return _label(zero._replace(value=None), known, is_mask=False)
     if known.classes or len(marked) != 1:
         return None
+    # A single class has a background, whose label is of the same type as its own, and differs from it.
     (only,) = marked
     if only == "background":
         return "other"

@@ -16,7 +16,7 @@ class CocoImage(NamedTuple):
 
     origin: str  # the file, for messages
     record: dict[str, Any]
-    objects: list[tuple[Tag, Any]]  # each with its segmentation
+    objects: list[tuple[Tag, Any]]  # the tag and the segmentation of each
 
     @property
     def file_name(self) -> str:
@@ -28,6 +28,7 @@ def is_coco(document: Any) -> bool:
 
 
 def split_coco(document: dict[str, Any], origin: str) -> list[CocoImage]:
+    """Divide a COCO file into a part for each of its images."""
     tags = {category["id"]: _tag(category) for category in document.get("categories", [])}
     images = {record["id"]: CocoImage(origin, record, []) for record in document["images"]}
     for entry in document["annotations"]:
@@ -48,27 +49,28 @@ def read_coco(image: CocoImage, size: tuple[int, int]) -> Drawing:
 
 
 def _tag(category: dict[str, Any]) -> Tag:
-    tag, number = tag_of(category.get("name") or category["id"]), tag_of(category["id"]).value
-    return tag._replace(value=number) if tag.name and number else tag
+    return tag_of(category.get("name") or category["id"]).with_value(category["id"])
 
 
 def _parts(segmentation: Any, size: tuple[int, int]) -> list[Array]:
+    """Return the runs of each polygon of a segmentation, or of its one run-length mask."""
     if isinstance(segmentation, dict):
         height, width = segmentation["size"]
         check_drawn_size(height, width, size)
         counts = segmentation["counts"]
-        return [_from_run_lengths(counts if isinstance(counts, list) else _unpack(counts), size)]
+        return [_from_run_lengths(counts if isinstance(counts, list) else _decode_counts(counts), size)]
     polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
     return [polygon_runs([as_points(np.reshape(polygon, (-1, 2)))], size) for polygon in polygons if polygon]
 
 
 def _from_run_lengths(counts: list[int], size: tuple[int, int]) -> Array:
-    """The counts go down the columns, and are of unmarked and marked pixels in turn."""
+    """Return the runs of a mask whose counts go down the columns, and are of unmarked and marked pixels in turn."""
     height, width = size
     if sum(counts) != height * width:
         raise ValueError("a mask's run lengths do not add up to its size")
     # The empty columns on either side are never unpacked.
-    lengths, left = np.array(counts), counts[0] // height
+    lengths = np.array(counts)
+    left = counts[0] // height
     lengths[0] -= left * height
     if len(counts) > 1 and len(counts) % 2:
         lengths[-1] %= height
@@ -76,10 +78,11 @@ def _from_run_lengths(counts: list[int], size: tuple[int, int]) -> Array:
     return bitmap_runs(columns.T, left, 0, size)
 
 
-def _unpack(text: str | bytes) -> list[int]:
-    """Compressed counts are signed numbers of five bits a character, with a sixth bit that says that more follow.
+def _decode_counts(text: str | bytes) -> list[int]:
+    """Decode COCO's compressed counts.
 
-    From the fourth on, each is stored as its difference from the last but one.
+    Each is a signed number, written five bits to a character, with a sixth bit that says that more follow. From the
+    fourth on, each count is stored as its difference from the count two before it.
     """
     counts: list[int] = []
     number = shift = 0

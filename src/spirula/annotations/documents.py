@@ -15,7 +15,7 @@ SUFFIXES = (".geojson", ".json")
 
 
 def is_document(source: Any) -> bool:
-    """Whether it is the path of a JSON file."""
+    """Tell whether `source` is the path of a JSON file."""
     return is_path(source) and os.fspath(source).lower().endswith(SUFFIXES)
 
 
@@ -31,8 +31,11 @@ def load_document(path: FilePath) -> Any:
 
 
 @contextmanager
-def blaming(origin: str) -> Iterator[None]:
-    """Put `origin` in front of errors. A document whose parts are missing or of the wrong kind gives one too."""
+def errors_from(origin: str) -> Iterator[None]:
+    """Put `origin` in front of the message of any error in the block.
+
+    The errors that arise when a part of a document is missing, or is of the wrong type, become a `SpirulaError` too.
+    """
     try:
         yield
     except SpirulaError as problem:

@@ -1,4 +1,4 @@
-"""From images and their annotations, as users give them, to marks."""
+"""Turn images and their annotations, in any form that users give them, into `Marks`."""
 
 import logging
 import os
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from spirula.aliases import ImageSource
-from spirula.annotations.classes import settle_classes
+from spirula.annotations.classes import resolve_classes
 from spirula.annotations.coco import is_coco
 from spirula.annotations.documents import is_document, load_document
 from spirula.annotations.drawings import Drawing
 from spirula.annotations.layers import read_layers
 from spirula.annotations.legend import Legend
 from spirula.annotations.legend_table import legends_in, read_names
-from spirula.annotations.marks import UNMARKED, Annotated, Layer, Marks, Places
+from spirula.annotations.marks import UNMARKED, Annotated, ClassIndices, Layer, Marks
 from spirula.annotations.paintings import Painting
 from spirula.annotations.pairing import pair_coco, pair_folder
 from spirula.annotations.tags import Tag
@@ -30,15 +30,15 @@ log = logging.getLogger(__name__)
 def gather_annotated(
     images: Any, annotations: Any, *, names: Any = None, known: Legend | None = None, complete: bool = False
 ) -> Annotated:
-    """Read the marks on some images, and settle their classes. `docs/annotations.md` has the rules.
+    """Read the marks on some images, and decide their classes. `docs/annotations.md` has the rules.
 
     `images` is one image, a list, a folder or a stack. `annotations` has one entry for each image or page (a label
     array or file, a GeoJSON or LabelMe file or dict, or None), or is a folder or one COCO file. An `Annotated` is
     returned as it is. `names` maps values or colours such as "#ff8000" to names, or is the path of a table that does.
 
-    `known` is the legend of a model, whose classes the result keeps. If it has a background, the unmarked pixels
-    belong to that only where the marks outline the model's one other class; anything else is taken for corrections.
-    With `complete`, as for a test, they belong to it unless the background is itself marked.
+    `known` is the legend of a model, whose classes the result keeps. If that has a background, the unmarked pixels
+    belong to it only if the marks outline the model's one other class. Any other marks are taken as corrections. With
+    `complete`, as for a test set, the unmarked pixels belong to the background unless it is itself marked.
 
     The result has the `legend`, and in `pages` the `Marks` of each image or page that has some.
 
@@ -62,20 +62,21 @@ def gather_annotated(
                 found.append((image, raster.level_shapes[0], layers[page]))
     files = [layer.tags for _, _, layer in found]
     only_strokes = any(files) and all(_has_only_strokes(layer) for _, _, layer in found)
-    legend, places, rest = settle_classes(files, rows, known, only_strokes, complete)
-    marks = (Marks(image, shape, layer, places, rest) for image, shape, layer in found)
-    if not (pages := [page for page in marks if page.marked_places]):
+    legend, indices, unmarked_index = resolve_classes(files, rows, known, only_strokes, complete)
+    marks = (Marks(image, shape, layer, indices, unmarked_index) for image, shape, layer in found)
+    pages = [page for page in marks if page.marked_places]
+    if not pages:
         raise SpirulaError("the annotations mark nothing; draw some shapes, or paint with values other than 0")
-    if rest == UNMARKED:
-        _warn_of_lost_class([layer for _, _, layer in found], rows, places)
+    if unmarked_index == UNMARKED:
+        _warn_of_unmarked_class([layer for _, _, layer in found], rows, indices)
     return Annotated(legend, pages)
 
 
 def region_of(source: Any, raster: Raster) -> Marks:
-    """The part of one page that a mask or some shapes cover, as `Marks` that are 0 there and -1 elsewhere.
+    """Return the part of one page that a mask or some shapes cover, as `Marks` that are 0 there and -1 elsewhere.
 
-    `source` is any one annotation. Its classes are not looked at. One without pages serves every page of a stack, and
-    a page on which it marks nothing has no `boxes`.
+    `source` is any one annotation, whose classes are ignored. An annotation without pages serves every page of a stack.
+    If it marks nothing on this page, the result has no `boxes`.
     """
     raster = raster.select(0) if raster.is_stack else raster
     shape = raster.level_shapes[0]
@@ -83,13 +84,13 @@ def region_of(source: Any, raster: Raster) -> Marks:
     return Marks(raster, shape, layer, {tag: 0 for tag in layer.tags if not tag.canvas and not tag.is_ignored})
 
 
-def _warn_of_lost_class(layers: list[Layer], names: list[Tag], places: Places) -> None:
-    """A legend that has a row for the unmarked value has settled what it means."""
+def _warn_of_unmarked_class(layers: list[Layer], names: list[Tag], indices: ClassIndices) -> None:
+    """Warn once if the unmarked part of a label image looks like a class, unless the user's legend names it."""
     for layer in layers:
-        if isinstance(layer, Painting) and layer.has_bare_territory:
+        if isinstance(layer, Painting) and layer.has_unmarked_class:
             canvas = next((tag for tag in layer.tags if tag.canvas), None)
             color = canvas.color if canvas and canvas.color else (0, 0, 0)
-            if canvas in places or any(row.value == 0 or row.color == color for row in names):
+            if canvas in indices or any(row.value == 0 or row.color == color for row in names):
                 continue
             key = f"#{bytes(color).hex()}" if canvas else 0
             log.warning(
@@ -105,10 +106,11 @@ def _has_only_strokes(layer: Layer) -> bool:
 
 
 def pair_annotations(images: Any, annotations: Any) -> list[tuple[ImageSource, Any]]:
-    """Each image with its annotation, which is not read yet. Both are given as for `gather_annotated`."""
+    """Return each image with its annotation, which is not read yet. Both are given as for `gather_annotated`."""
     if is_path(annotations) and not os.path.exists(annotations):
         raise MissingFileError(f"{annotations}: no such file or folder; check the path")
-    if not (images := list_images(images)):
+    images = list_images(images)
+    if not images:
         raise SpirulaError("there are no images: give at least one")
     if is_path(annotations) and os.path.isdir(annotations):
         return pair_folder(images, annotations)
@@ -124,7 +126,7 @@ def pair_annotations(images: Any, annotations: Any) -> list[tuple[ImageSource, A
 
 
 def _is_one(annotations: Any, images: int) -> bool:
-    """Whether it is the annotation of one image, and not a list of them."""
+    """Tell whether `annotations` is that of one image, rather than a list. `images` is the number of images."""
     if isinstance(annotations, np.ndarray):
         return annotations.ndim == 2 or (images == 1 and len(annotations) > 1)
     if is_single(annotations) or isinstance(annotations, dict) or hasattr(annotations, "__geo_interface__"):

@@ -10,7 +10,7 @@ import tifffile
 
 from spirula.aliases import Array
 from spirula.annotations.attributes import Feature, is_from_qupath, tagged_features
-from spirula.annotations.coordinates import declared_crs, locate, meets
+from spirula.annotations.coordinates import declared_crs, locate, overlaps_image
 from spirula.annotations.drawings import Drawing, Shape, as_points, smaller_on_top
 from spirula.annotations.runs import polygon_runs, stroke_runs
 from spirula.annotations.tags import UNNAMED, Tag
@@ -26,7 +26,7 @@ class _Outline(NamedTuple):
     tag: Tag
     paths: list[Array]  # a polygon's rings, or the one path of a line or point
     is_stroke: bool
-    plane: tuple[int, int]  # the slice and the time
+    plane: tuple[int, int]  # the slice and the time, in a stack
 
 
 def is_geojson(document: Any) -> bool:
@@ -36,8 +36,9 @@ def is_geojson(document: Any) -> bool:
 
 
 def read_geojson(document: Any, raster: Raster, origin: str, with_classes: bool = True) -> dict[int, Drawing]:
-    """The drawing on each page that has one. `origin` names the file in warnings."""
-    size, features = raster.level_shapes[0], list(_features(document))
+    """Return the drawing on each page that has one. `origin` names the file in warnings."""
+    size = raster.level_shapes[0]
+    features = list(_features(document))
     tagged = tagged_features(features, origin) if with_classes else [(feature, UNNAMED) for feature in features]
     outlines = [
         _Outline(tag, paths, is_stroke, _plane(feature["geometry"]))
@@ -51,11 +52,13 @@ def read_geojson(document: Any, raster: Raster, origin: str, with_classes: bool 
     located = locate(np.concatenate(paths), raster, declared_crs(document), is_from_qupath(features))
     moved = iter(np.split(located.points, np.cumsum([len(path) for path in paths])))
     pages = {plane: _page_of(plane, raster) for plane in {outline.plane for outline in outlines}}
-    shapes, outside = defaultdict(list), 0
+    shapes = defaultdict(list)
+    outside = 0
     for outline in outlines:
         rings = [next(moved) for _ in outline.paths]
         runs = stroke_runs(rings[0], size) if outline.is_stroke else polygon_runs(rings, size)
-        outside += not meets(np.concatenate(rings), size)
+        if not overlaps_image(np.concatenate(rings), size):
+            outside += 1
         shapes[pages[outline.plane]].append(Shape(outline.tag, runs, outline.is_stroke))
     if outside and not located.on_ground:
         raise SpirulaError(
@@ -69,7 +72,7 @@ def read_geojson(document: Any, raster: Raster, origin: str, with_classes: bool 
 
 
 def _features(document: Any) -> Iterator[Feature]:
-    """Those that have a geometry, with the objects that QuPath nests in them."""
+    """Yield the features that have a geometry, including the objects that QuPath nests in others."""
     if isinstance(document, list):
         for each in document:
             yield from _features(each)
@@ -84,7 +87,7 @@ def _features(document: Any) -> Iterator[Feature]:
 
 
 def _parts(geometry: dict[str, Any]) -> Iterator[tuple[list[Array], bool]]:
-    """The paths of each polygon, line or point, and whether it is a stroke."""
+    """Yield the paths of each polygon, line or point of a geometry, and whether it is a stroke."""
     kind = geometry["type"]
     if kind == "GeometryCollection":
         for member in geometry["geometries"]:
@@ -100,19 +103,20 @@ def _parts(geometry: dict[str, Any]) -> Iterator[tuple[list[Array], bool]]:
 
 
 def _plane(geometry: dict[str, Any]) -> tuple[int, int]:
-    """QuPath leaves it out for the first slice and time."""
+    """Return the slice and the time of a geometry. QuPath leaves them out if both are 0."""
     plane = geometry.get("plane") or {}
     return int(plane.get("z", 0)), int(plane.get("t", 0))
 
 
 def _page_of(plane: tuple[int, int], raster: Raster) -> int:
-    """Only a hyperstack has both slices and times, and its own axes tell their order."""
+    """Return the page of a slice and a time. Only a hyperstack has both, and the order of its axes decides."""
     depth, time = plane
     page = depth + time
     if page and raster.path is not None and raster.stored.scientific:
         with tifffile.TiffFile(raster.path) as tiff:
             lengths = dict(zip(tiff.series[0].axes, tiff.series[0].shape, strict=True))
-        if (order := [axis for axis in lengths if axis in "ZT"]) == ["T", "Z"]:
+        order = [axis for axis in lengths if axis in "ZT"]
+        if order == ["T", "Z"]:
             page = time * lengths["Z"] + depth
         elif order == ["Z", "T"]:
             page = depth * lengths["T"] + time

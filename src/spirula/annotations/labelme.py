@@ -20,16 +20,19 @@ def is_labelme(document: Any) -> bool:
 
 
 def read_labelme(document: dict[str, Any], size: tuple[int, int]) -> Drawing:
-    """Later shapes lie on top, as in LabelMe's own export, except that none hides a shape that it encloses."""
+    """Return the shapes. Later ones lie on top, as in LabelMe's own export, but none hides one that it encloses."""
     check_drawn_size(document.get("imageHeight"), document.get("imageWidth"), size)
     shapes = Drawing([shape for entry in document["shapes"] for shape in _shapes(entry, size)], size).shapes
     bounds = np.array([shape.bounds for shape in shapes])
+    # A shape's depth is the number of bounding boxes that enclose its own.
     depths = [np.count_nonzero((bounds[:, :2] <= own[:2]).all(1) & (bounds[:, 2:] >= own[2:]).all(1)) for own in bounds]
     return Drawing([shapes[number] for number in np.argsort(depths, kind="stable")], size)
 
 
 def _shapes(entry: dict[str, Any], size: tuple[int, int]) -> list[Shape]:
-    tag, kind, points = tag_of(entry.get("label")), entry.get("shape_type") or "polygon", as_points(entry["points"])
+    tag = tag_of(entry.get("label"))
+    kind = entry.get("shape_type") or "polygon"
+    points = as_points(entry["points"])
     if not len(points):
         return []
     if kind in ("line", "linestrip"):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spirula.annotations.coco import CocoImage, is_coco, read_coco, split_coco
-from spirula.annotations.documents import blaming, is_document, load_document
+from spirula.annotations.documents import errors_from, is_document, load_document
 from spirula.annotations.geojson import is_geojson, read_geojson
 from spirula.annotations.labelme import is_labelme, read_labelme
 from spirula.annotations.marks import Layer
@@ -22,14 +22,15 @@ _GIS_SUFFIXES = (".shp", ".gpkg", ".kml", ".qpdata", ".qpproj", ".qgz")
 
 
 def read_layers(source: Any, raster: Raster, origin: str, as_region: bool = False) -> Mapping[int, Layer]:
-    """The layers by page. `origin` names the annotation in messages, if it has no path.
+    """Return the layer of each page, by the page's number. `origin` names the annotation in messages if it has no path.
 
-    If it is read `as_region`, its classes do not matter, and what has no pages holds for every page of a stack.
+    With `as_region`, the annotation is only a mask: its classes are ignored, and if it has no pages, it holds for every
+    page of a stack.
     """
     source = getattr(source, "__geo_interface__", source)
     origin = source.origin if isinstance(source, CocoImage) else os.fspath(path_and_page(source)[0] or origin)
     document = load_document(source) if is_document(source) else source
-    with blaming(origin):
+    with errors_from(origin):
         if is_path(source) and origin.lower().endswith(_GIS_SUFFIXES):
             raise SpirulaError("Spirula cannot read this format; export its shapes as GeoJSON")
         if not is_document(source) and not isinstance(source, dict | list | CocoImage):
@@ -53,6 +54,7 @@ def _for_one_page(layer: Layer, raster: Raster) -> dict[int, Layer]:
 
 
 def _paintings(source: Any, raster: Raster, origin: str, as_region: bool) -> dict[int, Layer]:
+    """Return the layers of a label image, or of a stack of them."""
     if isinstance(source, np.ndarray) and raster.pages > 1 and source.shape[1:3] == raster.level_shapes[0]:
         pages = [as_raster(page) for page in source]
     elif (labels := as_raster(source)).is_stack:

@@ -10,13 +10,16 @@ type Color = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class Legend:
+    """The classes of a model or a map, with the value and the colour that stand for each in a label image."""
+
     classes: list[Label]
-    values: list[int]  # that stand for the classes in a label image: the user's own, where there are some
-    colors: list[Color | None]  # the user's own, where there are some
+    values: list[int]  # the user's own, where the annotations had values
+    colors: list[Color | None]  # the user's own, or None for a class that was given none
 
     @classmethod
     def numbered(cls, classes: list[Label]) -> Self:
-        """
+        """Return the legend in which the classes have the values 1, 2, … and no colours of their own.
+
         >>> Legend.numbered(["oak", "pine"]).values
         [1, 2]
         """
@@ -24,5 +27,5 @@ class Legend:
 
     @property
     def background(self) -> int | None:
-        """The place of the class that stands for everything unmarked, if there is one. Its value is 0."""
+        """The index of the class that stands for everything unmarked, or None. It is the class whose value is 0."""
         return self.values.index(0) if 0 in self.values else None

@@ -27,14 +27,14 @@ _CHANNELS = ("red", "green", "blue")
 
 
 def legends_in(annotations: Any) -> list[str]:
-    """The path of each legend.csv below a folder. Other annotations have none."""
+    """Return the path of each legend.csv below `annotations`, if that is a folder."""
     if not is_path(annotations):
         return []
     return [path for path in files_below(annotations) if os.path.basename(path).lower() == "legend.csv"]
 
 
 def read_names(names: Any) -> list[Tag]:
-    """A tag for each entry of a mapping from values or colours to names, or for each row of one or more tables."""
+    """Return a tag for each entry of a mapping from values or colours to names, or for each row of some tables."""
     if names is None:
         return []
     if is_path(names):
@@ -52,32 +52,37 @@ def read_names(names: Any) -> list[Tag]:
             raise SpirulaError(f"{where}: the value is {key!r}; give a whole number, or a colour such as #ff8000")
         if not tag.name:
             raise SpirulaError(f"{where}: {key} has no name; fill it in or delete the row")
-        if (first := tags.setdefault(tag.color if tag.value is None else tag.value, tag)).name != tag.name:
+        first = tags.setdefault(tag.color if tag.value is None else tag.value, tag)
+        if first.name != tag.name:
             raise SpirulaError(f"{where}: {key} is both {first.name} and {tag.name}; keep one")
     return list(tags.values())
 
 
 def _rows(path: FilePath) -> Iterator[tuple[str, str, str, str]]:
-    """Each row's place, value, name and colour. The delimiter is the one under which the header names the columns."""
+    """Yield each row's file and line, value, name and colour.
+
+    Each delimiter is tried in turn, until one gives a header that names the columns, or only rows of a value and a
+    name.
+    """
     if not os.path.isfile(path):
         raise MissingFileError(f"{path}: no such file; check the path")
     text = read_text(path)
     for delimiter in _DELIMITERS:
         rows = list(read_records(path, text, delimiter))
-        start = next((number for number, (_, row) in enumerate(rows) if _places(row)), None)
+        start = next((number for number, (_, row) in enumerate(rows) if _column_indices(row)), None)
         if start is not None:
             header, rows = rows[start][1], rows[start + 1 :]
         elif rows and all(_is_bare_pair(row) for _, row in rows):
             header = ["value", "name"]
         else:
             continue
-        places = _places(header)
+        indices = _column_indices(header)
         for line, row in rows:
             where = f"{path}, line {line}"
             if any(row[len(header) :]) or any("\n" in cell or "\r" in cell for cell in row):
                 raise SpirulaError(f"{where}: the cells do not match the header; check the quotation marks")
-            cells = {column: row[place] for column, place in places.items() if place < len(row)}
-            if row != header:  # Two tables may have been joined.
+            cells = {column: row[index] for column, index in indices.items() if index < len(row)}
+            if row != header:  # The header repeats where two tables have been joined.
                 color = _as_hex(where, cells.get("color") or " ".join(cells.get(name, "") for name in _CHANNELS))
                 yield where, cells.get("value") or color, cells.get("name", ""), color
         return
@@ -89,14 +94,19 @@ def _is_bare_pair(row: list[str]) -> bool:
 
 
 def _as_hex(where: str, cell: str) -> str:
-    """A colour that was passed over would leave its paint to be numbered, and so to take another row's name.
+    """Return a cell's colour as #rrggbb, or "" if the cell is empty.
+
+    Any other text is an error. If it were ignored, that colour would be numbered like one without a row, and could take
+    the name of another.
 
     >>> [_as_hex("", cell) for cell in ("FF8000", "rgb(255, 128, 0)", "255 128 0", " ")]
     ['#FF8000', '#ff8000', '#ff8000', '']
     """
-    if not (cell := cell.strip()):
+    cell = cell.strip()
+    if not cell:
         return ""
-    if parse_color(color := "#" + cell.removeprefix("#")):
+    color = "#" + cell.removeprefix("#")
+    if parse_color(color):
         return color
     levels = [whole_number(part) for part in re.split(r"[\s,;]+", cell.lower().removeprefix("rgb").strip("()[] "))]
     if len(levels) != len(_CHANNELS) or any(level is None or level > 255 for level in levels):
@@ -104,10 +114,10 @@ def _as_hex(where: str, cell: str) -> str:
     return "#" + "".join(f"{level:02x}" for level in levels)
 
 
-def _places(header: list[str]) -> dict[str, int]:
-    """The place of each column, or nothing if the row is no header."""
+def _column_indices(header: list[str]) -> dict[str, int]:
+    """Return the index of each known column, or an empty dict if the row is not a header."""
     names = list(map(column_name, header))
     found = {column: [names.index(name) for name in usual if name in names] for column, usual in _COLUMNS.items()}
-    places = {column: each[0] for column, each in found.items() if each}
-    has_key = "value" in places or "color" in places or all(name in places for name in _CHANNELS)
-    return places if "name" in places and has_key else {}
+    indices = {column: each[0] for column, each in found.items() if each}
+    has_key = "value" in indices or "color" in indices or all(name in indices for name in _CHANNELS)
+    return indices if "name" in indices and has_key else {}

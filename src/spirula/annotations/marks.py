@@ -9,7 +9,8 @@ from spirula.annotations.legend import Legend
 from spirula.annotations.tags import Tag
 
 UNMARKED = -1
-Places = Mapping[Tag, int]  # Marks whose tag is missing are passed over, as if they had not been drawn.
+# The class index of each tag, or UNMARKED if it is ignored. A tag that is missing is treated as if it were not drawn.
+type ClassIndices = Mapping[Tag, int]
 
 
 class Layer(Protocol):
@@ -18,11 +19,11 @@ class Layer(Protocol):
     @property
     def tags(self) -> list[Tag]: ...
 
-    def read(self, box: Box, places: Places, rest: int) -> Array:
-        """The place of each pixel's tag, or `rest` where there is none."""
+    def read(self, box: Box, indices: ClassIndices, unmarked_index: int) -> Array:
+        """Return the class index of each pixel of `box`, with `unmarked_index` where nothing is drawn."""
 
-    def boxes(self, side: int, places: Places) -> list[Box]:
-        """The squares that hold a tag whose place is that of a class, in reading order."""
+    def boxes(self, side: int, indices: ClassIndices) -> list[Box]:
+        """Return the squares of a grid of `side` pixels that hold a mark of some class, in reading order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,38 +33,41 @@ class Marks:
     image: ImageSource = field(repr=False)
     shape: tuple[int, int]  # height and width
     layer: Layer = field(repr=False)
-    places: Places = field(repr=False)
-    rest: int = UNMARKED  # the place of the pixels on which nothing is drawn: the background's, or -1
+    places: ClassIndices = field(repr=False)
+    rest: int = UNMARKED  # the class index of the pixels on which nothing is drawn: the background's, or -1
 
     @property
     def marked_places(self) -> set[int]:
-        """The places of the classes that it marks, with that of the background."""
+        """The indices of the classes that are marked on this page, including the background."""
         return {self.rest, *(self.places.get(tag, UNMARKED) for tag in self.layer.tags)} - {UNMARKED}
 
     def read(self, box: Box | None = None) -> Array:
-        """Each pixel's place in the legend's classes, or -1 if it is unmarked, as int16.
+        """Return each pixel's index in the legend's classes, or -1 if it is unmarked, as int16.
 
         `box` is (left, top, right, bottom) within the image: by default, all of it.
         """
         return self.layer.read(box or (0, 0, self.shape[1], self.shape[0]), self.places, self.rest)
 
     def boxes(self, side: int) -> list[Box]:
-        """The squares of the grid of `side` pixels that hold a mark, cut at the image's edge, in reading order."""
+        """Return the squares of a grid of `side` pixels that hold a mark, cropped to the image, in reading order."""
         return self.layer.boxes(side, self.places) if self.rest == UNMARKED else list(grid(self.shape, side))
 
 
 @dataclass(frozen=True)
 class Annotated:
+    """A set of annotated images, with the classes that they share."""
+
     legend: Legend
     pages: list[Marks]  # one for each image or page that has marks
 
 
 def grid(shape: tuple[int, int], side: int) -> Iterator[Box]:
-    """The squares that cover an image, in reading order."""
+    """Yield the squares that cover an image, in reading order."""
     for top in range(0, shape[0], side):
         for left in range(0, shape[1], side):
             yield square_at(left, top, shape, side)
 
 
 def square_at(left: int, top: int, shape: tuple[int, int], side: int) -> Box:
+    """Return the square with this corner, cropped to an image of `shape`."""
     return left, top, min(left + side, shape[1]), min(top + side, shape[0])

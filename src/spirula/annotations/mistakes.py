@@ -1,4 +1,4 @@
-"""Signs that a label image does not say what its maker meant."""
+"""Heuristics that find common mistakes in label images."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _SAMPLED_LINES = 32
 
 
 def shows_image(labels: Raster, image: Raster) -> bool:
-    """Whether the image can be seen in a label image of its size, whose brightness then rises and falls with it."""
+    """Tell whether the marks were saved on top of the image, so that their brightness rises and falls with its."""
     height, width = image.level_shapes[0]
     left, top = max(width - _SAMPLED_SIDE, 0) // 2, max(height - _SAMPLED_SIDE, 0) // 2
     box = left, top, width - left, height - top
@@ -20,30 +20,38 @@ def shows_image(labels: Raster, image: Raster) -> bool:
         values = np.atleast_3d(raster.pixels(box, find_gaps=False).values)[..., :3].mean(axis=2, dtype=np.float32)
         steps.append(np.sign(np.nan_to_num(values[:, 2:] - values[:, :-2])))
     same, opposite = (np.count_nonzero(steps[0] * steps[1] == sign) for sign in (1, -1))
-    # A mask shares only the outlines, and the noise of compression is opposite as often as not.
+    # A true mask shares only the image's outlines, and the noise of compression disagrees as often as it agrees.
     return bool(same - opposite > max(0.4 * np.count_nonzero(steps[1]), 0.1 * steps[1].size))
 
 
-def is_territory(labels: Array) -> bool:
-    """Whether the label 0 seems to be one of several classes that share out the whole image.
+def zero_looks_like_class(labels: Array) -> bool:
+    """Tell whether the label 0 seems to be one of several classes that together cover the whole image.
 
-    Strokes and scattered shapes lie apart, so that nearly all their outline is against 0.
+    Such classes are solid, reach the image's edge, and border on each other. Strokes and scattered shapes lie apart, so
+    that nearly all of their outline is against 0.
     """
-    marked = bare = between = against_bare = total = 0
+    marked = unmarked = between = against_unmarked = total = 0
     for lines in _some_lines(labels):
         first, second = lines[:, :-1], lines[:, 1:]
         is_border = (first != second) & (first >= 0) & (second >= 0)
         shared = int(np.count_nonzero(is_border & (first > 0) & (second > 0)))
-        between, against_bare = between + shared, against_bare + int(is_border.sum()) - shared
-        marked, bare, total = marked + int((lines > 0).sum()), bare + int((lines == 0).sum()), total + lines.size
+        between += shared
+        against_unmarked += int(is_border.sum()) - shared
+        marked += int((lines > 0).sum())
+        unmarked += int((lines == 0).sum())
+        total += lines.size
     is_spread = marked > 0.4 * total and np.mean(edge_of(labels) > 0) > 0.25
-    is_solid = marked > 4 * (between + against_bare)
-    return bool(is_solid and is_spread and bare > 0.05 * total and 4 * between > against_bare)
+    is_solid = marked > 4 * (between + against_unmarked)
+    return bool(is_solid and is_spread and unmarked > 0.05 * total and 4 * between > against_unmarked)
 
 
 def has_blended_values(labels: Array) -> bool:
-    """Whether one class has both solid parts and a rim of one pixel round a higher value, as smoothing leaves it."""
-    rims, solid, outline = [], [], 0
+    """Tell whether smoothing has blended a class with 0, and so given its edges the value of another class.
+
+    The sign is a value that has marks of its own, and also forms a rim of one pixel around a higher value.
+    """
+    rims, solid = [], []
+    outline = 0
     for lines in _some_lines(labels):
         before, own, after = lines[:, :-2], lines[:, 1:-1], lines[:, 2:]
         rims.append(own[(before == 0) & (own > 0) & (after > own)])
@@ -56,5 +64,5 @@ def has_blended_values(labels: Array) -> bool:
 
 
 def _some_lines(labels: Array) -> list[Array]:
-    """Some rows and some columns, spread over the whole."""
+    """Return some evenly spaced rows, and some such columns as rows."""
     return [plane[:: len(plane) // _SAMPLED_LINES + 1] for plane in (labels, labels.T)]

@@ -31,30 +31,37 @@ _ENDINGS = re.compile(f"(?:{'|'.join(map(re.escape, (*SUFFIXES, *documents.SUFFI
 
 
 def _affixes(words: str) -> re.Pattern[str]:
+    """Return a pattern that finds one of the words at the start or end of a name, or before a final number."""
     return re.compile(rf"^(?:{words})(?:[ _.-]+|(?=\d))|(?:[ _.-]+|(?<=\d))(?:{words})(?=$|[ _.-]\d+$)")
 
 
 _MARK_AFFIXES, _IMAGE_AFFIXES = _affixes(_MARK_WORDS), _affixes(_IMAGE_WORDS)
 
 
-class _Names:
-    """Some images, to be looked up by the name of an annotation."""
+class _ImageLookup:
+    """Finds the image that an annotation belongs to, from the annotation's name."""
 
     def __init__(self, images: Sequence[ImageSource]) -> None:
         paths = [path_and_page(image)[0] for image in images]
         if None in paths:
             raise OptionError("an array has no name to pair by: give a list with an annotation for each image")
         self._paths = [os.path.abspath(str(path)) for path in paths]
-        self._images, self._top = images, os.path.commonpath([os.path.dirname(path) for path in self._paths])
+        self._images = images
+        self._top = os.path.commonpath([os.path.dirname(path) for path in self._paths])
+        # Each image is listed under its whole name, its stem, and its core, which lacks words such as "img".
         self._numbers: dict[tuple[str, str], list[int]] = defaultdict(list)
         for number, path in enumerate(self._paths):
-            name = _plain(os.path.basename(path))
+            name = _normalised(os.path.basename(path))
             for key in [("name", name), ("stem", _stem(name)), ("core", _IMAGE_AFFIXES.sub("", _stem(name)))]:
                 self._numbers[key].append(number)
 
     def find(self, relative: str, shown: str, is_image_name: bool = False) -> list[int]:
-        """The images of an annotation's name: none, one, or some pages of one stack. The closest spelling wins."""
-        name, folders = _plain(PurePath(relative).name), _folders(relative)
+        """Return the numbers of the images that match a name: none, one, or some pages of one stack.
+
+        `relative` is the annotation's path within its folder or, with `is_image_name`, the image's name as a COCO file
+        gives it. `shown` stands for it in errors. The closest spelling wins.
+        """
+        name, folders = _normalised(PurePath(relative).name), _folders(relative)
         whole = name if is_image_name else os.path.splitext(name)[0]  # as in a.tif.geojson
         core = _stem(_MARK_AFFIXES.sub("", _stem(name)))
         for key in [("name", whole), ("stem", _stem(name)), ("stem", core), ("core", core)]:
@@ -67,7 +74,7 @@ class _Names:
         return []
 
     def _in_folders(self, numbers: list[int], folders: tuple[str, ...]) -> list[int]:
-        """Those in the matching sub-folder, or else those whose sub-folder does not contradict it."""
+        """Return the images in the matching sub-folder, or else those whose sub-folder does not contradict it."""
         own = {number: _folders(os.path.relpath(self._paths[number], self._top)) for number in numbers}
         if same := [number for number in numbers if own[number] == folders]:
             return same
@@ -78,43 +85,46 @@ class _Names:
 
 
 def pair_folder(images: Sequence[ImageSource], folder: FilePath) -> list[tuple[ImageSource, Any]]:
-    """Each image that has an annotation in `folder`, with that annotation."""
+    """Return each image that has an annotation in `folder`, with that annotation."""
     images, files = _separate(images, folder)
     if not files:
         raise SpirulaError(
             f"{folder}: no annotations in this folder; add label images, GeoJSON, LabelMe or COCO files, "
             "named as a_mask.png or a.geojson if they lie beside a.png"
         )
-    names, matches = _Names(images), []
+    names = _ImageLookup(images)
+    matches = []
     for path in files:
         found = names.find(os.path.relpath(path, folder), path)
         if found or not documents.is_document(path):
             matches.append((path, path, found))
         elif is_coco(document := documents.load_document(path)):
             matches += _coco_matches(names, document, path, os.path.dirname(os.path.relpath(path, folder)))
-        elif is_labelme(document) or (document and is_geojson(document)):  # Other JSON files are none of our business.
+        elif is_labelme(document) or (document and is_geojson(document)):  # Other JSON files are ignored.
             matches.append((path, path, found))
     return _pairs(images, matches)
 
 
 def pair_coco(images: Sequence[ImageSource], document: Any, origin: str) -> list[tuple[ImageSource, Any]]:
-    """Each image that a COCO file lists, with its part of that file."""
-    return _pairs(images, _coco_matches(_Names(images), document, origin))
+    """Return each image that a COCO file lists, with its part of that file."""
+    return _pairs(images, _coco_matches(_ImageLookup(images), document, origin))
 
 
 def entry_for(raster: Raster, entries: list[CocoImage]) -> CocoImage:
-    """The part of a COCO file that is about one image."""
+    """Return the part of a COCO file that is about one image."""
     if len(entries) > 1:
-        names = _Names([raster])
+        names = _ImageLookup([raster])
         entries = [entry for entry in entries if names.find(entry.file_name, entry.file_name, is_image_name=True)]
     if len(entries) != 1:
         raise SpirulaError(f"it has {len(entries)} entries for {image_name(raster)}; give it one of that file name")
     return entries[0]
 
 
-def _coco_matches(names: _Names, document: Any, origin: str, within: str = "") -> list[tuple[str, Any, list[int]]]:
-    """`within` is the file's own sub-folder, whose images come before others of the same names."""
-    with documents.blaming(origin):
+def _coco_matches(
+    names: _ImageLookup, document: Any, origin: str, within: str = ""
+) -> list[tuple[str, Any, list[int]]]:
+    """Match the entries of a COCO file. Images in the file's own sub-folder, `within`, come before their namesakes."""
+    with documents.errors_from(origin):
         entries = split_coco(document, origin)
     matches = []
     for entry in entries:
@@ -127,7 +137,7 @@ def _coco_matches(names: _Names, document: Any, origin: str, within: str = "") -
 
 
 def _pairs(images: Sequence[ImageSource], matches: list[tuple[str, Any, list[int]]]) -> list[tuple[ImageSource, Any]]:
-    """Each match is an annotation's name, the annotation, and the numbers of its images."""
+    """Return the images with their annotations. Each match is an annotation's name, itself, and its images' numbers."""
     if orphans := [shown for shown, _, found in matches if not found]:
         raise SpirulaError(f"no image matches {some_of(orphans)}; name each annotation after its image, or remove it")
     paired: dict[int, tuple[str, Any]] = {}
@@ -136,13 +146,17 @@ def _pairs(images: Sequence[ImageSource], matches: list[tuple[str, Any, list[int
             if number in paired:
                 raise SpirulaError(f"{paired[number][0]} and {shown} both mark {image_name(images[number])}; keep one")
             paired[number] = shown, annotation
-    if paired and (bare := [image_name(image) for number, image in enumerate(images) if number not in paired]):
+    bare = [image_name(image) for number, image in enumerate(images) if number not in paired]
+    if paired and bare:
         log.warning("left out %d image(s) without annotations: %s", len(bare), some_of(bare))
     return [(images[number], paired[number][1]) for number in sorted(paired)]
 
 
 def _separate(images: Sequence[ImageSource], folder: FilePath) -> tuple[list[ImageSource], list[str]]:
-    """The images that are no annotations, and the annotations. Either folder may hold the other, or be the same."""
+    """Return the images that are not annotations, and the annotations' files.
+
+    The folder of the images may be `folder` itself, lie within it, or hold it.
+    """
     pictures = (entry.path for entry in walk(os.fspath(folder)))
     files = sorted([*pictures, *filter(documents.is_document, files_below(folder))])
     paths = [os.path.abspath(path_and_page(image)[0] or "") for image in images]
@@ -156,17 +170,17 @@ def _separate(images: Sequence[ImageSource], folder: FilePath) -> tuple[list[Ima
 
 
 def _real_name(path: str) -> Path:
-    """The same for two spellings of a folder. A link to a file keeps its own name."""
+    """Return a path that is the same for any spelling of its folder. A link to a file keeps its own name."""
     return Path(path).parent.resolve() / Path(path).name
 
 
 def _looks_like_annotation(relative: str) -> bool:
-    *folders, name = map(_plain, PurePath(relative).parts)
+    *folders, name = map(_normalised, PurePath(relative).parts)
     in_own_folder = any(re.fullmatch(_MARK_WORDS, folder) or _split_in(folder, _MARK_AFFIXES) for folder in folders)
     return in_own_folder or documents.is_document(name) or _MARK_AFFIXES.search(_stem(name)) is not None
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return tidy(name).casefold()
 
 
@@ -175,8 +189,8 @@ def _stem(name: str) -> str:
 
 
 def _folders(path: str) -> tuple[str, ...]:
-    """Those of a path, less the ones that only say what kind of file they hold."""
-    folders = map(_plain, PurePath(path).parts[:-1])
+    """Return the folders of a path, without those such as "masks" that only say what kind of file they hold."""
+    folders = map(_normalised, PurePath(path).parts[:-1])
     return tuple(
         _split_in(folder, _MARK_AFFIXES) or _split_in(folder, _IMAGE_AFFIXES) or folder
         for folder in folders
@@ -185,6 +199,6 @@ def _folders(path: str) -> tuple[str, ...]:
 
 
 def _split_in(folder: str, affixes: re.Pattern[str]) -> str | None:
-    """The split in a name such as train_masks."""
+    """Return the name of the split in a folder's name, such as "train" in "train_masks", or None."""
     rest = affixes.sub("", folder)
     return rest if rest != folder and name_splits([rest]) else None
