@@ -74,7 +74,7 @@ def _farthest_colors(taken: Sequence[Color], count: int) -> list[Color]:
 
 
 def _to_lab(colors: Sequence[Color] | Array) -> Array:
-    return cv2.cvtColor(np.array([colors], np.float32) / 255, cv2.COLOR_RGB2Lab)[0]
+    return np.asarray(cv2.cvtColor(np.array([colors], np.float32) / 255, cv2.COLOR_RGB2Lab)[0])
 
 
 def _distances(colors: Array, others: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Connected components and paths of graphs. SciPy is imported late, so that a model that only predicts need not wait."""
+"""Connected components and paths of graphs. SciPy is imported late, so that `predict` need not wait for it."""
 
 from typing import Any
 

@@ -97,7 +97,7 @@ def _feature_starts(found: TextureMap) -> Iterator[bytes]:
 
 
 def _reference_system(raster: Raster) -> dict[str, Any]:
-    """Return the member `crs`, if one is needed. It is from GeoJSON's first edition, but GDAL and QGIS still read it."""
+    """Return the member `crs`, if one is needed. Only GeoJSON's first edition has it, but GDAL and QGIS read it."""
     code = epsg_of(raster)
     if code is None:
         log.warning("%s has no EPSG code: in a GIS, give the regions the image's coordinate system", raster.path)

@@ -40,7 +40,7 @@ def rings_as_json(batches: Iterable[Rings], transform: Array | None, shape: tupl
 
 
 def _formatter(transform: Array, shape: tuple[int, int]) -> Callable[[Array], list[Array]]:
-    """Return a function that gives the texts of x and y. For a raster that is not rotated, it looks them up in tables."""
+    """Return a function that gives the texts of x and y. Unless the raster is rotated, they come from tables."""
     if transform[0, 1] or transform[1, 0]:
         return partial(_format_points, transform=transform)
     columns, rows = _format_points(np.arange(max(shape) + 1).repeat(2).reshape(-1, 2), transform)

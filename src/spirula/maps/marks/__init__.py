@@ -1,1 +1,1 @@
-"""Learn to map from marks: sample them, let them choose the method, and keep the model."""
+"""Train a model on marked pixels: sample them, choose a method by cross-validation, and store the result."""

@@ -1,4 +1,4 @@
-"""Choose some marked pixels of a tile, and take their features for both kinds of labeller."""
+"""Choose some of a tile's marked pixels, and compute their features for both kinds of labeller."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,82 +12,95 @@ from spirula.dense.channels import Channels, Planes, blur, values_at
 from spirula.images.conversion import Pixels
 from spirula.images.ranges import ValueRange
 from spirula.kernels.neighbourhoods import CELL
-from spirula.maps.marks.samples import FARTHEST, Marked, Samples
+from spirula.maps.marks.samples import FARTHEST, Samples, TrainingSamples
 from spirula.maps.structure import pyramid
 from spirula.maps.texture.cells import NODE, cell_features, nodes_of
 from spirula.maps.texture.labeller import FIRST_BLUR
 
-STEPS = 1, 2, 4  # by which an image may be shrunk for its textures
-SPOT = 8  # pixels a side of the squares by which marks are found to be connected
+STEPS = 1, 2, 4  # the factors by which an image may be shrunk before its textures are measured
+STROKE_CELL = 8  # pixels a side. Marks in neighbouring squares of this size count as one stroke.
 
-_PIXELS_A_NODE = 6  # of the samples: neighbouring pixels share their nodes
-_FULL = 0.8
+_PIXELS_A_NODE = 6  # Only one in this many samples gets texture features, which neighbouring pixels share.
+_FULL = 0.8  # A tile counts as fully labelled if more than this share of its pixels is marked.
 
 
 class TileMarks(NamedTuple):
     box: Box
-    haloed: Box
-    labels: Array
+    haloed: Box  # the box with its halo, whose pixels are read
+    labels: Array  # the class index of each pixel of `box`, or −1 if it is unmarked
 
 
 class TileSamples(NamedTuple):
-    """The strokes and halves of the samples are left for the whole page to settle."""
+    """The samples of a tile. Their `strokes` and `halves` are filled in later, when the whole page is known."""
 
-    marked: Marked
-    places: Array  # the row and column in the page of each of `marked.pixels`
-    spots: Array  # the row, column and class of each square that holds a mark
-    covered: Array  # the known keys that are marked again
+    training: TrainingSamples
+    coordinates: Array  # the row and column in the page of each of `training.pixels`
+    stroke_cells: Array  # the row, column and class of each square of `STROKE_CELL` pixels that holds a mark
+    remarked_keys: Array  # the keys of earlier samples whose pixels are marked again
 
 
 @dataclass(frozen=True)
 class TileSampler:
+    """Samples the tiles of one page. It is a class so that it can be sent to a cluster."""
+
     channels: Channels
     value_range: ValueRange
-    page: int  # its fingerprint
-    round: int
-    quota: int  # of pixels for each class
-    known_keys: Array
+    page: int  # the page's fingerprint
+    round: int  # as in `Samples.rounds`
+    quota: int  # the most pixels to take of each class
+    known_keys: Array  # those of the samples that the model already has from this page
 
     def __call__(self, pixels: Pixels, marks: TileMarks) -> TileSamples | None:
-        core, (left, top) = slices(marks.box, marks.haloed), marks.box[:2]
+        """Return the samples of one tile, or None if none of its marked pixels has data."""
+        core = slices(marks.box, marks.haloed)
+        left, top = marks.box[:2]
         labels = marks.labels if pixels.valid is None else np.where(pixels.valid[core], marks.labels, np.int16(-1))
         found = np.flatnonzero(labels >= 0)
         if not len(found):
             return None
         rows, columns = np.divmod(found, labels.shape[1])
-        classes, keys = labels.ravel()[found], _hashed(self.page, rows + top, columns + left)
+        classes = labels.ravel()[found]
+        keys = _pixel_keys(self.page, rows + top, columns + left)
         areas = np.bincount(classes)
-        chosen = [_lowest(keys, np.flatnonzero(classes == each), self.quota) for each in np.flatnonzero(areas)]
+        # The keys are hashes, so the lowest are a random sample that is the same every time.
+        chosen = [
+            _with_lowest_keys(keys, np.flatnonzero(classes == each), self.quota) for each in np.flatnonzero(areas)
+        ]
         is_node = np.concatenate([np.arange(len(each)) % _PIXELS_A_NODE == 0 for each in chosen])
         taken = np.concatenate(chosen)
-        rows, columns, classes, count = rows[taken], columns[taken], classes[taken], len(taken)
-        planes, at = (
-            self.channels.planes(pixels, self.value_range, pyramid.MULTIPLE),
-            (rows + core[0].start, columns + core[1].start),
-        )
+        rows, columns, classes = rows[taken], columns[taken], classes[taken]
+
+        planes = self.channels.planes(pixels, self.value_range, pyramid.MULTIPLE)
+        plane_rows, plane_columns = rows + core[0].start, columns + core[1].start
+        pixels_with_data = labels.size if pixels.valid is None else pixels.valid[core].sum()
+        count = len(taken)
         samples = Samples(
-            pyramid.features_at(planes, *at),
-            classes,
-            keys[taken],
-            _weights(areas, classes),
-            np.full(count, self.page, np.uint64),
-            np.full(count, self.round, np.int32),
-            np.zeros(count, np.uint64),
-            np.zeros(count, bool),
-            _depths(labels)[rows, columns],
-            np.full(count, len(found) > _FULL * (labels.size if pixels.valid is None else pixels.valid[core].sum())),
+            features=pyramid.features_at(planes, plane_rows, plane_columns),
+            labels=classes,
+            keys=keys[taken],
+            weights=_weights(areas, classes),
+            pages=np.full(count, self.page, np.uint64),
+            rounds=np.full(count, self.round, np.int32),
+            strokes=np.zeros(count, np.uint64),
+            halves=np.zeros(count, bool),
+            depths=_depths(labels)[rows, columns],
+            is_full=np.full(count, len(found) > _FULL * pixels_with_data),
         )
         nodes = samples.take(is_node)._replace(
-            features=_node_features(planes, at[0][is_node], at[1][is_node]), weights=_weights(areas, classes[is_node])
+            features=_node_features(planes, plane_rows[is_node], plane_columns[is_node]),
+            weights=_weights(areas, classes[is_node]),
         )
-        spots = _spots(labels, np.flatnonzero(areas)) + np.array([top, left, 0])
-        covered = self.known_keys[np.isin(self.known_keys, keys)] if len(self.known_keys) else self.known_keys
-        return TileSamples(Marked(samples, nodes), np.c_[rows + top, columns + left], spots, covered)
+        stroke_cells = _stroke_cells(labels, np.flatnonzero(areas)) + np.array([top, left, 0])
+        remarked_keys = self.known_keys[np.isin(self.known_keys, keys)] if len(self.known_keys) else self.known_keys
+        return TileSamples(
+            TrainingSamples(samples, nodes), np.c_[rows + top, columns + left], stroke_cells, remarked_keys
+        )
 
 
 def node_columns(features: Array, step: int, pooled: bool) -> Array:
-    """The part of the nodes' features that belongs to one step."""
-    return np.split(features, 2 * len(STEPS), axis=1)[2 * STEPS.index(step) + pooled]
+    """Return the columns of the nodes' features for one step: the nodes' own, or those `pooled` over a wider area."""
+    own, wider = np.split(np.split(features, len(STEPS), axis=1)[STEPS.index(step)], 2, axis=1)
+    return wider if pooled else own
 
 
 def _node_features(planes: Planes, rows: Array, columns: Array) -> Array:
@@ -98,8 +111,8 @@ def _node_features(planes: Planes, rows: Array, columns: Array) -> Array:
     return np.hstack(found)
 
 
-def _hashed(page: int, rows: Array, columns: Array) -> Array:
-    """A well mixed number for each place. Each step can be undone, so no two places of a page share one."""
+def _pixel_keys(page: int, rows: Array, columns: Array) -> Array:
+    """Return a 64-bit hash for each pixel. Every step is invertible, so no two pixels of a page share one."""
     keys = (rows.astype(np.uint64) << 32 | columns.astype(np.uint64)) ^ np.uint64(page)
     for _ in range(2):
         keys *= np.uint64(0x9E3779B97F4A7C15)
@@ -107,19 +120,22 @@ def _hashed(page: int, rows: Array, columns: Array) -> Array:
     return np.asarray(keys)
 
 
-def _lowest(keys: Array, among: Array, count: int) -> Array:
-    """The places of the lowest keys, in their order."""
+def _with_lowest_keys(keys: Array, among: Array, count: int) -> Array:
+    """Return the `count` indices of `among` that have the lowest keys, in the order of those keys."""
     if len(among) > count:
         among = among[np.argpartition(keys[among], count)[:count]]
     return among[np.argsort(keys[among])]
 
 
 def _weights(areas: Array, classes: Array) -> Array:
+    """Return the number of marked pixels that each sample stands for."""
     return np.asarray(areas[classes] / np.bincount(classes)[classes], np.float32)
 
 
 def _depths(labels: Array) -> Array:
-    square, unsigned = np.ones((3, 3), np.uint8), labels.view(np.uint16)
+    """Return each pixel's distance to the nearest border between two marked classes, up to `FARTHEST`."""
+    square = np.ones((3, 3), np.uint8)
+    unsigned = labels.view(np.uint16)
     # Unmarked pixels are the lowest as signed numbers and the highest as unsigned ones, so neither filter sees them.
     is_inside = cv2.dilate(labels, square) <= cv2.erode(unsigned, square)
     if is_inside.all():
@@ -127,9 +143,13 @@ def _depths(labels: Array) -> Array:
     return np.minimum(cv2.distanceTransform(is_inside.view(np.uint8), cv2.DIST_L2, 3) + 1, FARTHEST)
 
 
-def _spots(labels: Array, classes: Array) -> Array:
-    square, found = np.ones((SPOT, SPOT), np.uint8), []
+def _stroke_cells(labels: Array, classes: Array) -> Array:
+    """Return the row, column and class of each square of `STROKE_CELL` pixels that holds a mark."""
+    square = np.ones((STROKE_CELL, STROKE_CELL), np.uint8)
+    found = []
     for number in classes.tolist():
-        rows, columns = np.nonzero(cv2.dilate((labels == number).view(np.uint8), square, anchor=(0, 0))[::SPOT, ::SPOT])
-        found.append(np.c_[rows * SPOT, columns * SPOT, np.full(len(rows), number)])
+        rows, columns = np.nonzero(
+            cv2.dilate((labels == number).view(np.uint8), square, anchor=(0, 0))[::STROKE_CELL, ::STROKE_CELL]
+        )
+        found.append(np.c_[rows * STROKE_CELL, columns * STROKE_CELL, np.full(len(rows), number)])
     return np.concatenate(found)

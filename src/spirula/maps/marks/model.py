@@ -1,109 +1,206 @@
-"""A model that has learnt from marks on images, and labels every pixel of others."""
+"""A model that is trained on marks drawn on images, and labels every pixel of others."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NoReturn, Self, Unpack
+from typing import Any, NoReturn, Self, Unpack, cast
 
 import numpy as np
 
 from spirula.aliases import Array, Bands, Box, FilePath, ImageSource
 from spirula.annotations import Legend, gather_annotated
+from spirula.annotations.inputs import Annotations, ClassNames
 from spirula.batch import RunOptions
 from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers
 from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.images.raster import Raster
+from spirula.images.sources import Images
 from spirula.maps.mapper import Mapper, MapRequest
 from spirula.maps.marks import storage
 from spirula.maps.marks.choosing import choose_method
 from spirula.maps.marks.collecting import collect
 from spirula.maps.marks.report import MarksReport
-from spirula.maps.marks.samples import Marked
-from spirula.maps.marks.storage import Learnt
+from spirula.maps.marks.samples import TrainingSamples
+from spirula.maps.marks.storage import ModelState
 from spirula.maps.pieces import Piece
 from spirula.model_file import FORMAT_VERSION, damaged, write_archive
 from spirula.threads import limiting_libraries
 
 log = logging.getLogger(__name__)
 
-_COLORED, _SOME = 4 / 255, 0.1  # the spread of a pixel's bands, and the share of a colour image's marks that have it
+_COLORED = 4 / 255  # A pixel has colour if its bands differ by more than this.
+_LEAST_COLORED_SHARE = 0.1  # An image has colour if more than this share of its marked pixels do.
 
 
 class PixelModel(Mapper):
-    """Made by `train` with annotations, or by `load_model`. Threads may share one."""
+    """A model that labels pixels, as `train` returns it when it is given annotations.
+
+    `load_model` reads a saved one. A model never changes, so threads may share it.
+
+    Attributes
+    ----------
+    classes : list
+        The classes, in the order that a map's `labels` refers to.
+    legend : Legend
+        The classes, with the value that each has in a label image and the colour that the user gave it.
+    method : str
+        The method that was chosen for the marks.
+    report : MarksReport
+        An estimate of the accuracy.
+
+    Examples
+    --------
+    The examples of this class run in the folder that ``spirula demo --keep playground`` makes.
+
+    >>> model = spirula.train("mosaic.png", annotations="strokes")  # doctest: +SKIP
+    >>> model.classes  # doctest: +SKIP
+    ['brick', 'grass', 'gravel']
+    >>> model.map("mosaic.png").labels.shape  # doctest: +SKIP
+    (256, 768)
+    """
 
     kind = "pixel model"
 
-    def __init__(self, learnt: Learnt) -> None:
-        self.legend, self.classes = learnt.legend, learnt.legend.classes
-        self._learnt = learnt
+    def __init__(self, state: ModelState) -> None:
+        self.legend = state.legend
+        self.classes = state.legend.classes
+        self._state = state
 
     def __repr__(self) -> str:
         return f"<PixelModel of {len(self.classes)} classes: {self.method}>"
 
     @classmethod
-    def restore(cls, path: FilePath, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
-        """From the contents of its file, as `load_model` reads them."""
+    def restore(cls, path: FilePath, header: Mapping[str, object], arrays: dict[str, Array]) -> Self:
+        """Rebuild a model from the header and arrays of the file at `path`. Users call `load_model` instead."""
         try:
             model = cls(storage.unpack(header, arrays))
-            model.report = MarksReport.from_dict(header["report"])
+            model.report = MarksReport.from_dict(cast("dict[str, object]", header["report"]))
         except Exception as problem:
             raise damaged(path) from problem
         return model
 
     @property
     def method(self) -> str:
-        """What the marks have made it look at, in words."""
-        return str(self._learnt.method)
+        """The method that was chosen for the marks, in words.
+
+        >>> model.method  # doctest: +SKIP
+        'textures'
+        """
+        return str(self._state.method)
 
     @cached_property
     def report(self) -> MarksReport:
-        """How well it should do. This learns several times over, so it is made when it is first asked for."""
-        learnt = self._learnt
+        """An estimate of the accuracy, from marks that were held out.
+
+        That takes several more fits, so it is computed when it is first asked for.
+
+        >>> [each.strokes for each in model.report.by_class]  # doctest: +SKIP
+        [2, 2, 2]
+        """
+        state = self._state
         with limiting_libraries(1):
-            return MarksReport.of(learnt.marked, learnt.method, learnt.reader.channels, self.classes)
+            return MarksReport.of(state.training, state.method, state.reader.channels, self.classes)
 
     def add(
         self,
-        images: Any,
-        annotations: Any,
+        images: Images,
+        annotations: Annotations,
         *,
-        names: Any = None,
+        names: ClassNames = None,
         bands: Bands = None,
         **run_options: Unpack[RunOptions],
     ) -> PixelModel:
-        """A new model that has also learnt these marks, which are given as for `train`, and may be of new classes.
+        """Train a new model on this one's samples together with more marks. The earlier images are not needed.
 
-        A pixel that was marked before takes its new class, so a stroke over an old one is a correction.
+        The marks may be of new classes. A pixel that was marked before takes its new class, so a stroke over an old one
+        is a correction.
+
+        Parameters
+        ----------
+        images : array, file or Raster, or a list or folder of them
+            The images that the marks were drawn on, which may be old or new.
+        annotations : array, file, parsed JSON, or a list or folder of them
+            The marks, as for `train`: label images, GeoJSON, LabelMe or COCO.
+        names : dict or file, optional
+            The name of each value or colour in the label images.
+        bands : list of int, optional
+            The bands to read from these images, counted from 1. By default, those that the model was trained on.
+        jobs, client, progress
+            As for `describe`.
+
+        Returns
+        -------
+        A new `PixelModel`. This one is unchanged.
+
+        Examples
+        --------
+        >>> marks = np.zeros((256, 768), np.uint8)
+        >>> marks[20:24, 300:460] = 1
+        >>> model.add("mosaic.png", marks, names={1: "moss"}).classes  # doctest: +SKIP
+        ['brick', 'grass', 'gravel', 'moss']
         """
-        return learn_marks(images, annotations, names, bands, self._learnt, **run_options)
+        return learn_marks(images, annotations, names, bands, self._state, **run_options)
 
     def has_seen(self, image: ImageSource) -> bool:
-        """Whether it has learnt from this image or page, under any name."""
-        reader = self._learnt.reader
-        return reader.fingerprint(reader.open(image)) in self._learnt.marked.pixels.pages
+        """Tell whether the model was trained on an image.
 
-    def predict(self, *arguments: Any, **options: Any) -> NoReturn:
-        """Only a model that learnt from whole images can label them."""
+        Parameters
+        ----------
+        image : array, file or Raster
+            One image or page. A lossless copy is recognised under any name, but a crop or a lossy copy is not.
+
+        Returns
+        -------
+        True if the model holds samples from it.
+
+        Examples
+        --------
+        >>> model.has_seen("mosaic.png")  # doctest: +SKIP
+        True
+        """
+        reader = self._state.reader
+        return reader.fingerprint(reader.open(image)) in self._state.training.pixels.pages
+
+    def predict(self, *arguments: object, **options: object) -> NoReturn:
+        """Raise an error that points to `map`. Only a model that was trained on whole images can label them."""
         raise OptionError("the model learnt from annotations, so it labels pixels and not whole images: use `map`")
 
     predict_each = predict
 
     def save(self, path: FilePath) -> None:
-        """Write the model. If that fails, an older file of the same name stays whole."""
-        header, arrays = storage.pack(self._learnt)
-        write_archive(
-            path, {"format": FORMAT_VERSION, "kind": self.kind, "report": self.report.as_dict()} | header, arrays
-        )
+        """Write the model to a file for `load_model`. If that fails, an older file of the same name stays intact.
 
-    def summary(self) -> dict[str, Any]:
-        """What `spirula info` shows, as plain values."""
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+
+        Examples
+        --------
+        >>> model.save("marks.model")  # doctest: +SKIP
+        """
+        header, arrays = storage.pack(self._state)
+        common = {"format": FORMAT_VERSION, "kind": self.kind, "report": self.report.as_dict()}
+        write_archive(path, common | header, arrays)
+
+    def summary(self) -> dict[str, object]:
+        """Describe the model, as `spirula info` does.
+
+        Returns
+        -------
+        A dict of plain values that can be written as JSON: the kind, method, classes and bands, and the `report`.
+
+        Examples
+        --------
+        >>> model.summary()["kind"]  # doctest: +SKIP
+        'pixel model'
+        """
         facts = {"kind": self.kind, "format": FORMAT_VERSION, "method": self.method, "classes": self.classes}
-        return facts | {"values": self.legend.values, "bands": self._learnt.reader.intake.needs} | self.report.as_dict()
+        return facts | {"values": self.legend.values, "bands": self._state.reader.intake.needs} | self.report.as_dict()
 
     def _open(self, image: ImageSource, bands: Bands, white: float | None) -> Raster:
-        raster = self._learnt.reader.open(image, bands, white)
+        raster = self._state.reader.open(image, bands, white)
         if raster.bands == 1 and self._needs_color:
             raise ImageError("it is grey, and the model learnt from colour; give it a colour image")
         return raster
@@ -111,18 +208,16 @@ class PixelModel(Mapper):
     def _pieces(self, raster: Raster, boxes: list[Box], request: MapRequest) -> Iterator[Piece]:
         if request.window is not None:
             raise OptionError("a model that learnt from annotations has no window; leave that out")
-        workers, value_range = (
-            Workers(request.jobs, request.client, request.progress),
-            self._learnt.reader.range_of(raster),
-        )
-        return self._learnt.labeller.pieces(raster, boxes, value_range, request.probabilities, workers)
+        workers = Workers(request.jobs, request.client, request.progress)
+        value_range = self._state.reader.range_of(raster)
+        return self._state.labeller.pieces(raster, boxes, value_range, request.probabilities, workers)
 
     @cached_property
     def _needs_color(self) -> bool:
-        """Whether none of the images that it learnt from looks grey."""
-        pixels = self._learnt.marked.pixels
-        is_colored = np.ptp(pixels.features[:, : self._learnt.reader.channels.value_count], axis=1) > _COLORED
-        return all(is_colored[pixels.pages == page].mean() > _SOME for page in np.unique(pixels.pages))
+        """Whether every training image had colour, so that a grey image cannot be mapped."""
+        pixels = self._state.training.pixels
+        is_colored = np.ptp(pixels.features[:, : self._state.reader.channels.value_count], axis=1) > _COLORED
+        return all(is_colored[pixels.pages == page].mean() > _LEAST_COLORED_SHARE for page in np.unique(pixels.pages))
 
 
 def learn_marks(
@@ -130,10 +225,10 @@ def learn_marks(
     annotations: Any,
     names: Any,
     bands: Bands,
-    known: Learnt | None = None,
+    known: ModelState | None = None,
     **run_options: Unpack[RunOptions],
 ) -> PixelModel:
-    """Learn the marks, together with what is `known`."""
+    """Train a `PixelModel` on the marks. `known` is the state of an earlier model, whose samples are kept too."""
     workers = Workers.on_processor(run_options, "marks are learnt")
     annotated = gather_annotated(images, annotations, names=names, known=None if known is None else known.legend)
     legend = annotated.legend
@@ -141,23 +236,24 @@ def learn_marks(
     with limiting_libraries(1):
         if known is None:
             reader = PageReader.for_images([marks.image for marks in annotated.pages], bands)
-            marked = collect(annotated, reader, None, workers)
+            training = collect(annotated, reader, None, workers)
         else:
             reader = known.reader
-            marked = collect(annotated, reader.choosing(bands), _renumbered(known, legend), workers)
-        _check_classes(marked, legend)
-        method = choose_method(marked, reader.channels, len(legend.classes), open_set=legend.background is None)
-        labeller = method.fit(method.samples(marked), reader.channels, len(legend.classes))
-    return PixelModel(Learnt(legend, reader, marked, method, labeller))
+            training = collect(annotated, reader.choosing(bands), _renumbered(known, legend), workers)
+        _check_classes(training, legend)
+        method = choose_method(training, reader.channels, len(legend.classes), open_set=legend.background is None)
+        labeller = method.fit(method.samples(training), reader.channels, len(legend.classes))
+    return PixelModel(ModelState(legend, reader, training, method, labeller))
 
 
-def _renumbered(known: Learnt, legend: Legend) -> Marked:
-    places = np.array([legend.classes.index(label) for label in known.legend.classes], np.int16)
-    return Marked(*(each._replace(labels=places[each.labels]) for each in known.marked))
+def _renumbered(known: ModelState, legend: Legend) -> TrainingSamples:
+    """Return an earlier model's samples, with their labels as indices into the classes of `legend`."""
+    indices = np.array([legend.classes.index(label) for label in known.legend.classes], np.int16)
+    return TrainingSamples(*(each._replace(labels=indices[each.labels]) for each in known.training))
 
 
-def _check_classes(marked: Marked, legend: Legend) -> None:
-    present = np.unique(marked.pixels.labels).tolist()
+def _check_classes(training: TrainingSamples, legend: Legend) -> None:
+    present = np.unique(training.pixels.labels).tolist()
     if len(present) < 2:
         raise SpirulaError(f"every marked pixel with data is {legend.classes[present[0]]}; mark at least two classes")
     if missing := [str(label) for number, label in enumerate(legend.classes) if number not in present]:

@@ -1,7 +1,7 @@
 """The features of texture in each cell of 4 × 4 pixels.
 
-For each detailed plane there are those of `pool_ring` at two radii. Then come the mean of each value, and the root of
-its departure from its surroundings, which sees patterns of colour. A *node* is a blurred square of 2 × 2 cells.
+For each detailed plane there are the features of `pool_ring` at two radii. Then come the mean of each plane of values,
+and the square root of its difference from its surroundings, which responds to patterns of colour.
 """
 
 from functools import cache
@@ -15,8 +15,8 @@ from spirula.kernels.neighbourhoods import CELL, CODES, DIRECTED, pool_ring
 
 NODE = 2  # cells a side
 
-_RINGS = ((1, 1), (2, 2))  # the distance to a neighbour along a row, and to a diagonal one along each axis
-_MARGIN = 2
+_RINGS = ((1, 1), (2, 2))  # for each ring: the offset of a neighbour along a row, and that of a diagonal one
+_MARGIN = 2  # pixels that the wider ring reaches
 _RING_SIZE = DIRECTED + CODES
 _SURROUNDINGS = 7, 7  # pixels
 _NODE_BLUR = 0.9  # nodes
@@ -27,7 +27,7 @@ def feature_count(channels: Channels) -> int:
 
 
 def cell_features(planes: Planes, step: int = 1) -> Array:
-    """Of shape (features, rows, columns), for planes that are first shrunk by `step`."""
+    """Return an array of shape (features, rows, columns), for planes that are first shrunk by the factor `step`."""
     values, detailed = (each if step == 1 else shrink_planes(each, step) for each in planes)
     ring_count = len(detailed) * len(_RINGS) * _RING_SIZE
     features = np.empty((ring_count + 2 * len(values), values.shape[1] // CELL, values.shape[2] // CELL), np.float32)
@@ -42,11 +42,13 @@ def cell_features(planes: Planes, step: int = 1) -> Array:
 
 
 def nodes_of(cells: Array) -> Array:
+    """Return the features of the nodes, from those of the cells."""
     return blur(shrink_planes(cells, NODE), _NODE_BLUR)
 
 
 def gain_response(features: Array, channels: Channels) -> Array:
-    """How each row of features changes with the logarithm of the image's exposure."""
+    """Return the derivative of each row of features with respect to the logarithm of the image's exposure."""
+    # Each feature grows as some power of the exposure: 1 for values, ½ for square roots, and 0 for LBP codes.
     ring = [0.5] * DIRECTED + [0.0] * CODES
     powers = ring * len(_RINGS) * channels.detailed_count + [1.0] * channels.value_count + [0.5] * channels.value_count
     return np.asarray(features * powers)
@@ -54,7 +56,8 @@ def gain_response(features: Array, channels: Channels) -> Array:
 
 @cache
 def undirected_axes(channels: Channels) -> Array:
-    """Rows that sum the features over their directions, so that they stay much the same when the image is turned."""
+    """Return a matrix that sums the features over their directions, which makes them nearly invariant to rotation."""
+    # Of each ring, the 4 slopes are summed, as are the 4 bends and their 2 differences. The codes are kept.
     ring = np.repeat(np.arange(3 + CODES), [4, 4, 2] + [1] * CODES)
     rings = np.kron(np.eye(len(_RINGS) * channels.detailed_count), ring == np.arange(3 + CODES)[:, np.newaxis])
     axes = np.zeros(np.add(rings.shape, 2 * channels.value_count), np.float32)

@@ -1,4 +1,4 @@
-"""How a model that classifies whole pictures reads the windows of an image."""
+"""Describe and score windows of an image, with a model that classifies whole pictures."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,35 +17,36 @@ from spirula.images.sampling import shrink
 
 
 class WindowScorer(NamedTuple):
-    """What a map needs of a model."""
+    """What a map needs from a model that classifies whole pictures."""
 
     descriptor: Descriptor
     class_count: int
     window: int  # the side that suits the model
-    # From some views, their sides, the certainty of their brightness and whether they are `window_views`, to each
-    # class's log probability and a value that is above 0 for a strange one.
+    # Takes the views (feature vectors) of some windows, their sides, the certainty of the range of their values, and
+    # whether the views came from `window_views`. Returns each class's log probability, and a novelty score, which is
+    # above 0 for a window that fits no class.
     judge: Callable[[Sequence[Array], Array, Certainty, bool], tuple[Array, Array]]
-    weighs_brightness: bool
-    finds_scale: bool
+    weighs_brightness: bool  # whether the model uses absolute brightness, and so needs the range of the values
+    finds_scale: bool  # whether an image may be shrunk to the scale of the training images
 
     @property
-    def looks_twice(self) -> bool:
-        """Whether an image has other views than a window, and they can be afforded."""
+    def has_second_pass(self) -> bool:
+        """Whether the descriptor has more views for a whole image than for a window, and can afford them."""
         return self.descriptor.has_own_windows and not self.descriptor.is_slow
 
 
 @dataclass(frozen=True)
 class WindowReader:
-    """Describes windows at the scale that the model knows."""
+    """Describes and scores windows at the scale that the model knows."""
 
     scorer: WindowScorer
-    window: int  # the usual side, once the image is shrunk
+    window: int  # the side of a typical window, in pixels of the shrunken image
     value_range: ValueRange
-    rgb: tuple[int, ...] | None
-    shrinking: int = 1
+    rgb: tuple[int, ...] | None  # as in `Raster.rgb`
+    shrinking: int = 1  # the factor by which the image is shrunk
 
     def prepared(self, pixels: Pixels) -> tuple[Array, Array]:
-        """The shrunken image as the descriptor takes it, and which of its pixels have data."""
+        """Return the shrunken image in the form that the descriptor takes, and a mask of its pixels that have data."""
         values = pixels.values if pixels.valid is None else fill_gaps(pixels.values, pixels.valid)[0]
         values = shrink(Pixels(values, None), self.shrinking).values
         valid: Array = np.ones(values.shape[:2], bool)
@@ -54,18 +55,20 @@ class WindowReader:
         return convert(self.scorer.descriptor, values, self.value_range, self.rgb), valid
 
     def views(self, image: Array, windows: Sequence[Window], groups: Array) -> Array:
+        """Return the views of each group of windows. A row of `groups` marks the members of one group."""
         return self.scorer.descriptor.window_views(image, windows, self.window, groups)
 
-    def judge(self, views: Sequence[Array], areas: Array) -> tuple[Array, Array]:
+    def score(self, views: Sequence[Array], areas: Array) -> tuple[Array, Array]:
+        """Return the log probabilities and the novelty of windows, from their `views` and their areas."""
         return self.scorer.judge(views, np.sqrt(areas), self.value_range.certainty, True)
 
-    def judge_again(self, image: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
-        """By some of the views that a whole image would have."""
+    def score_coarser(self, image: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
+        """Return the same as `score`, from some of the coarser views that a whole image would have."""
         descriptor = self.scorer.descriptor
-        views = [descriptor.some_views(*each.cut_from(image, self.window), _coarser) for each in windows]
+        views = [descriptor.some_views(*each.cut_from(image, self.window), _choose_coarser) for each in windows]
         return self.scorer.judge(views, np.sqrt([each.area for each in windows]), self.value_range.certainty, False)
 
 
-def _coarser(views: Iterable[Any]) -> list[Any]:
+def _choose_coarser(views: Iterable[Any]) -> list[Any]:
     listed = list(views)
     return listed[2::2] or listed

@@ -1,4 +1,4 @@
-"""Divide a tile into segments of one texture each, without knowing any class."""
+"""Divide a tile into segments of one texture each, by Ward's clustering, without knowing any class."""
 
 from collections.abc import Iterator
 
@@ -11,34 +11,33 @@ from spirula.images.regions import bounds_of
 from spirula.kernels.merging import merge_alike
 
 # These were chosen on mosaics and discs made from KTH-TIPS and UIUC.
-_AXES = 16  # of the whitened features
-_LIMITS = 18, 40, 100  # of the cost of joining, for each node of a window's area: for segments, and for groups of them
-_FLOOR = 3  # the squared distance that even equal neighbours are taken to have, which bounds a segment's size
+_AXES = 16  # the number of the whitened features that are used
+# The highest cost of a merge, per node of a window's area: for the segments, and then for two levels of groups of them.
+_LIMITS = 18, 40, 100
+_FLOOR = 3  # is added to every squared distance, which bounds the size of a segment even in a uniform area
 
 
 def nested_segments(whitened: Array, valid: Array, area: float) -> list[Array]:
-    """Each node's segment, and then its group at each coarser level. `area` is that of a usual segment, in nodes.
+    """Return each node's segment, and then its group at each coarser level. `area` is a typical window's, in nodes.
 
-    A segment is known by the flat place of one of its nodes. A node that is not `valid` is alone in its own.
+    A segment is numbered by the flat index of one of its nodes. A node that is not `valid` is a segment by itself.
     """
     owners = np.arange(valid.size, dtype=np.int32)
-    places = owners.reshape(valid.shape)
-    edges = np.concatenate(
-        [
-            np.stack([places[one], places[other]], axis=-1)[valid[one] & valid[other]]
-            for one, other in (np.s_[:-1, 1:], (np.s_[:, :-1], np.s_[:, 1:]))
-        ]
-    )
-    means, sizes = whitened[-_AXES:].reshape(-1, valid.size).T.copy(), np.ones(valid.size, np.float32)
+    grid = owners.reshape(valid.shape)  # a view, which `merge_alike` updates
+    down = np.stack([grid[:-1], grid[1:]], axis=-1)[valid[:-1] & valid[1:]]
+    across = np.stack([grid[:, :-1], grid[:, 1:]], axis=-1)[valid[:, :-1] & valid[:, 1:]]
+    edges = np.concatenate([down, across])
+    means = whitened[-_AXES:].reshape(-1, valid.size).T.copy()
+    sizes = np.ones(valid.size, np.float32)
     levels = []
     for limit in _LIMITS:
         edges = edges[: merge_alike(edges, means, sizes, owners, float(_FLOOR), float(limit * area))]
-        levels.append(places.copy())
+        levels.append(grid.copy())
     return levels
 
 
 def windows_of(segments: Array, numbers: Array, side: int, valid: Array) -> Iterator[Window]:
-    """The `valid` pixels of some segments, whose nodes have that `side`."""
+    """Yield a window with the `valid` pixels of each of some segments. `side` is that of a node, in pixels."""
     for number in numbers:
         nodes = (segments == number).view(np.uint8)
         left, top, width, height = cv2.boundingRect(nodes)

@@ -1,4 +1,4 @@
-"""Map textures tile by tile: take the cells' features, guess the regions, refine them, and enlarge them to pixels."""
+"""Map textures tile by tile: compute the features, guess the regions, refine them, and enlarge them to pixels."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,24 +17,24 @@ from spirula.kernels.neighbourhoods import CELL
 from spirula.maps.pieces import UNKNOWN, Piece
 from spirula.maps.probabilities import as_bytes, best_of, empty_piece, softmax, winners_of
 from spirula.maps.texture.cells import NODE
+from spirula.maps.texture.extractor import FeatureExtractor
 from spirula.maps.texture.refinement import BLOCK, refine
-from spirula.maps.texture.survey import Survey
 
-HALO = 128  # pixels, once the image is shrunk
+HALO = 128  # pixels of the shrunken image
 
-_BORDER_BLUR = 0.8  # cells, which turns stairs into lines
-_DOUBT_BLUR = 2  # nodes
+_BORDER_BLUR = 0.8  # cells. It smooths the steps between cells into lines.
+_UNCERTAINTY_BLUR = 2  # nodes
 
 
-class Guess(NamedTuple):
-    """What a model makes of a tile's nodes, before the refinement."""
+class InitialGuess(NamedTuple):
+    """A model's labels for the nodes of a tile, before the refinement."""
 
-    classes: Array  # for each plane, its place among the model's classes, or UNKNOWN
+    classes: Array  # for each plane of `prior`, its index among the model's classes, or UNKNOWN
     prior: Array  # planes of log probabilities
-    labels: Array  # the plane that each node starts in
+    labels: Array  # the plane to which each node belongs at first
 
 
-type Guesser = Callable[[Array], Guess]  # from the nodes' features
+type Guesser = Callable[[Array], InitialGuess]  # takes the planes of the nodes' features
 
 
 class _Task(NamedTuple):
@@ -45,15 +45,17 @@ class _Task(NamedTuple):
 
 @dataclass(frozen=True)
 class TextureTiles:
-    survey: Survey
+    """Makes the pieces of one image's map, for either kind of model."""
+
+    extractor: FeatureExtractor
     class_count: int
     with_probabilities: bool
 
     def pieces(
         self, raster: Raster, boxes: list[Box], guesser_for: Callable[[Box], Guesser], workers: Workers
     ) -> Iterator[Piece]:
-        """`guesser_for` is given each box with its halo."""
-        haloed = [with_halo(box, HALO * self.survey.step, raster, BLOCK * self._cell) for box in boxes]
+        """Yield the map of each box, in order. `guesser_for` is called with each box and its halo, as one box."""
+        haloed = [with_halo(box, HALO * self.extractor.step, raster, BLOCK * self._cell) for box in boxes]
 
         def task(number: int) -> _Task:
             return _Task(boxes[number], haloed[number], guesser_for(haloed[number]))
@@ -62,32 +64,34 @@ class TextureTiles:
 
     @property
     def _cell(self) -> int:
-        return CELL * self.survey.step
+        """The side of a cell, in pixels of the full-size image."""
+        return CELL * self.extractor.step
 
     def _piece(self, pixels: Pixels, task: _Task) -> Piece:
         core = slices(task.box, task.haloed)
         valid = None if pixels.valid is None else pixels.valid[core]
         if valid is not None and not valid.any():
             return empty_piece(task.box, self.class_count, self.with_probabilities)
-        features, nodes = self.survey.features(pixels)
+        features, nodes = self.extractor.features(pixels)
         classes, prior, labels = task.guess(nodes)
         likelihoods = softmax(prior.copy())
         present, labels = np.unique(labels, return_inverse=True)
         if len(present) == 1:
             shares = np.ones((1, *features.shape[1:]), np.float32)
         else:
-            cells, white_nodes = self.survey.whiten(features), self.survey.whiten(nodes)
+            cells, white_nodes = self.extractor.whiten(features), self.extractor.whiten(nodes)
             shares = refine(cells, white_nodes, labels.astype(np.int16), enlarge(prior[present], NODE))
-        # The refinement is sure of itself everywhere, so the doubt comes from the model's own first view.
+        # The refinement is nearly certain everywhere, so its probabilities are mixed with a uniform distribution, as
+        # far as the model's own first guess doubted the final label.
         final = present[winners_of(shares[:, ::NODE, ::NODE])]
-        doubt = 1 - blur(np.take_along_axis(likelihoods, final[np.newaxis], axis=0), _DOUBT_BLUR)
-        doubt = enlarge(doubt.clip(0, 0.95), NODE)
-        shares = blur(shares, _BORDER_BLUR) * (1 - doubt) + doubt / self.class_count
+        uncertainty = 1 - blur(np.take_along_axis(likelihoods, final[np.newaxis], axis=0), _UNCERTAINTY_BLUR)
+        uncertainty = enlarge(uncertainty.clip(0, 0.95), NODE)
+        shares = blur(shares, _BORDER_BLUR) * (1 - uncertainty) + uncertainty / self.class_count
         planes = [self._at_pixels(plane, core) for plane in as_bytes(shares)]
         labels, confidence = best_of(planes, classes[present])
         probabilities = None
         if self.with_probabilities:
-            least = self._at_pixels(as_bytes(doubt[0] / self.class_count), core)
+            least = self._at_pixels(as_bytes(uncertainty[0] / self.class_count), core)
             probabilities = np.repeat(least[..., np.newaxis], self.class_count, axis=2)
             for plane, number in zip(planes, classes[present], strict=True):
                 if number != UNKNOWN:

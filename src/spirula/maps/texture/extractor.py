@@ -1,4 +1,4 @@
-"""The first pass over an image. It takes a sample, so that every tile is then treated alike."""
+"""Compute and whiten the features of an image's tiles. The whitening is fitted once, so all tiles are treated alike."""
 
 import itertools
 from typing import NamedTuple, Self
@@ -17,14 +17,14 @@ from spirula.maps.texture.cells import NODE, cell_features, nodes_of
 from spirula.maps.texture.discriminant import variance_floor
 from spirula.maps.texture.refinement import BLOCK
 
-_SIDE, _SQUARES = 256, 16
-_AXES = 20
+_SIDE, _SQUARES = 256, 16  # the size and the number of the squares that are sampled from a large image
+_AXES = 20  # the number of whitened features that are kept
 _SHRINKAGE = 0.05
-_APART = 2  # nodes, between two that hardly share pixels
+_APART = 2  # Nodes that are this far apart share hardly any pixels.
 
 
 class Features(NamedTuple):
-    """Of a tile that is mirrored until it fills whole blocks."""
+    """The planes of features of a tile, whose edges are mirrored until it fills whole blocks."""
 
     cells: Array
     nodes: Array
@@ -35,15 +35,15 @@ class Features(NamedTuple):
         return cls(cells, nodes_of(cells))
 
 
-class Survey(NamedTuple):
-    """How the features of an image's tiles are taken."""
+class FeatureExtractor(NamedTuple):
+    """Computes the features of one image's tiles, and whitens them."""
 
     channels: Channels
     value_range: ValueRange
-    step: int  # by which the image is shrunk
-    axes: Array  # along which neighbouring nodes differ by about 1; the regions differ most along the last ones
-    origin: Array
-    whole: Features | None  # of an image that is a single tile, so that they are taken only once
+    step: int  # the factor by which the image is shrunk
+    axes: Array  # Along each, neighbouring nodes differ by about 1. The regions differ most along the last ones.
+    origin: Array  # the mean of the sample along those axes
+    whole: Features | None  # those of an image that is a single tile, which are kept to save computing them twice
 
     def features(self, pixels: Pixels) -> Features:
         return self.whole or Features.of(pixels, self.channels, self.value_range, self.step)
@@ -54,33 +54,40 @@ class Survey(NamedTuple):
         return np.asarray(whitened.reshape(-1, *features.shape[1:]))
 
 
-def take_survey(
+def fit_extractor(
     raster: Raster, boxes: list[Box], channels: Channels, value_range: ValueRange, step: int
-) -> tuple[Survey | None, list[Array]]:
-    """The survey, unless there is no data, and the nodes of its sample."""
-    sample, whole = [], None
+) -> tuple[FeatureExtractor | None, list[Array]]:
+    """Fit the whitening on a sample of the boxes.
+
+    Returns the extractor, or None if there is no data, and the nodes' features for each sampled square.
+    """
+    sample = []
+    whole = None
     for box, pixels in itertools.islice(with_data(raster, _candidates(boxes, _SIDE * step)), _SQUARES):
         features = Features.of(pixels, channels, value_range, step)
         rows, columns = (-(-side // (_APART * NODE * CELL * step)) * _APART for side in shape_of(box))
         sample.append(np.ascontiguousarray(features.nodes[:, :rows, :columns]))
         whole = features if boxes == [box] == [(0, 0, raster.width, raster.height)] else None
-    return Survey(channels, value_range, step, *_whitening(sample), whole) if sample else None, sample
+    if not sample:
+        return None, sample
+    return FeatureExtractor(channels, value_range, step, *_whitening(sample), whole), sample
 
 
 def _candidates(boxes: list[Box], side: int) -> list[Box]:
-    """All of a small area, or the squares of a large one."""
+    """Return the boxes to sample from: all of a small area as one box, or the squares of a large one."""
     whole = around(boxes)
     return [whole] if np.prod(shape_of(whole)) <= _SQUARES * side**2 else spread_squares(boxes, side)
 
 
 def _whitening(sample: list[Array]) -> tuple[Array, Array]:
-    """Maximum autocorrelation factors (Switzer and Green, 1984) of the sample's nodes."""
+    """Return the axes and origin of the nodes' maximum autocorrelation factors (Switzer and Green, 1984)."""
     spaced = [shrink_planes(nodes, _APART) for nodes in sample]
     features = np.hstack([each.reshape(len(each), -1) for each in spaced], dtype=np.float64)
     steps = np.hstack([np.diff(each, axis=axis).reshape(len(each), -1) for each in spaced for axis in (1, 2)])
     noise = (steps @ steps.T).astype(np.float64) / max(2 * steps.shape[1], 1)
     noise += np.diag(_SHRINKAGE * noise.diagonal() + variance_floor(features.T))
-    to_white, mean = np.linalg.inv(np.linalg.cholesky(noise)), features.mean(axis=1)
+    to_white = np.linalg.inv(np.linalg.cholesky(noise))
+    mean = features.mean(axis=1)
     whitened = to_white @ (features - mean[:, np.newaxis])
     axes = np.linalg.eigh(whitened @ whitened.T)[1][:, -_AXES:].T @ to_white
     return axes.astype(np.float32), (axes @ mean).astype(np.float32)
