@@ -101,9 +101,9 @@ def test_one_colour_is_one_class_across_files(tmp_path, form):
             files.append(save(path.with_suffix(".jpg") if form == "jpeg" else path, pixels, quality=85 + number * 9))
     annotated = gather_annotated([IMAGE] * 2, files)
     assert annotated.legend.classes == [1, 2, 3]
-    places = np.array([marks.read()[20, [2, 16, 44]] for marks in annotated.pages])
-    assert (places[:, 0] == -1).all()
-    found = np.array(annotated.legend.colors)[places[:, 1:]]
+    indices = np.array([marks.read()[20, [2, 16, 44]] for marks in annotated.pages])
+    assert (indices[:, 0] == -1).all()
+    found = np.array(annotated.legend.colors)[indices[:, 1:]]
     assert np.abs(found - [(RED, GREEN), (BLUE, RED)]).max() <= (8 if form == "jpeg" else 0)
 
 
@@ -185,7 +185,7 @@ def test_known_classes_keep_their_values_and_colours():
     for marks in (labels(5, 5), painted(BLUE, BLUE)):
         annotated = gather_annotated(IMAGE, marks, known=known)
         assert annotated.legend == known
-        assert np.unique(values(annotated)).tolist() == [-1, 5]
+        assert np.array_equal(values(annotated), np.where(labels(), 5, -1))
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,9 @@ def test_known_classes_keep_their_values_and_colours():
     ],
 )
 def test_corrections_leave_the_rest_unmarked_and_masks_do_not(marks, expected):
-    assert np.unique(values(gather_annotated(IMAGE, marks, known=CRACKS))).tolist() == expected
+    found = values(gather_annotated(IMAGE, marks, known=CRACKS))
+    assert np.unique(found).tolist() == expected
+    assert found[0, 0] == expected[0]  # Nothing is drawn in the corner.
 
 
 @pytest.mark.parametrize(

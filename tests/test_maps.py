@@ -46,9 +46,24 @@ def test_training_takes_regions_marked_on_one_mixed_image():
     assert np.mean(model.map(mosaic(KINDS[2::-1])).labels == truth(model, KINDS[2::-1])) > 0.9
 
 
-def test_any_descriptor_maps(classes):
-    model = spirula.train(classes, descriptor="lbp:mapping=ri", false_alarms=0)
-    assert np.mean(model.map(mosaic(KINDS[:3])).labels == truth(model, KINDS[:3])) > 0.85
+def edge_strengths(image):
+    """A user's own descriptor."""
+    edges = np.abs(cv2.Laplacian(image.astype(np.float32), -1, ksize=5))
+    return np.histogram(edges, 16, (0, 3000))[0] / image.size
+
+
+# One of each family: LBPs with and without a mapping, a baseline, co-occurrences, a filter bank, and a plain function.
+@pytest.mark.parametrize("descriptor", ["lbp:mapping=ri", "s4lbp", "clbp", "glcm", "gabor", edge_strengths])
+def test_every_family_of_descriptors_maps_with_usual_and_small_windows(classes, descriptor):
+    model = spirula.train(classes, descriptor=descriptor)
+    for side, window in ((192, None), (96, 32)):
+        found = model.map(mosaic(KINDS[:3], side=side), window)
+        assert np.mean(found.labels == truth(model, KINDS[:3], side)) > 0.97
+
+
+def test_a_descriptor_of_layout_maps_with_square_windows(classes):
+    model = spirula.train(classes, descriptor="hog", false_alarms=0)
+    assert np.mean(model.map(mosaic(KINDS[:3])).labels == truth(model, KINDS[:3])) > 0.97
 
 
 def test_an_image_smaller_than_the_window_is_one_region(model):
@@ -59,7 +74,8 @@ def test_an_image_smaller_than_the_window_is_one_region(model):
 
 @pytest.fixture(scope="module")
 def models(model, classes):
-    (image, regions), (grains, labels) = patchwork(KINDS[:3]), particles()
+    image, regions = patchwork(KINDS[:3])
+    grains, labels = particles()
     marked = spirula.train(image, annotations=strokes(regions)), spirula.train(grains, annotations=labels + 1)
     return model, spirula.train(classes, descriptor="lbp:radius=3"), *marked
 
@@ -73,6 +89,7 @@ def test_any_size_and_any_gaps_give_a_whole_map(models, height, width, longer, s
     for model in models:
         found = model.map(np.where(valid, image, np.nan), probabilities=True)
         assert (found.labels[~valid] == -1).all()
+        assert np.array_equal(found.read_valid(), valid)
         assert np.isfinite(found.probabilities[valid]).all()
         assert sum(found.shares.values()) + found.unknown_share == pytest.approx(1)
 
@@ -88,12 +105,6 @@ def test_pixels_without_data_count_for_no_class(model):
         (1, 1 - valid.mean())
     )
     assert (np.asarray(found.overlay(legend=False))[~valid] == 255).all()
-
-
-@pytest.mark.parametrize("descriptor", ["s4lbp", "clbp"])
-def test_small_windows_of_any_descriptor_are_known(classes, descriptor):
-    model = spirula.train(classes, descriptor=descriptor)
-    assert model.map(mosaic(KINDS[:3], side=96), 32).unknown_share < 0.15
 
 
 def test_an_image_of_four_times_the_resolution_is_mapped(model):

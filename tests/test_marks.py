@@ -16,7 +16,7 @@ NAMES = dict(enumerate(KINDS[:3], 1))
 
 
 def right(found, truth, names=KINDS):
-    """The share of the pixels that have the class that `truth` gives by its place in `names`."""
+    """The share of the pixels that have the class that `truth` gives by its index in `names`."""
     return np.mean(np.array([*found.classes, None], object)[found.labels] == np.array(names, object)[truth])
 
 
@@ -87,7 +87,9 @@ def test_a_data_bar_outside_the_box_changes_little():
     model, bar = spirula.train(image, annotations=sizes), np.zeros((60, 256), np.uint8)
     cv2.putText(bar, "15 kV x5000", (10, 40), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
     boxed = model.map(np.vstack([other, bar]), box=(0, 0, 256, 192)).labels[:192]
-    assert (model.method, np.mean(boxed == model.map(other).labels) > 0.995) == ("fine structure", True)
+    assert model.method == "fine structure"
+    assert np.mean(boxed == model.map(other).labels) > 0.995
+    assert np.bincount(boxed.ravel(), minlength=2).min() > 0.05 * boxed.size  # A constant map would pass too.
 
 
 def test_a_black_and_white_mask_has_a_background():
@@ -143,11 +145,14 @@ def test_the_report_holds_out_whole_images_or_strokes(from_labels, from_strokes,
     image, truth = particles(3)
     assert from_labels.report.held_out == "images"
     assert from_labels.report.accuracy == pytest.approx(np.mean(from_labels.map(image).labels == truth), abs=0.01)
-    assert (from_strokes.report.accuracy, "two separate strokes" in from_strokes.report.notes[0]) == (None, True)
+    assert from_strokes.report.accuracy is None
+    assert "two separate strokes" in from_strokes.report.notes[0]
     marks = strokes(scene[1])
     marks[110:146] = 0
     report = spirula.train(scene[0], annotations=marks).report
-    assert (report.held_out, report.by_class[0].strokes, report.accuracy > 0.9) == ("strokes", 2, True)
+    assert report.held_out == "strokes"
+    assert [each.strokes for each in report.by_class] == [2, 2, 2]
+    assert report.accuracy > 0.9
 
 
 def test_marks_that_mean_nothing_get_a_low_estimate():
@@ -162,9 +167,11 @@ def test_a_saved_model_maps_and_grows_as_before(name, request, scene, tmp_path):
     model = request.getfixturevalue(name)
     model.save(tmp_path / "model")
     loaded = spirula.load_model(tmp_path / "model")
-    assert (loaded.summary(), loaded.has_seen(scene[0])) == (model.summary(), name == "from_strokes")
+    assert loaded.summary() == model.summary()
+    assert loaded.has_seen(scene[0]) == (name == "from_strokes")
     assert np.array_equal(loaded.map(scene[0]).labels, model.map(scene[0]).labels)
     image, truth = patchwork(KINDS[:3], 5)
+    assert not loaded.has_seen(image)
     assert loaded.add(image, strokes(truth)).has_seen(image)
 
 
@@ -185,6 +192,7 @@ def test_tiles_and_threads_change_nothing(name, request, monkeypatch):
     found = model.map(image, jobs=1, probabilities=True)
     assert np.array_equal(model.map(image, jobs=2).labels, found.labels)
     assert np.abs(found.probabilities.sum(axis=2) - 1).mean() < 0.02
+    assert np.mean((found.probabilities.argmax(axis=2) == found.labels)[found.labels >= 0]) > 0.99
     whole = model._pieces(model._open(image, None, None), [(0, 0, 1200, 300)], spirula.maps.MapRequest())
     assert np.mean(next(whole).labels == found.labels) > 0.9995
 
@@ -226,11 +234,15 @@ def test_the_commands_learn_add_describe_and_map(run, scene, model, tmp_path):
     save("marks/a.png", strokes(scene[1]))
     (tmp_path / "names.csv").write_text("value,name\n1,grain\n2,stripes\n3,dots\n")
     status, out, _ = run("train", "images", "--annotations", "marks", "--names", "names.csv", "-o", "m.model")
-    assert (status, "Learnt 3 classes from 1 image" in out, "two separate strokes" in out) == (0, True, True)
+    assert status == 0
+    assert "Learnt 3 classes from 1 image" in out
+    assert "two separate strokes" in out
     image, truth = patchwork(KINDS[:3], 1)
-    save("b.png", image), save("b-marks.png", strokes(truth))
+    save("b.png", image)
+    save("b-marks.png", strokes(truth))
     status, out, _ = run("train", "b.png", "-a", "b-marks.png", "--add-to", "m.model", "-o", "m.model")
-    assert (status, "from held-out images" in out) == (0, True)
+    assert status == 0
+    assert "from held-out images" in out
     assert json.loads(run("info", "m.model", "--json")[1])["kind"] == "pixel model"
     assert "stripes" in run("info", "m.model")[1]
     assert run("map", "m.model", "b.png", "--labels", "out.tif")[0] == 0
@@ -243,4 +255,5 @@ def test_the_commands_learn_add_describe_and_map(run, scene, model, tmp_path):
         (("predict", "m.model", "b.png"), "labels pixels"),
     ]:
         status, _, error = run(*arguments)
-        assert (status > 0, message in error) == (True, True)
+        assert status > 0
+        assert message in error

@@ -60,8 +60,11 @@ def test_colours_that_cannot_be_told_apart_are_refused_but_serve_as_a_mask():
     for read in (spirula.read_labels, lambda file: gather_annotated(IMAGE, [file])):
         with pytest.raises(SpirulaError, match=r"one colour or two: .* save as PNG"):
             read(file)
-    assert spirula.read_mask(file).any()
-    assert region_of(file, spirula.open_image(IMAGE)).boxes(64)
+    drawn = strokes([(1,), (1,)], 0, width=2)
+    far_away = cv2.dilate(drawn, np.ones((7, 7))) == 0
+    for mask in (spirula.read_mask(file), region_of(file, spirula.open_image(IMAGE)).read() == 0):
+        assert mask[drawn > 0].mean() > 0.85
+        assert not mask[far_away].any()
 
 
 @pytest.mark.parametrize("form", ["PNG", "GIF"])
@@ -107,7 +110,11 @@ def test_a_resized_mask_of_wide_and_thin_lines_has_one_class():
         cv2.line(large, (120 * number + 30, 20), (120 * number + 90, 360), 255, width)
     small = cv2.resize(large, SIZE[::-1], interpolation=cv2.INTER_AREA)
     for form in (small, saved(small, "JPEG"), cv2.resize(small, None, fx=2, fy=2)):
-        assert len(np.unique(spirula.read_labels(form))) == 2
+        found = spirula.read_labels(form)
+        assert len(np.unique(found)) == 2
+        coverage = cv2.resize(large, found.shape[::-1], interpolation=cv2.INTER_AREA)
+        assert np.mean(found[coverage == 255] > 0) > 0.95
+        assert np.mean(found[coverage == 0] > 0) < 0.05
 
 
 @pytest.mark.parametrize("form", ["PNG", "JPEG", "GIF"])
@@ -123,7 +130,9 @@ def test_strokes_on_top_of_the_image_are_refused(form):
 def test_a_compressed_mask_that_follows_the_image_is_not_taken_for_it():
     image = cv2.GaussianBlur(IMAGE, (0, 0), 2)
     mask = (image > np.median(image)) * np.uint8(255)
-    assert len(gather_annotated(image, [saved(mask, "JPEG")]).legend.classes) == 2
+    annotated = gather_annotated(image, [saved(mask, "JPEG")])
+    assert annotated.legend.classes == [0, 255]
+    assert np.mean(annotated.pages[0].read() == (mask > 0)) > 0.97
 
 
 def test_a_class_that_is_taken_for_unmarked_is_warned_of(caplog):
