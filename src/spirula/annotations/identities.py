@@ -55,10 +55,8 @@ def _shown_color(tag: Tag) -> Color | None:
 
 def _undo_compression(tags: list[Tag], given: list[Tag]) -> dict[Tag, Tag]:
     """Snap the colours of lossy files to nearby ones that are already known, since JPEG shifts them in each file."""
-    references = [
-        (255, 255, 255),
-        *(color for tag in (*given, *tags) if not tag.lossy and (color := _shown_color(tag))),
-    ]
+    exact = [_shown_color(tag) for tag in (*given, *tags) if not tag.lossy]
+    references = [(255, 255, 255), *filter(None, exact)]
     changes = {}
     # The dulled colours come last, and the most vivid of them first, since that is the truest form of its colour.
     for tag in sorted(tags, key=lambda tag: -np.ptp(tag.color or 0) if tag.dulled else -256):

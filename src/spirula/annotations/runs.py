@@ -71,7 +71,7 @@ def touched_squares(runs: Array, side: int) -> Array:
 def nested_indices(counts: Array) -> tuple[Array, Array]:
     """Return the values of i and j in ``for i, count in enumerate(counts): for j in range(count)``, as two arrays.
 
-    >>> [each.tolist() for each in count_up(np.array([2, 0, 3]))]
+    >>> [each.tolist() for each in nested_indices(np.array([2, 0, 3]))]
     [[0, 0, 2, 2, 2], [0, 1, 0, 1, 2]]
     """
     outer = np.arange(len(counts)).repeat(counts)

@@ -113,7 +113,7 @@ def _corners(numbers: Array, window: Box) -> Array:
     across, down = numbers[:, 1:] != numbers[:, :-1], numbers[1:] != numbers[:-1]
     may_turn = (across[1:] | across[:-1]) & (down[:, 1:] | down[:, :-1])
     rows, columns = np.divmod(np.flatnonzero(may_turn), may_turn.shape[1])
-    # The four pixels round each point, clockwise from the one that lies ahead on the right when heading east.
+    # The four pixels around each point, clockwise from the one that lies ahead on the right when heading east.
     around = [numbers[rows + row, columns + column] for row, column in [(1, 1), (1, 0), (0, 0), (0, 1)]]
     x, y = columns + window[0] + 1, rows + window[1] + 1
     corners = []

@@ -97,9 +97,8 @@ def _error(subset: TrainingSamples, channels: Channels, classes: int, is_dense: 
             continue
         if isinstance(method, Structure) and not is_dense:
             used = method.columns(channels)
-            found = _quick_predictions(
-                train.features[:, used], train.labels, importance[~held_out], test.features[:, used]
-            )
+            weights = importance[~held_out]
+            found = _quick_predictions(train.features[:, used], train.labels, weights, test.features[:, used])
         else:
             found = method.fit(train, channels, classes).predict(method.inputs(test))
         wrong += importance[held_out] @ (found != test.labels)

@@ -25,7 +25,7 @@ class WindowScorer(NamedTuple):
     # Takes the views (feature vectors) of some windows, their sides, the certainty of the range of their values, and
     # whether the views came from `window_views`. Returns each class's log probability, and a novelty score, which is
     # above 0 for a window that fits no class.
-    judge: Callable[[Sequence[Array], Array, Certainty, bool], tuple[Array, Array]]
+    score: Callable[[Sequence[Array], Array, Certainty, bool], tuple[Array, Array]]
     weighs_brightness: bool  # whether the model uses absolute brightness, and so needs the range of the values
     finds_scale: bool  # whether an image may be shrunk to the scale of the training images
 
@@ -60,13 +60,13 @@ class WindowReader:
 
     def score(self, views: Sequence[Array], areas: Array) -> tuple[Array, Array]:
         """Return the log probabilities and the novelty of windows, from their `views` and their areas."""
-        return self.scorer.judge(views, np.sqrt(areas), self.value_range.certainty, True)
+        return self.scorer.score(views, np.sqrt(areas), self.value_range.certainty, True)
 
     def score_coarser(self, image: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
         """Return the same as `score`, from some of the coarser views that a whole image would have."""
         descriptor = self.scorer.descriptor
         views = [descriptor.some_views(*each.cut_from(image, self.window), _choose_coarser) for each in windows]
-        return self.scorer.judge(views, np.sqrt([each.area for each in windows]), self.value_range.certainty, False)
+        return self.scorer.score(views, np.sqrt([each.area for each in windows]), self.value_range.certainty, False)
 
 
 def _choose_coarser(views: Iterable[Any]) -> list[Any]:

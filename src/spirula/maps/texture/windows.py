@@ -36,8 +36,8 @@ from spirula.maps.texture.tiles import InitialGuess, TextureTiles
 log = logging.getLogger(__name__)
 
 SMALLEST_WINDOW = 16
-# A small image has small regions, so its default window is reduced until so many fit, but not below the second size.
-_WINDOWS_A_SIDE, _LEAST_OWN_WINDOW = 3, 48
+_WINDOWS_A_SIDE = 3  # A small image has small regions, so its default window is reduced until this many fit.
+_LEAST_OWN_WINDOW = 48  # It is not reduced below this.
 _WIDEST_SHRUNKEN = 160  # With a wider window than this, the segments and the refinement work on a shrunken image.
 _HALO = 64  # pixels of the shrunken image
 _SPREADS = 1.5, 6  # nodes: the blurs that carry scores to the nodes that have none
@@ -61,9 +61,8 @@ def map_windows(raster: Raster, boxes: list[Box], scorer: WindowScorer, request:
     haloed = [with_halo(box, _HALO * step, raster, spacing) for box in boxes]
     tasks = list(zip(boxes, haloed, strict=True))
     by_square = defaultdict(list)  # the scored tiles that reach into each square of the grid
-    for tile in scan_boxes(
-        raster, haloed, tasks.__getitem__, SegmentClassifier(reader, extractor), workers, "Recognising"
-    ):
+    classifier = SegmentClassifier(reader, extractor)
+    for tile in scan_boxes(raster, haloed, tasks.__getitem__, classifier, workers, "Recognising"):
         if tile is not None:
             for square in squares(tile.box):
                 by_square[square_of(square)].append(tile)
@@ -73,9 +72,8 @@ def map_windows(raster: Raster, boxes: list[Box], scorer: WindowScorer, request:
         distinct = {id(tile): tile for tile in near if overlap(tile.box, box)}
         return _ScoreBlender(box, spacing, list(distinct.values()))
 
-    return TextureTiles(extractor, scorer.class_count, request.probabilities).pieces(
-        raster, boxes, guesser_for, workers
-    )
+    second_pass = TextureTiles(extractor, scorer.class_count, request.probabilities)
+    return second_pass.pieces(raster, boxes, guesser_for, workers)
 
 
 @dataclass(frozen=True)
