@@ -5,11 +5,8 @@ import numpy as np
 from PIL import Image
 
 from spirula.aliases import Array
-from spirula.maps.colors import class_colors
 from spirula.maps.pieces import UNKNOWN
 from spirula.maps.store import NO_DATA, SKIPPED
-
-__all__ = ["class_colors", "tint"]
 
 _DENSEST_BORDERS = 0.25  # Borders are left out where they would cover more than this share of the pixels nearby.
 _HATCH_SPACING = 12  # in pixels
