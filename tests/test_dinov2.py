@@ -65,7 +65,9 @@ def test_patches_are_pooled_under_masks_and_windows(network):
 
 
 def test_a_map_takes_one_pass_over_a_tile(network, monkeypatch):
+    # Training is most of this test's time, so it gets fewer crops and a smaller input. Windows keep their size.
     monkeypatch.setattr(variants, "_CROPS", (16, 16))
+    monkeypatch.setattr(dinov2, "_SIDE", 56)
     photos = [photograph(name) for name in ("grass", "brick")]
     model = spirula.train(
         [photo[:64, x : x + 64] for photo in photos for x in (0, 99, 199)], [0] * 3 + [1] * 3, network
