@@ -38,7 +38,7 @@ class _Term(NamedTuple):
 
 @dataclass(frozen=True)
 class GaborFilter:
-    frequency: float  # cycles a pixel
+    frequency: float  # in cycles per pixel
     theta: float  # the wave's direction in radians: 0 is along a row, and π/2 is down a column
     sigma_along: float
     sigma_across: float
@@ -87,8 +87,9 @@ class GaborFilter:
     def _terms(self) -> list[_Term]:
         y, x = (np.arange(side + 1) for side in self.reach)
         right, left = (self._envelope(y[:, np.newaxis], each) for each in (x, -x))
-        # The envelope is a part that is even in both x and y, plus one that is odd in both. An odd factor times the
-        # wave becomes Hermitian, as the kernel needs, when it is multiplied by i; and i² is −1.
+        # The envelope is the sum of a part that is even in both x and y and one that is odd in both, so one quadrant
+        # defines it. `add_separable` needs Hermitian filters. An odd factor times the wave becomes Hermitian when it is
+        # multiplied by i. Doing that to both factors flips the term's sign, which dividing by `unit**2` undoes.
         even, odd = (np.linalg.svd(part, full_matrices=False) for part in (right + left, right - left))
         down, across = self._wave(y, 0), self._wave(0, x)
         return [

@@ -50,5 +50,5 @@ def normalised_blocks(cells: Array, block: tuple[int, int], norm: str, scale: fl
 def _bin_edges(bins: int, signed: bool) -> Array:
     if signed:
         return np.append(np.arange(bins) * 360 / bins, np.inf)
-    # In single precision, as scikit-image has them.
+    # scikit-image computes these edges in float32. Doing the same puts an angle near an edge in the same bin.
     return (np.arange(bins + 1, dtype=np.float32) * np.float32(180 / bins)).astype(np.float64)

@@ -12,7 +12,7 @@ from spirula.aliases import Array
 from spirula.kernels.lbp import Coder, coder
 from spirula.kernels.taps import snap
 
-MAX_REACH = 1000  # pixels from the centre
+MAX_REACH = 1000  # the furthest that a sample may lie from the centre, in pixels
 
 
 def circle(points: int, radius: float) -> Array:
@@ -32,7 +32,7 @@ def ellipse(points: int, a: float, b: float, degrees: float = 0) -> Array:
 
 
 def spirals(points: int, a: float, b: float, arms: int, start: int = 1, clockwise: bool = False) -> Array:
-    """One turn of r = a + b·θ, sampled from step `start` on, and its copies turned by equal angles.
+    """Sample one turn of the spiral r = a + b·θ, from step `start` on. The other arms are evenly rotated copies.
 
     >>> spirals(8, 0, 0.3, 1)[0, [0, 7]].round(4).tolist()
     [[-0.1666, 0.1666], [0.0, 1.885]]

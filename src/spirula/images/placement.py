@@ -10,11 +10,11 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.errors import ImageError
+from spirula.images.formats.tiff_tags import KEY_DIRECTORY, PIXEL_SCALE, TIE_POINTS, TRANSFORMATION
 from spirula.images.orientation import stored_box
 from spirula.images.raster import Raster
 
-_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _KEY_DIRECTORY = 33550, 33922, 34264, 34735  # tags
-_MODEL_TYPE, _RASTER_TYPE, _GEOGRAPHIC_CRS, _PROJECTED_CRS = 1024, 1025, 2048, 3072  # keys in that directory
+_MODEL_TYPE, _RASTER_TYPE, _GEOGRAPHIC_CRS, _PROJECTED_CRS = 1024, 1025, 2048, 3072  # keys in the key directory
 _GEOGRAPHIC, _PIXEL_IS_POINT, _USER_DEFINED = 2, 2, 32767  # values of those keys
 
 
@@ -54,19 +54,19 @@ def _geokeys(raster: Raster) -> dict[int, int]:
 
     The directory is a header and then the entries, each of four numbers.
     """
-    numbers = _tags(raster).get(_KEY_DIRECTORY, ())
+    numbers = _tags(raster).get(KEY_DIRECTORY, ())
     entries = (numbers[start : start + 4] for start in range(4, len(numbers) - 3, 4))
     return {int(key): int(value) for key, elsewhere, _, value in entries if not elsewhere}
 
 
 def _from_geotags(raster: Raster) -> Array | None:
     tags = _tags(raster)
-    if _PIXEL_SCALE in tags and _TIE_POINTS in tags:
-        width, height = tags[_PIXEL_SCALE][:2]
-        column, row, _, east, north = tags[_TIE_POINTS][:5]
+    if PIXEL_SCALE in tags and TIE_POINTS in tags:
+        width, height = tags[PIXEL_SCALE][:2]
+        column, row, _, east, north = tags[TIE_POINTS][:5]
         transform = np.array([[width, 0, east - column * width], [0, -height, north + row * height]], float)
-    elif _TRANSFORMATION in tags:
-        transform = np.reshape(tags[_TRANSFORMATION], (4, 4))[:2, [0, 1, 3]].astype(float)
+    elif TRANSFORMATION in tags:
+        transform = np.reshape(tags[TRANSFORMATION], (4, 4))[:2, [0, 1, 3]].astype(float)
     else:
         return None
     return _from_centres(transform) if _geokeys(raster).get(_RASTER_TYPE) == _PIXEL_IS_POINT else transform

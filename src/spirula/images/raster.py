@@ -177,7 +177,7 @@ class Raster:
         return self.level_shapes[0] if self.bands == 1 else (*self.level_shapes[0], self.bands)
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[np.generic]:
         """The type of the pixels that `read` returns."""
         return self.stored.dtype if self.stored.palette is None else self.stored.palette.dtype
 

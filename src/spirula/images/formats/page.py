@@ -102,7 +102,7 @@ class RecentPieces(Recent[Array]):
     """A cache of decoded strips and frames, which the next region or page is likely to need again."""
 
     def put(self, key: Hashable, value: Array) -> None:
-        """The piece becomes read-only, so whoever hands it to a user must copy it."""
+        """Cache a piece and make it read-only, so code that hands it to a user must copy it."""
         value.flags.writeable = False
         super().put(key, value)
 

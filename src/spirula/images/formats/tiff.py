@@ -51,7 +51,8 @@ def open_tiff(origin: Origin) -> list[Page]:
     with origin.open() as file, tifffile.TiffFile(file, _multifile=False) as tiff:
         if not tiff.pages:
             raise OSError("it has no directory")
-        # tifffile takes all pages to be alike if a few are. To compare them all takes quadratic time.
+        # tifffile assumes that all pages are alike if a few are. Make it compare them all, unless there are so many
+        # that the quadratic time would matter.
         if len(tiff.pages) < _MOST_COMPARED_PAGES:
             tiff.is_uniform = False
         tiff_tags.refuse_camera_raw(tiff.pages.first)
@@ -71,7 +72,7 @@ def _has_planes_elsewhere(tiff: Any) -> bool:
 
 
 def with_sidecars(page: Page, path: str) -> Page:
-    """GDAL keeps a no-data value or a mask beside a file that it could not or would not change."""
+    """Add the no-data value or the mask from GDAL's `.aux.xml` and `.msk` files, if they lie beside the TIFF."""
     if os.path.isfile(sidecar := f"{path}.aux.xml"):
         with open(sidecar, "rb") as notes, suppress(ValueError):
             declared = re.search(rb"<NoDataValue[^>]*>([^<]*)<", notes.read())

@@ -124,7 +124,7 @@ class Plane:
 
 
 def _from_lerc(encoded: bytes, layout: Layout) -> Array:
-    """LERC keeps NaN in a mask of its own, which tifffile does not read."""
+    """Decode a LERC segment and restore its NaN, which LERC keeps in a mask that tifffile does not read."""
     values, valid = imagecodecs.lerc_decode(encoded, masks=True)
     if valid is not None:
         is_by_band = valid.ndim == 3  # bands that have different gaps are stored one after another

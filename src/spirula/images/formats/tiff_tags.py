@@ -16,9 +16,10 @@ _MODELS: dict[int, ColorModel] = {0: "inverted", 1: "grey", 2: "rgb", 3: "palett
 _COLOR_SAMPLES = {"rgb": 3, "lab": 3, "cmyk": 4}
 _CAMERA_RAW = (32803, 34892)  # photometric interpretations
 _DNG_VERSION, _GDAL_METADATA, _GDAL_NODATA = 50706, 42112, 42113
-_PIXEL_SCALE, _TRANSFORMATION = 33550, 34264
-_RATIONAL_POLYNOMIALS = 50844  # the RPCs that place a satellite's scene before it is rectified
-_GEOTAGS = (_PIXEL_SCALE, 33922, _TRANSFORMATION, 34735, 34736, 34737, _RATIONAL_POLYNOMIALS)
+PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, KEY_DIRECTORY = 33550, 33922, 34264, 34735  # GeoTIFF's tags
+_KEY_DOUBLES, _KEY_TEXT = 34736, 34737  # the values that do not fit in the key directory
+_RATIONAL_POLYNOMIALS = 50844  # the RPCs that georeference a satellite's scene before it is rectified
+_GEOTAGS = (PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, KEY_DIRECTORY, _KEY_DOUBLES, _KEY_TEXT, _RATIONAL_POLYNOMIALS)
 _GROUND_UNITS = {9001: "m", 9002: "ft", 9003: "US survey foot"}
 _MICRONS = {"micron": "µm", "um": "µm", "\\u00B5m": "µm", "μm": "µm"}
 
@@ -89,9 +90,9 @@ def scale_fields(directory: Any, tiff: Any) -> dict[str, Any]:
 
 
 def _ground_scale(directory: Any) -> tuple[Any, ...] | None:
-    if (matrix := directory.tags.valueof(_TRANSFORMATION)) is not None:
+    if (matrix := directory.tags.valueof(TRANSFORMATION)) is not None:
         sides = np.hypot(*np.reshape(matrix, (4, 4))[:2, :2])
-    elif (sides := directory.tags.valueof(_PIXEL_SCALE)) is None:
+    elif (sides := directory.tags.valueof(PIXEL_SCALE)) is None:
         return None
     keys = directory.geotiff_tags or {}
     units_by_model = {1: _GROUND_UNITS.get(keys.get("ProjLinearUnitsGeoKey", 9001)), 2: "degree"}
