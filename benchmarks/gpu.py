@@ -1,4 +1,4 @@
-"""Verify the GPU code on a card, then time it beside one processor core.
+"""Verify the GPU code on a GPU, then time it beside one CPU core.
 
 pip install -e ".[gpu,test]" && python benchmarks/gpu.py
 """
@@ -19,24 +19,28 @@ import spirula
 
 
 def compare(spec, images, **options):
-    """The processor is timed on some of the images. A list cannot be one array on the card."""
-    describe, few, more = partial(spirula.describe, descriptor=spec), images[:8], images[:128]
+    """Print the speed on one core, on all cores, and on the GPU with the images first on the host and then there.
+
+    The CPU is timed on only some of the images. A list of images is timed only from the host.
+    """
+    describe = partial(spirula.describe, descriptor=spec)
+    few, more = images[:8], images[:128]
     core, cores = seconds(partial(describe, few, jobs=1), partial(describe, more), budget=0.3)
-    places = [images] if isinstance(images, list) else [images, cuda.to_device(images)]
-    card = seconds(*(partial(describe, each, device="cuda", **options) for each in places), budget=1)
+    inputs = [images] if isinstance(images, list) else [images, cuda.to_device(images)]
+    gpu = seconds(*(partial(describe, each, device="cuda", **options) for each in inputs), budget=1)
     what = [f"{len(images)} × {images[0].shape} {images[0].dtype}", *(f"{k}={v}" for k, v in options.items())]
-    each_image = np.array([core / len(few), cores / len(more), *np.divide(card, len(images))])
+    each_image = np.array([core / len(few), cores / len(more), *np.divide(gpu, len(images))])
     pixels = np.mean([image.shape[0] * image.shape[1] for image in images])
     row(spec, ", ".join(what), *(pixels / each_image / 1e9), each_image[0] / each_image[-1])
 
 
 def tests():
-    """The card's results against the processor's."""
+    """Check the GPU's results against the CPU's."""
     subprocess.run([sys.executable, "-m", "pytest", Path(__file__).parents[1] / "tests/test_gpu.py"], check=True)
 
 
 def stacks():
-    """Gigapixels a second on one core, on all, from the host and on the card; and the last over the first."""
+    """Gigapixels a second on one core, on all, on the GPU with and without the upload; and its speed-up on one core."""
     large, small = np.stack([picture(2048, 2048)] * 256), np.stack([picture(480, 640)] * 1024)
     for spec, images in (("lbp", large), ("s4lbp", large), ("lbp", small), ("texture", small)):
         compare(spec, images)
@@ -53,22 +57,22 @@ def singles():
 
 
 def first_call():
-    """The seconds of a process that describes one image: compiling, from the disk's cache, and on the processor."""
+    """The seconds of a process that describes one image: compiling, from the disk's cache, and on the CPU."""
     for spec in ("lbp", "texture"):
         code = f"import numpy, spirula; spirula.describe([numpy.eye(480, dtype='u1')], {spec!r}, device={{!r}})"
         with tempfile.TemporaryDirectory() as cache:
-            on_card = [process(code.format("cuda"), NUMBA_CACHE_DIR=cache)[0] for _ in range(2)]
-        row(spec, *on_card, min(process(code.format("cpu"))[0] for _ in range(2)))
+            on_gpu = [process(code.format("cuda"), NUMBA_CACHE_DIR=cache)[0] for _ in range(2)]
+        row(spec, *on_gpu, min(process(code.format("cpu"))[0] for _ in range(2)))
 
 
 def nearest():
-    """256 queries among 200,000 vectors of 1,024 values on the card: ms, and times one core, which searches a tenth."""
+    """256 queries among 200,000 vectors of 1,024 values: ms on the GPU, and its speed-up on one core (timed on 10%)."""
     database = np.random.default_rng(0).random((200_000, 1024), np.float32)
-    there = cuda.to_device(database)
+    on_device = cuda.to_device(database)
     for metric in ("l1", "l2", "canberra", "chi2"):
         search = partial(spirula.nearest, database[:256], metric=metric, jobs=1)
-        card, core = seconds(partial(search, there, device="cuda"), partial(search, database[:20_000]))
-        row(metric, card * 1e3, 10 * core / card)
+        gpu, core = seconds(partial(search, on_device, device="cuda"), partial(search, database[:20_000]))
+        row(metric, gpu * 1e3, 10 * core / gpu)
 
 
 if __name__ == "__main__":

@@ -16,13 +16,14 @@ from samples import KINDS, photograph, save, texture, textures, write_classes
 import spirula
 from spirula.batch import describe_each
 from spirula.errors import ImageError, OptionError
-from spirula.gpu.card import Card, _find_oddities, _require_this_card
+from spirula.gpu.arrays import _require_current_device
 from spirula.gpu.memory import Pool
-from spirula.gpu.translation import CardKernel
+from spirula.gpu.stream import Stream, _find_invalid_values
+from spirula.gpu.translation import CudaKernel
 
 SIDE = 1 if config.ENABLE_CUDASIM else 14  # times the smallest useful size
 QUICK = "texture:keep_scale=true,revision=1"  # it has no enlarged scale and no moments
-needs_card = pytest.mark.skipif(bool(config.ENABLE_CUDASIM), reason="needs a GPU")
+needs_gpu = pytest.mark.skipif(bool(config.ENABLE_CUDASIM), reason="needs a GPU")
 
 
 @pytest.fixture(autouse=True)
@@ -77,7 +78,7 @@ def pictures(random, count=2, channels=()):
         "lbp:points=40,radius=3,mapping=u2",
     ],
 )
-def test_lbp_histograms_equal_the_processors(spec, random):
+def test_lbp_histograms_equal_the_cpus(spec, random):
     grey, color = pictures(random), pictures(random, 1, (3,))
     images = [*grey, grey[0].astype(np.uint16) * 9000, *color, grey[1] * 60]
     masks = [None] * 4 + [grey[0] > 0]
@@ -90,7 +91,7 @@ def test_lbp_histograms_equal_the_processors(spec, random):
     ("spec", "form"), [("texture", "stack"), ("texture", "color"), ("texture:keep_scale=true", "masked")]
 )
 def test_texture_agrees_within_one_percent(spec, form, monkeypatch):
-    monkeypatch.setattr("spirula.gpu.texture._JOINED_IMAGES", 1)
+    monkeypatch.setattr("spirula.gpu.texture._IMAGES_PER_JOIN", 1)
     crop = photograph("coffee")[100:, 200:][: 17 * SIDE, : 23 * SIDE]
     images = {
         "stack": [crop[:, : 17 * SIDE, 0], crop[:, -17 * SIDE :, 1]],
@@ -107,43 +108,43 @@ def test_texture_agrees_within_one_percent(spec, form, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
-def test_floats_are_rounded_as_on_the_processor(kind, random):
+def test_floats_are_rounded_as_on_the_cpu(kind, random):
     # Every colour is within a few roundings of every other, so that a fused multiplication would change the codes.
     images = (0.7 + pictures(random, 1, (3,)) * np.finfo(kind).eps).astype(kind)
     assert np.array_equal(spirula.describe(images, "lbp", device="cuda"), spirula.describe(images, "lbp"))
 
 
-def test_arrays_on_the_card_are_used_there(random):
+def test_arrays_on_the_gpu_are_used_there(random):
     stack = pictures(random, 3) / np.float32(4)
-    expected, there = spirula.describe(stack, "lbp"), cuda.to_device(stack)
-    assert np.array_equal(spirula.describe(there, "lbp", device="cuda"), expected)
-    assert np.array_equal(spirula.describe([there[2], stack[0]], "lbp", device="cuda"), expected[[2, 0]])
+    expected, on_device = spirula.describe(stack, "lbp"), cuda.to_device(stack)
+    assert np.array_equal(spirula.describe(on_device, "lbp", device="cuda"), expected)
+    assert np.array_equal(spirula.describe([on_device[2], stack[0]], "lbp", device="cuda"), expected[[2, 0]])
     with pytest.raises(OptionError, match="on the GPU"):
-        spirula.describe([there[0]], "lbp")
+        spirula.describe([on_device[0]], "lbp")
     with pytest.raises(ImageError, match="no pixel with data"):
         spirula.describe(cuda.to_device(stack * np.nan), "lbp", device="cuda")
 
 
-def test_nan_on_the_card_is_left_out_of_its_own_image_alone(random):
+def test_nan_on_the_gpu_is_left_out_of_its_own_image_alone(random):
     stack = pictures(random, 3) / np.float32(4)
     stack[1, :3] = np.nan
     assert np.array_equal(spirula.describe(cuda.to_device(stack), "lbp", device="cuda"), spirula.describe(stack, "lbp"))
 
 
-def test_boolean_masks_may_be_on_the_card(random):
+def test_boolean_masks_may_be_on_the_gpu(random):
     stack = pictures(random)
     found = spirula.describe(cuda.to_device(stack), "lbp", device="cuda", masks=cuda.to_device(stack > 1))
     assert np.array_equal(found, spirula.describe(stack, "lbp", masks=stack > 1))
 
 
-def test_a_range_is_settled_on_the_card_as_on_the_host():
+def test_a_range_is_settled_on_the_gpu_as_on_the_host():
     picture = texture("grain", shape=(17 * SIDE, 17 * SIDE))
     stack = np.stack([picture, picture / 255], dtype=np.float32)
     ours, theirs = spirula.describe(cuda.to_device(stack), QUICK, device="cuda"), spirula.describe(picture, QUICK)
     assert np.abs(ours - theirs).sum(axis=1).max() < 0.01 * theirs.sum()
 
 
-def test_a_very_wide_image_is_turned_as_on_the_processor(monkeypatch):
+def test_a_very_wide_image_is_turned_as_on_the_cpu(monkeypatch):
     monkeypatch.setattr("spirula.descriptors.texture._WIDEST", 16)
     stack = np.stack([texture(kind, shape=(16 * SIDE, 17 * SIDE)) for kind in ("grain", "stripes")])
     ours, theirs = spirula.describe(cuda.to_device(stack), QUICK, device="cuda"), spirula.describe(stack, QUICK)
@@ -157,24 +158,29 @@ def test_stacks_that_take_turns_keep_their_order(monkeypatch, random):
         assert np.array_equal(spirula.describe(images, "lbp", device="cuda"), spirula.describe(stack, "lbp"))
 
 
-@needs_card
+@needs_gpu
 def test_a_compiled_kernel_is_loaded_from_the_disk():
     arguments = cuda.device_array(3, np.uint32), cuda.device_array((1, 2))
-    _, again = (CardKernel(_find_oddities.function).variant(arguments) for _ in range(2))
+    _, again = (CudaKernel(_find_invalid_values.function).variant(arguments) for _ in range(2))
     assert again.stats.cache_hits
 
 
-def test_arrays_of_any_layout_reach_the_card(monkeypatch, random):
-    monkeypatch.setattr("spirula.gpu.card._COPIED_BYTES", 1)
-    card, stack = Card(), pictures(random, 5)[:, ::-2].transpose(0, 2, 1)
-    assert np.array_equal(card.get(card.put(stack[np.newaxis])), stack[np.newaxis])
-    assert np.array_equal(card.get(card.put_stack(list(stack), threads=3)), stack)
+def test_arrays_of_any_layout_reach_the_gpu(monkeypatch, random):
+    monkeypatch.setattr("spirula.gpu.stream._COPIED_BYTES", 1)
+    stream, stack = Stream(), pictures(random, 5)[:, ::-2].transpose(0, 2, 1)
+    assert np.array_equal(stream.get(stream.put(stack[np.newaxis])), stack[np.newaxis])
+    assert np.array_equal(stream.get(stream.put_stack(list(stack), threads=3)), stack)
+
+
+def test_invalid_values_are_found_in_their_own_parts():
+    stream, values = Stream(), np.array([[1, 2], [np.inf, 2], [1, -3]], np.float32)
+    assert stream.invalid_values(stream.put(values), 3).tolist() == [[0, 0], [np.inf, 0], [0, -3]]
 
 
 def test_a_pool_lends_a_block_again_only_after_taking_it_back():
     pool = Pool(np.empty)
     kept, passing = pool.take((3,), np.uint8), pool.take((300, 400), np.float32)
-    pool.take_back(but=1)
+    pool.take_back(keep=1)
     later = pool.take((7, 9), np.float64)
     assert np.shares_memory(later, passing)
     assert not np.shares_memory(later, kept)
@@ -184,23 +190,23 @@ def test_a_pool_lends_a_block_again_only_after_taking_it_back():
     assert not np.shares_memory(pool.take((3,), np.uint8), passing)
 
 
-def test_an_array_on_another_card_is_refused(monkeypatch):
+def test_an_array_on_another_gpu_is_refused(monkeypatch):
     monkeypatch.setattr(cuda, "get_current_device", lambda: SimpleNamespace(id=0), raising=False)
     with pytest.raises(OptionError, match="on GPU 1"):
-        _require_this_card(SimpleNamespace(device=SimpleNamespace(index=1)))
+        _require_current_device(SimpleNamespace(device=SimpleNamespace(index=1)))
 
 
-@needs_card
+@needs_gpu
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_other_libraries_arrays_are_used_in_place(library, random):
     module, stack = pytest.importorskip(library), pictures(random, 5, (3,))
-    there = module.asarray(stack) if library == "cupy" else module.asarray(stack).cuda()
-    assert np.array_equal(spirula.describe(there, "s4lbp", device="cuda"), spirula.describe(stack, "s4lbp"))
+    on_device = module.asarray(stack) if library == "cupy" else module.asarray(stack).cuda()
+    assert np.array_equal(spirula.describe(on_device, "s4lbp", device="cuda"), spirula.describe(stack, "s4lbp"))
 
 
 @pytest.mark.parametrize("metric", ["l1", "l2", "canberra", "chi2"])
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
-def test_nearest_equals_the_processors(metric, kind, random):
+def test_nearest_equals_the_cpus(metric, kind, random):
     queries, database = (random.random((rows * SIDE, 5 * SIDE)).astype(kind).clip(0.3) - kind(0.3) for rows in (3, 9))
     expected = spirula.nearest(queries, database, 4, metric)
     for stored in (database, cuda.to_device(database)):
@@ -211,7 +217,7 @@ def test_nearest_equals_the_processors(metric, kind, random):
         spirula.nearest(queries, -database, 4, "chi2", device="cuda")
 
 
-def test_models_and_indexes_pass_between_processors(run, tmp_path):
+def test_models_and_indexes_pass_between_devices(run, tmp_path):
     for kind in ("grain", "stripes"):
         for seed in range(2):
             save(f"photos/{kind}/{seed}.png", texture(kind, seed, (12, 12)))
@@ -258,7 +264,7 @@ def untidy(kind, random):
     return [*images, images[3], images[11], images[12]], masks
 
 
-@needs_card
+@needs_gpu
 @pytest.mark.parametrize("kind", ["uint8", "uint16", "float32", "float64"])
 @pytest.mark.parametrize("spec", ["lbp", "s4lbp", "lbp:points=16,radius=2,mapping=u2,grid=3", "texture"])
 def test_large_and_untidy_images_agree(spec, kind, random):
@@ -269,9 +275,9 @@ def test_large_and_untidy_images_agree(spec, kind, random):
         assert_agree(spec, ours, theirs)
 
 
-@needs_card
+@needs_gpu
 @pytest.mark.parametrize("spec", ["lbp", "s4lbp", "texture"])
-def test_many_images_agree_while_other_threads_use_the_card(spec):
+def test_many_images_agree_while_other_threads_use_the_gpu(spec):
     stack = np.stack([texture(KINDS[seed % 4], seed, (61, 67)) for seed in range(2500)])
     theirs = spirula.describe(stack, spec)
     with ThreadPoolExecutor(4) as pool:
@@ -280,7 +286,7 @@ def test_many_images_agree_while_other_threads_use_the_card(spec):
             assert_agree(spec, ours, theirs)
 
 
-@needs_card
+@needs_gpu
 @pytest.mark.parametrize("metric", ["l1", "l2", "canberra", "chi2"])
 def test_nearest_agrees_in_a_large_database(metric, random):
     queries, database = (random.random((rows, 333), np.float32) for rows in (1100, 60_001))
@@ -293,8 +299,8 @@ def test_nearest_agrees_in_a_large_database(metric, random):
         assert (rows == expected[1]).mean() > 0.995  # rounding may swap two rows that all but tie
 
 
-@needs_card
-def test_texture_trains_and_indexes_as_on_the_processor(tmp_path):
+@needs_gpu
+def test_texture_trains_and_indexes_as_on_the_cpu(tmp_path):
     folder, (unseen, labels) = write_classes(tmp_path / "photos", KINDS, 10), textures(KINDS, 5, first=50)
     hits = []
     for device, other in (("cuda", "cpu"), ("cpu", "cuda")):

@@ -1,4 +1,4 @@
-"""The LBP family, `texture` and distances on an NVIDIA GPU. Nothing here but `check_device` is imported without one."""
+"""The LBP family, `texture` and distances on an NVIDIA GPU. The submodules are imported only when one is used."""
 
 import os
 from importlib.util import find_spec
@@ -7,7 +7,7 @@ from spirula.errors import SpirulaError, missing_extra, unknown_choice
 
 
 def check_device(device: str) -> str:
-    """A GPU that is absent is an error: work never falls back to the processor."""
+    """Return `device` if it can be used. A missing GPU is an error, so that work never falls back to the CPU unseen."""
     if device not in ("cpu", "cuda"):
         raise unknown_choice("device", device, ["cpu", "cuda"])
     if device == "cuda" and os.environ.get("NUMBA_ENABLE_CUDASIM") != "1":

@@ -1,4 +1,4 @@
-"""Distances on the card, from the processor's own terms."""
+"""Distances on the GPU. Each term comes from the same function as on the CPU."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,8 +9,10 @@ from numba import cuda
 
 from spirula.aliases import Array, Metric
 from spirula.errors import OptionError, SpirulaError
-from spirula.gpu.card import THREADS, CardArray, adopt, borrowed_card, to_host
-from spirula.gpu.translation import card_kernel
+from spirula.gpu.arrays import DeviceArray, as_device_array, to_host
+from spirula.gpu.stream import borrowed_stream
+from spirula.gpu.thread_blocks import THREADS
+from spirula.gpu.translation import cuda_kernel
 from spirula.images.arrays import is_on_card
 from spirula.kernels.distances import METRICS, term
 
@@ -20,36 +22,43 @@ _BLOCK_VALUES = 1 << 24  # of the database, and of the distances, at a time
 
 
 def matrices(queries: Any, database: Any) -> tuple[Array, Any]:
-    """The queries on the host, and the database where it is."""
-    asked = to_host(queries)
-    return np.atleast_2d(asked), adopt(database) if is_on_card(database) else np.asarray(database)
+    """Return the queries as a matrix on the host, and the database as an array on whichever side it is already."""
+    return np.atleast_2d(to_host(queries)), as_device_array(database) if is_on_card(database) else np.asarray(database)
 
 
 def distances_by_block(
     queries: Array, database: Any, metric: Metric, real: Any, check: Callable[[Array, Metric, str], None]
 ) -> Iterator[Array]:
-    """Each block of distances is overwritten by the next."""
+    """Yield the distances from all the queries to one block of the database's rows after another.
+
+    Each result is overwritten by the next. `real` is the float type to compute in. `check` is given examples of any
+    invalid values in the database, and raises if the metric cannot take them.
+    """
     if callable(metric):
         raise OptionError("a metric that is a function does not run on the GPU: use the device cpu")
     step = max(_BLOCK_VALUES // max(queries.shape), _SIDE)
-    with borrowed_card() as card:
-        asked = card.put(queries.astype(real))
+    with borrowed_stream() as stream:
+        device_queries = stream.put(queries.astype(real))
         for first in range(0, len(database), step):
             block = database[first : first + step]
-            block = block if is_on_card(block) else card.put_stack([block.astype(real, copy=False)])[0]
-            check(card.oddities(block), metric, "database")
-            out = card.empty((len(queries), len(block)), np.float64)
+            block = block if is_on_card(block) else stream.put_stack([block.astype(real, copy=False)])[0]
+            check(stream.invalid_values(block), metric, "database")
+            out = stream.empty((len(queries), len(block)), np.float64)
             blocks = -(-len(block) // _SIDE), -(-len(queries) // _SIDE)
-            card.launch(_KERNELS[real], blocks, (_SIDE, _SIDE), asked, block, METRICS.index(metric), out)
-            found = card.fetch(out)
-            if not np.isfinite(card.oddities(out)).all():  # it waits for the copy too
+            stream.launch(_KERNELS[real], blocks, (_SIDE, _SIDE), device_queries, block, METRICS.index(metric), out)
+            found = stream.fetch(out)
+            if not np.isfinite(stream.invalid_values(out)).all():  # This also waits for the copy.
                 raise SpirulaError("some distances are not finite: scale the vectors down")
             yield found
-            card.clear()
+            stream.clear()
 
 
-def _fill(queries: CardArray, database: CardArray, metric: int, tiles: CardArray, out: CardArray) -> None:
-    """A block's threads load a tile of each matrix together, and each sums its own pair. Zeros add nothing."""
+def _fill(queries: DeviceArray, database: DeviceArray, metric: int, tiles: DeviceArray, out: DeviceArray) -> None:
+    """Sum the distance of one query and one row in each thread.
+
+    A block's threads load a tile of each matrix into shared memory together. Beyond a matrix's edge the tile holds
+    zeros, which add nothing to any distance.
+    """
     x, y, total = cuda.threadIdx.x, cuda.threadIdx.y, 0.0
     first_row, query = cuda.blockIdx.x * _SIDE, cuda.blockIdx.y * _SIDE + y
     for first in range(0, queries.shape[1], _SIDE):
@@ -68,16 +77,16 @@ def _fill(queries: CardArray, database: CardArray, metric: int, tiles: CardArray
         out[query, first_row + x] = math.sqrt(total) if metric == _L2 else total
 
 
-_TILES = (2, _SIDE, _SIDE + 1)  # the spare column spreads the rows over the memory's banks
+_TILES = (2, _SIDE, _SIDE + 1)  # The spare column avoids bank conflicts in shared memory.
 
 
-@card_kernel
-def _single(queries: CardArray, database: CardArray, metric: int, out: CardArray) -> None:
+@cuda_kernel
+def _single(queries: DeviceArray, database: DeviceArray, metric: int, out: DeviceArray) -> None:
     _fill(queries, database, metric, cuda.shared.array(_TILES, np.float32), out)
 
 
-@card_kernel
-def _double(queries: CardArray, database: CardArray, metric: int, out: CardArray) -> None:
+@cuda_kernel
+def _double(queries: DeviceArray, database: DeviceArray, metric: int, out: DeviceArray) -> None:
     _fill(queries, database, metric, cuda.shared.array(_TILES, np.float64), out)
 
 

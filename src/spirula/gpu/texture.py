@@ -1,4 +1,4 @@
-"""`texture` on the card. It codes the same pixels as the processor, and shares its last step."""
+"""`texture` on the GPU. It codes the same pixels as the CPU, and the CPU turns its counts into vectors."""
 
 import itertools
 import math
@@ -15,181 +15,217 @@ from spirula.descriptors.texture import SMALLEST_SIDE, Tally, Texture, is_too_wi
 from spirula.descriptors.texture_moments import COLOR_TEXTURE, STRUCTURE
 from spirula.gpu import filters, moments
 from spirula.gpu import texture_kernels as kernels
-from spirula.gpu.card import THREADS, Card, CardArray
+from spirula.gpu.arrays import DeviceArray
+from spirula.gpu.stream import Stream
+from spirula.gpu.thread_blocks import THREADS
 from spirula.images.arrays import white_level
 from spirula.kernels.moments import COLOR_ROWS, ROWS
 from spirula.threads import in_order
 
-_JOINED_IMAGES = 24  # by a thread at once: enough that NumPy's loops outweigh the waits for Python's lock
+# A CPU thread turns this many images' counts into vectors at once, so that NumPy's loops outweigh waits for the GIL.
+_IMAGES_PER_JOIN = 24
 
 
 class _Level(NamedTuple):
     """The tables of one scale. They depend on the size of an image and on its mask, but not on its pixels."""
 
-    coded: tuple[int, int]  # rows and columns
-    mirrored: tuple[CardArray, CardArray]  # the rows and the columns that are blurred
+    coded: tuple[int, int]  # how many rows and columns get a code
+    mirrored: tuple[DeviceArray, DeviceArray]  # the rows and the columns that are blurred
     pitch: int  # the width of a blurred image
-    starts: CardArray  # of each coded row, in a flat blurred image
-    mask: CardArray
-    across: CardArray  # the window of each coded column
-    down: CardArray  # and of each coded row, as places in a flat plane
-    has_spirals: CardArray  # for each coded row
-    boxes: CardArray  # each cell's first and last coded row, then column
+    starts: DeviceArray  # of each coded row, in a flat blurred image
+    mask: DeviceArray
+    across: DeviceArray  # the window of each coded column
+    down: DeviceArray  # the window of each coded row, as offsets into a flat plane
+    has_spirals: DeviceArray  # for each coded row
+    boxes: DeviceArray  # each cell's first and last coded row, then column
     samples: Samples | None
 
 
 def count(
-    card: Card, descriptor: Texture, stack: CardArray, mask: Array | None, quartered: bool = False, threads: int = 1
+    stream: Stream,
+    descriptor: Texture,
+    stack: DeviceArray,
+    mask: Array | None,
+    quartered: bool = False,
+    threads: int = 1,
 ) -> Callable[[], Iterator[Array]]:
-    """Start on a stack of images. The function that is returned gives their views, and their quarters if asked.
+    """Queue the work on a stack. Returns a function that waits for it, and gives the images' vectors.
 
-    It gives a few images at a time, because the last step runs on the processor's `threads`.
+    With `quartered`, it gives those of each image's quarters too. It yields a few images at a time, because the last
+    step runs on the CPU's `threads`.
     """
     cells = QUARTERS if quartered else WHOLE
     if mask is None and not is_too_wide(stack.shape[1:3]):
-        shape, area = tuple(stack.shape[1:3]), stack.shape[1] * stack.shape[2]
+        shape = tuple(stack.shape[1:3])
+        area = shape[0] * shape[1]
         descriptor.require_size(np.broadcast_to(0, shape), SMALLEST_SIDE, SMALLEST_SIDE)
-        greys, levels = _scales(card, stack, descriptor.steps(shape)), card.remember(_plan, descriptor, shape, cells)
-    else:  # the processor cuts the region out or turns the image, and shrinks it with its mask
-        regions = [descriptor.region(image, mask) for image in card.get(stack)]
-        (image, mask, area), stack = regions[0], card.put_stack([region[0] for region in regions])
-        greys, levels, steps = [], [], descriptor.steps(image.shape)
-        for level, found in enumerate(zip(*(descriptor.levels_of(*each[:2], steps) for each in regions), strict=True)):
-            scale, grey, covered = found[0]
-            greys.append(card.put_stack([each[1] for each in found]))
-            levels.append(_plan_level(card, grey.shape, covered, descriptor.cells_at(level, cells), area * scale**2))
-    tally = _count_levels(card, greys, levels, cells, descriptor.has_moments)
+        greys = _scales(stream, stack, descriptor.steps(shape))
+        levels = stream.cached(_plan, descriptor, shape, cells)
+    else:
+        # The CPU crops to the mask or turns a wide image, and makes each scale of the image and its mask.
+        regions = [descriptor.region(image, mask) for image in stream.get(stack)]
+        image, mask, area = regions[0]
+        stack = stream.put_stack([region[0] for region in regions])
+        steps = descriptor.steps(image.shape)
+        pyramids = (descriptor.levels_of(*region[:2], steps) for region in regions)
+        greys, levels = [], []
+        for level, scaled in enumerate(zip(*pyramids, strict=True)):
+            scale, grey, covered = scaled[0]
+            greys.append(stream.put_stack([each[1] for each in scaled]))
+            levels.append(_plan_level(stream, grey.shape, covered, descriptor.cells_at(level, cells), area * scale**2))
+    tally = _count_levels(stream, greys, levels, cells, descriptor.has_moments)
     if stack.ndim == 4:
-        chroma, colors = _count_colors(card, stack, mask, cells, area, descriptor.has_moments)
+        chroma, colors = _count_colors(stream, stack, mask, cells, area, descriptor.has_moments)
         tally = tally._replace(chroma=chroma, colors=colors)
     tally = tally.each(lambda array: array.reshape(*cells.shape, *array.shape[1:]))
 
     def join(first: int) -> Array:
-        return descriptor.join_cells(tally.each(lambda array: array[:, :, first : first + _JOINED_IMAGES]))
+        return descriptor.join_cells(tally.each(lambda array: array[:, :, first : first + _IMAGES_PER_JOIN]))
 
     def views() -> Iterator[Array]:
-        card.wait()
-        return in_order(join, range(0, len(stack), _JOINED_IMAGES), threads)
+        stream.wait()
+        return in_order(join, range(0, len(stack), _IMAGES_PER_JOIN), threads)
 
     return views
 
 
 def _scaled(shape: tuple[int, ...], step: int) -> tuple[int, ...]:
+    """Return the shape after shrinking by `step` half-octaves."""
     return tuple(round(side * 2 ** (-step / 2)) for side in shape)
 
 
-def _scales(card: Card, stack: CardArray, steps: list[int]) -> list[CardArray]:
-    """`Texture.levels_of` for each image."""
-    grey = card.grey(stack)
+def _scales(stream: Stream, stack: DeviceArray, steps: list[int]) -> list[DeviceArray]:
+    """Return a stack of grey images at each scale, as `Texture.levels_of` makes them on the CPU."""
+    grey = stream.grey(stack)
     white = 1 if grey.dtype.kind == "f" else white_level(stack.dtype) * (256 if stack.ndim == 4 else 1)
-    taps = card.remember(_resizings, tuple(stack.shape[1:3]), tuple(steps), 255 / white)
-    levels = {0: filters.resize(card, grey, *taps[0])}
+    taps = stream.cached(_resize_tables, tuple(stack.shape[1:3]), tuple(steps), 255 / white)
+    levels = {0: filters.resize(stream, grey, *taps[0])}
     for step in filter(None, steps):
-        levels[step] = filters.resize(card, levels[max(step - 2, 0)], *taps[step])
+        levels[step] = filters.resize(stream, levels[max(step - 2, 0)], *taps[step])
     return [levels[step] for step in steps]
 
 
-def _resizings(
-    card: Card, shape: tuple[int, int], steps: tuple[int, ...], gain: float
+def _resize_tables(
+    stream: Stream, shape: tuple[int, int], steps: tuple[int, ...], gain: float
 ) -> dict[int, list[filters.Taps]]:
-    taps = {0: [filters.resizing(card, shape[0], shape[0]), filters.resizing(card, shape[1], shape[1], gain)]}
+    taps = {0: [filters.resize_taps(stream, shape[0], shape[0]), filters.resize_taps(stream, shape[1], shape[1], gain)]}
     for step in filter(None, steps):
         sides = zip(_scaled(shape, max(step - 2, 0)), _scaled(shape, step), strict=True)
-        taps[step] = [filters.resizing(card, *side) for side in sides]
+        taps[step] = [filters.resize_taps(stream, *side) for side in sides]
     return taps
 
 
-def _plan(card: Card, descriptor: Texture, shape: tuple[int, int], cells: Cells) -> list[_Level]:
-    area, scales = math.prod(shape), {step: 2 ** (-step / 2) for step in descriptor.steps(shape)}
+def _plan(stream: Stream, descriptor: Texture, shape: tuple[int, int], cells: Cells) -> list[_Level]:
+    """Return the tables of every scale, for images of this shape that have no mask."""
+    area = math.prod(shape)
+    scales = {step: 2 ** (-step / 2) for step in descriptor.steps(shape)}
     return [
-        _plan_level(card, _scaled(shape, step), None, descriptor.cells_at(level, cells), area * scale**2)
+        _plan_level(stream, _scaled(shape, step), None, descriptor.cells_at(level, cells), area * scale**2)
         for level, (step, scale) in enumerate(scales.items())
     ]
 
 
-def _plan_level(card: Card, shape: tuple[int, ...], mask: Array | None, cells: Cells, area: float) -> _Level:
+def _plan_level(stream: Stream, shape: tuple[int, ...], mask: Array | None, cells: Cells, area: float) -> _Level:
     plan = codes.Plan(shape, area)
-    strips, columns = list(map(plan.rows, plan.strips)), slice(plan.cut, plan.cut + plan.width)
-    rows, firsts = np.concatenate(strips), np.cumsum([0, *map(len, strips[:-1])])
-    padding, (across, down) = codes.REACH - plan.cut, plan.neighbourhood
+    strips = list(map(plan.rows, plan.strips))
+    columns = slice(plan.cut, plan.cut + plan.width)
+    rows = np.concatenate(strips)
+    firsts = np.cumsum([0, *map(len, strips[:-1])])  # where each strip starts in `rows`
+    across, down = plan.neighbourhood
+    padding = codes.REACH - plan.cut
     pitch = shape[1] + 2 * padding
-    # As on the processor, a window is mirrored at the ends of its strip.
+    # As on the CPU, a window is mirrored at the ends of its strip.
     windows = np.hstack([filters.windows(len(each), down) + first for each, first in zip(strips, firsts, strict=True)])
     edges = map(itertools.pairwise, cells.edges(shape, rows, plan.cut, plan.width))
     scattered = [plan.samples(each, cells, None if mask is None else mask[each, columns]) for each in strips]
     return _Level(
         coded=(len(rows), plan.width),
-        mirrored=(filters.mirroring(card, shape[0], padding), filters.mirroring(card, shape[1], padding)),
+        mirrored=(
+            filters.mirrored_indices(stream, shape[0], padding),
+            filters.mirrored_indices(stream, shape[1], padding),
+        ),
         pitch=pitch,
-        starts=card.put((rows + padding) * pitch + codes.REACH),
-        mask=card.put(np.ones((1, 1), bool) if mask is None else mask[rows, columns]),
-        across=card.put(filters.windows(plan.width, across).astype(np.uint32)),
-        down=card.put((windows * plan.width).astype(np.uint32)),
-        has_spirals=card.put(np.isin(rows, np.concatenate([each[:: plan.spiral_step] for each in strips]))),
-        boxes=card.put(np.reshape(list(itertools.product(*edges)), (-1, 4))),
-        samples=moments.put_samples(card, moments.joined(scattered, firsts)),
+        starts=stream.put((rows + padding) * pitch + codes.REACH),
+        mask=stream.put(np.ones((1, 1), bool) if mask is None else mask[rows, columns]),
+        across=stream.put(filters.windows(plan.width, across).astype(np.uint32)),
+        down=stream.put((windows * plan.width).astype(np.uint32)),
+        has_spirals=stream.put(np.isin(rows, np.concatenate([each[:: plan.spiral_step] for each in strips]))),
+        boxes=stream.put(np.reshape(list(itertools.product(*edges)), (-1, 4))),
+        samples=moments.put_samples(stream, moments.joined(scattered, firsts)),
     )
 
 
-def _count_levels(card: Card, greys: list[CardArray], levels: list[_Level], cells: Cells, with_moments: bool) -> Tally:
-    """Its arrays have one axis for the cells, and are still on their way to the host."""
+def _count_levels(
+    stream: Stream, greys: list[DeviceArray], levels: list[_Level], cells: Cells, with_moments: bool
+) -> Tally:
+    """Queue the counting at every scale. The result has one axis for the cells, and is valid after `stream.wait`."""
     regions = math.prod(cells.shape), len(greys[0]), len(levels)
-    counts = card.zeros((*regions, kernels.BINS), np.uint32)
-    sums = card.zeros((*regions, STRUCTURE.size), np.float32) if with_moments else None
+    counts = stream.zeros((*regions, kernels.BINS), np.uint32)
+    sums = stream.zeros((*regions, STRUCTURE.size), np.float32) if with_moments else None
     for number, (grey, level) in enumerate(zip(greys, levels, strict=True)):
-        with card.scratch():
-            _count_level(card, grey, level, number, counts, sums)
-    planes = card.fetch(counts).reshape(*regions, -1, 256)
-    pooled = np.zeros((*regions, 0), np.float32) if sums is None else card.fetch(sums)
+        with stream.scratch():
+            _count_level(stream, grey, level, number, counts, sums)
+    planes = stream.fetch(counts).reshape(*regions, -1, 256)
+    pooled = np.zeros((*regions, 0), np.float32) if sums is None else stream.fetch(sums)
     return Tally(planes[..., : kernels.SPIRALS, :], planes[..., kernels.SPIRALS, :], pooled)
 
 
 def _count_level(
-    card: Card, grey: CardArray, level: _Level, number: int, counts: CardArray, sums: CardArray | None
+    stream: Stream, grey: DeviceArray, level: _Level, number: int, counts: DeviceArray, sums: DeviceArray | None
 ) -> None:
-    shape, image = (len(grey), *level.coded), (filters.blur(card, grey, *level.mirrored), level.pitch, level.starts)
-    measured, row_sums = (card.empty((len(grey), kernels.AVERAGED, math.prod(level.coded)), np.float32) for _ in "ab")
-    card.tile(kernels.measure_pixels, shape, *image, level.mask, measured)
-    card.tile(kernels.sum_rows, shape, measured, level.across, row_sums)
+    shape = len(grey), *level.coded
+    image = filters.blur(stream, grey, *level.mirrored), level.pitch, level.starts
+    planes_shape = len(grey), kernels.AVERAGED, math.prod(level.coded)
+    measured = stream.empty(planes_shape, np.float32)
+    row_sums = stream.empty(planes_shape, np.float32)
+    stream.launch_2d(kernels.measure_pixels, shape, *image, level.mask, measured)
+    stream.launch_2d(kernels.sum_rows, shape, measured, level.across, row_sums)
     means = row_sums, level.down
-    card.tile(kernels.count_codes, shape, *image, level.mask, *means, level.has_spirals, level.boxes, number, counts)
+    stream.launch_2d(
+        kernels.count_codes, shape, *image, level.mask, *means, level.has_spirals, level.boxes, number, counts
+    )
     if sums is not None and level.samples is not None:
         rows, columns, edges = level.samples
-        measures = card.empty((len(grey), ROWS, len(rows)), np.float32)
-        card.spread(moments.measure_rings, len(grey) * len(rows), *image, *means, rows, columns, measures)
-        moments.pool(card, STRUCTURE, measures, edges, number, sums)
+        measures = stream.empty((len(grey), ROWS, len(rows)), np.float32)
+        stream.launch_1d(moments.measure_rings, len(grey) * len(rows), *image, *means, rows, columns, measures)
+        moments.pool(stream, STRUCTURE, measures, edges, number, sums)
 
 
 def _plan_colors(
-    card: Card, shape: tuple[int, ...], mask: Array | None, cells: Cells, area: float
+    stream: Stream, shape: tuple[int, ...], mask: Array | None, cells: Cells, area: float
 ) -> tuple[Samples | None, Samples | None]:
-    """The pixels whose chroma is counted, and those whose moments are taken."""
+    """Return the pixels whose chroma is counted, and those whose colour moments are taken."""
     rows = texture_color.chroma_rows(shape[0], area)
     rows = rows if mask is None or mask[rows].any() else np.arange(shape[0])
     counted = scatter(*cells.edges(shape, rows, 0, shape[1]), 1, None if mask is None else mask[rows])
     sampled = texture_color.color_samples(shape, mask, cells, area)
-    return moments.put_samples(card, counted._replace(rows=rows[counted.rows])), moments.put_samples(card, sampled)
+    return moments.put_samples(stream, counted._replace(rows=rows[counted.rows])), moments.put_samples(stream, sampled)
 
 
 def _count_colors(
-    card: Card, stack: CardArray, mask: Array | None, cells: Cells, area: float, with_moments: bool
+    stream: Stream, stack: DeviceArray, mask: Array | None, cells: Cells, area: float, with_moments: bool
 ) -> tuple[Array, Array | None]:
-    def mean_levels(pixels: Samples, step: int) -> CardArray:
-        levels = card.zeros((len(stack),), np.float64)
-        card.launch(kernels.mean_levels, len(stack), THREADS, stack, pixels.rows, pixels.columns, step, levels)
+    """Queue the chroma histograms and the sums for the colour moments. Both are valid after `stream.wait`."""
+
+    def mean_levels(pixels: Samples, step: int) -> DeviceArray:
+        levels = stream.zeros((len(stack),), np.float64)
+        stream.launch(kernels.mean_levels, len(stack), THREADS, stack, pixels.rows, pixels.columns, step, levels)
         return levels
 
-    planning, regions = (tuple(stack.shape[1:3]), mask, cells, area), (math.prod(cells.shape), len(stack))
-    counted, sampled = card.remember(_plan_colors, *planning) if mask is None else _plan_colors(card, *planning)
-    chroma, dark = card.zeros((*regions, 256), np.uint32), texture_color.DARK
+    planning = tuple(stack.shape[1:3]), mask, cells, area
+    regions = math.prod(cells.shape), len(stack)
+    counted, sampled = stream.cached(_plan_colors, *planning) if mask is None else _plan_colors(stream, *planning)
+    chroma = stream.zeros((*regions, 256), np.uint32)
+    dark = texture_color.DARK
     if counted is not None:
-        card.launch(kernels.count_chroma, len(stack), THREADS, stack, *counted, mean_levels(counted, 1), dark, chroma)
+        stream.launch(kernels.count_chroma, len(stack), THREADS, stack, *counted, mean_levels(counted, 1), dark, chroma)
     if not with_moments:
-        return card.fetch(chroma), None
-    sums = card.zeros((*regions, 1, COLOR_TEXTURE.size), np.float32)
+        return stream.fetch(chroma), None
+    sums = stream.zeros((*regions, 1, COLOR_TEXTURE.size), np.float32)
     if sampled is not None:
-        (rows, columns, edges), levels = sampled, mean_levels(sampled, texture_color.LEVEL_STEP)
-        measures = card.empty((len(stack), COLOR_ROWS, len(rows)), np.float32)
-        card.spread(moments.measure_colors, len(stack) * len(rows), stack, rows, columns, levels, dark, measures)
-        moments.pool(card, COLOR_TEXTURE, measures, edges, 0, sums)
-    return card.fetch(chroma), card.fetch(sums)[:, :, 0]
+        rows, columns, edges = sampled
+        levels = mean_levels(sampled, texture_color.LEVEL_STEP)
+        measures = stream.empty((len(stack), COLOR_ROWS, len(rows)), np.float32)
+        stream.launch_1d(moments.measure_colors, len(stack) * len(rows), stack, rows, columns, levels, dark, measures)
+        moments.pool(stream, COLOR_TEXTURE, measures, edges, 0, sums)
+    return stream.fetch(chroma), stream.fetch(sums)[:, :, 0]

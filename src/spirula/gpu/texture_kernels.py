@@ -1,7 +1,8 @@
-"""The card's loops for `texture`. A thread takes a pixel, and hands it to the processor's own binning functions.
+"""The CUDA kernels of `texture`. Each thread takes a pixel, and bins it with the same functions as the CPU.
 
-Those functions loop over rows of pixels. Given tuples and local arrays of one value, the loops compile away. Images
-are flat, and `pitch` is the length of their rows. Places are unsigned, which spares each read a check of its sign.
+Those functions loop over a row of pixels. Here they get tuples and local arrays of one value, so the loops compile
+away. Images are flat, and `pitch` is the length of their rows. Indices are unsigned, so that Numba does not check
+each one for a negative value.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,9 +13,10 @@ from numba import cuda
 
 from spirula.descriptors.texture_codes import REACH, RINGS, SPIRAL_ARMS, spiral_coder
 from spirula.descriptors.topology import circle_coder
-from spirula.gpu.card import THREADS, CardArray, add_tally, clear_tally, own_columns, own_rows
+from spirula.gpu.arrays import DeviceArray
 from spirula.gpu.filters import BLURS, sum_window
-from spirula.gpu.translation import as_row, card_kernel
+from spirula.gpu.thread_blocks import THREADS, add_tally, clear_tally, thread_columns, thread_rows
+from spirula.gpu.translation import as_row, cuda_kernel
 from spirula.kernels.differences import TIE, difference_at
 from spirula.kernels.lbp import Coder
 from spirula.kernels.texture import (
@@ -32,14 +34,14 @@ from spirula.kernels.texture import (
     pair_bins,
 )
 
-# What is averaged around each pixel: the energy of each ring, then the level, then whether the mask covers it.
+# The planes that are averaged around each pixel: one for the energy of each ring, then the grey level, then the mask.
 LEVEL, COVERED, AVERAGED = range(BLURS, BLURS + 3)
 SPIRALS = PLANES  # their histogram follows those of the rings
 BINS = (PLANES + 1) * 256
 
 
 def _write_differences(coders: Sequence[Coder]) -> Callable[..., Any]:
-    """A function that gives the eight differences of any arm of the `coders`, with its taps spelt out as constants."""
+    """Generate a function that gives the eight differences of any arm of the `coders`, with the taps as constants."""
     pixels = np.concatenate([each.taps[0] for each in coders], axis=1).transpose(1, 2, 0).reshape(-1, 8, 4, 2).tolist()
     weights = np.concatenate([each.taps[1] for each in coders]).reshape(-1, 8, 4).tolist()
     lines = ["def differences(image, centre, pitch, arm):", "    x, tie = uintp(0), float32(TIE)"]
@@ -49,11 +51,12 @@ def _write_differences(coders: Sequence[Coder]) -> Callable[..., Any]:
         lines += (f"        {name} = uintp(centre + {y} * pitch + {x})" for (y, x), name in names.items())
         calls = []
         for sample, shares in zip(samples, weights[arm], strict=True):
-            places, factors = ", ".join(names[y, x] for y, x in sample), ", ".join(f"float32({w!r})" for w in shares)
-            calls.append(f"difference_at(image, (uintp(centre), ({places}), ({factors})), x, tie)")
+            indices, factors = ", ".join(names[y, x] for y, x in sample), ", ".join(f"float32({w!r})" for w in shares)
+            calls.append(f"difference_at(image, (uintp(centre), ({indices}), ({factors})), x, tie)")
         lines.append(f"        return {', '.join(calls)}")
     scope: dict[str, Any] = {"uintp": np.uintp, "float32": np.float32, "TIE": TIE, "difference_at": difference_at}
-    exec(compile("\n".join(lines), __file__, "exec"), scope := scope | {"__name__": __name__})
+    scope["__name__"] = __name__
+    exec(compile("\n".join(lines), __file__, "exec"), scope)
     written: Callable[..., Any] = scope["differences"]
     return written
 
@@ -83,45 +86,47 @@ def _magnitude_code(differences: Any, threshold: Any) -> Any:
     return np.uint8(code)
 
 
-def _is_covered(mask: CardArray, i: Any, x: Any) -> Any:
-    """A mask of one pixel stands for all."""
+def _is_covered(mask: DeviceArray, i: Any, x: Any) -> Any:
+    """Return whether the mask covers a pixel. An image without a mask gets one of 1 × 1 pixels, which covers all."""
     return len(mask) == 1 or mask[i, x]
 
 
-def local_means(row_sums: CardArray, windows: CardArray, i: Any, x: Any, out: CardArray) -> None:
-    """The means over the covered pixels around one that is covered, from the results of `sum_rows`."""
+def local_means(row_sums: DeviceArray, windows: DeviceArray, i: Any, x: Any, out: DeviceArray) -> None:
+    """Fill `out` with each plane's mean over the covered pixels around (i, x), from the results of `sum_rows`."""
     sum_window(row_sums, x, windows, i, out)
     for plane in range(COVERED):
         out[plane] /= out[COVERED]
 
 
-@card_kernel
-def measure_pixels(blurred: CardArray, pitch: int, starts: CardArray, mask: CardArray, out: CardArray) -> None:
-    """What is to be averaged, or 0 outside the mask. Coded row i begins at `starts[i]`."""
+@cuda_kernel
+def measure_pixels(blurred: DeviceArray, pitch: int, starts: DeviceArray, mask: DeviceArray, out: DeviceArray) -> None:
+    """Fill the planes that are to be averaged, with 0 outside the mask. Coded row i begins at `starts[i]`."""
     images, planes, width = blurred[cuda.blockIdx.z], out[cuda.blockIdx.z], out.shape[2] // len(starts)
-    for column in own_columns(0, width):
-        for row in own_rows(0, len(starts)):
-            x, i, place = np.uint32(column), np.uint32(row), np.uintp(row * width + column)
+    for column in thread_columns(0, width):
+        for row in thread_rows(0, len(starts)):
+            x, i, index = np.uint32(column), np.uint32(row), np.uintp(row * width + column)
             centre, weight = starts[i] + x, np.float32(1 if _is_covered(mask, i, x) else 0)
-            planes[LEVEL, place], planes[COVERED, place] = weight * images[0, np.uintp(centre)], weight
+            planes[LEVEL, index], planes[COVERED, index] = weight * images[0, np.uintp(centre)], weight
             for ring in range(BLURS):
-                planes[ring, place] = weight * _energy(ring_differences(images[ring], centre, pitch, ring))
+                planes[ring, index] = weight * _energy(ring_differences(images[ring], centre, pitch, ring))
 
 
-@card_kernel
-def sum_rows(measured: CardArray, windows: CardArray, out: CardArray) -> None:
+@cuda_kernel
+def sum_rows(measured: DeviceArray, windows: DeviceArray, out: DeviceArray) -> None:
     planes, sums, width = measured[cuda.blockIdx.z], out[cuda.blockIdx.z], windows.shape[1]
     totals = cuda.local.array(AVERAGED, np.float32)
-    for column in own_columns(0, width):
-        for row in own_rows(0, out.shape[2] // width):
+    for column in thread_columns(0, width):
+        for row in thread_rows(0, out.shape[2] // width):
             x, first = np.uint32(column), np.uintp(row * width)
             sum_window(planes, first, windows, x, totals)
             for plane in range(AVERAGED):
                 sums[plane, first + x] = totals[plane]
 
 
-def _bin_rings(images: CardArray, centre: int, pitch: int, means: CardArray, out: CardArray, ones: CardArray) -> None:
-    """A pixel's bin in each plane of `out`."""
+def _bin_rings(
+    images: DeviceArray, centre: int, pitch: int, means: DeviceArray, out: DeviceArray, ones: DeviceArray
+) -> None:
+    """Write one pixel's bin in each histogram to `out`. `ones` is working space for one byte."""
     mean = as_row(means[LEVEL])
     for ring in range(BLURS):
         found, level = ring_differences(images[ring], centre, pitch, ring), as_row(images[ring, np.uintp(centre)])
@@ -135,27 +140,27 @@ def _bin_rings(images: CardArray, centre: int, pitch: int, means: CardArray, out
             brightness_bins(level, out[BRIGHTNESS])
 
 
-@card_kernel
+@cuda_kernel
 def count_codes(
-    blurred: CardArray,
+    blurred: DeviceArray,
     pitch: int,
-    starts: CardArray,
-    mask: CardArray,
-    row_sums: CardArray,
-    windows: CardArray,
-    has_spirals: CardArray,
-    boxes: CardArray,
+    starts: DeviceArray,
+    mask: DeviceArray,
+    row_sums: DeviceArray,
+    windows: DeviceArray,
+    has_spirals: DeviceArray,
+    boxes: DeviceArray,
     level: int,
-    out: CardArray,
+    out: DeviceArray,
 ) -> None:
-    """Count each cell, whose coded rows and columns `boxes` bounds, into `out` (cells, images, levels, bins)."""
+    """Add each cell's histograms to `out` (cells, images, levels, bins). `boxes` bounds the cells' rows and columns."""
     n, tally = cuda.blockIdx.z, cuda.shared.array(BINS, np.uint32)
     images, sums, means = blurred[n], row_sums[n], cuda.local.array(AVERAGED, np.float32)
     bins, ones = cuda.local.array((PLANES, 1), np.uint8), cuda.local.array(1, np.uint8)
     for cell in range(len(boxes)):
         clear_tally(tally)
-        for column in own_columns(boxes[cell, 2], boxes[cell, 3]):
-            for row in own_rows(boxes[cell, 0], boxes[cell, 1]):
+        for column in thread_columns(boxes[cell, 2], boxes[cell, 3]):
+            for row in thread_rows(boxes[cell, 0], boxes[cell, 1]):
                 x, i = np.uint32(column), np.uint32(row)
                 if not _is_covered(mask, i, x):
                     continue
@@ -170,9 +175,9 @@ def count_codes(
         add_tally(tally, out[cell, n, level])
 
 
-@card_kernel
-def mean_levels(stack: CardArray, rows: CardArray, columns: CardArray, step: int, out: CardArray) -> None:
-    """Add to `out` the mean level of every `step`th of some pixels. A block takes an image."""
+@cuda_kernel
+def mean_levels(stack: DeviceArray, rows: DeviceArray, columns: DeviceArray, step: int, out: DeviceArray) -> None:
+    """Add to `out` the mean level of every `step`-th listed pixel. Each block takes one image."""
     image, total = stack[cuda.blockIdx.x], 0.0
     for at in range(step * cuda.threadIdx.x, len(rows), step * THREADS):
         for channel in range(3):
@@ -180,17 +185,17 @@ def mean_levels(stack: CardArray, rows: CardArray, columns: CardArray, step: int
     cuda.atomic.add(out, cuda.blockIdx.x, total / (3 * ((len(rows) + step - 1) // step)))
 
 
-@card_kernel
+@cuda_kernel
 def count_chroma(
-    stack: CardArray,
-    rows: CardArray,
-    columns: CardArray,
-    edges: CardArray,
-    levels: CardArray,
+    stack: DeviceArray,
+    rows: DeviceArray,
+    columns: DeviceArray,
+    edges: DeviceArray,
+    levels: DeviceArray,
     dark: float,
-    out: CardArray,
+    out: DeviceArray,
 ) -> None:
-    """Count some pixels into `out` (cells, images, bins). A block takes an image."""
+    """Add the listed pixels to the chroma histograms `out` (cells, images, bins). Each block takes one image."""
     n, tally, found = cuda.blockIdx.x, cuda.shared.array(256, np.uint32), cuda.local.array(1, np.uint8)
     for cell in range(len(edges) - 1):
         clear_tally(tally)

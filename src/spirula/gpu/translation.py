@@ -1,4 +1,4 @@
-"""Compile the processor's own per-pixel functions for the card, so that their logic is written once."""
+"""Compile the CPU's own per-pixel functions for the GPU, so that their logic is written once."""
 
 from collections.abc import Callable
 from functools import cache
@@ -25,7 +25,7 @@ def _simulated_multiply(left: Any, right: Any) -> Any:
 
 
 def _multiply(left: Any, right: Any) -> Any:
-    """The card would fuse a plain product of floats with the next sum, and so round otherwise than the processor."""
+    """Multiply, and round as the CPU does. The GPU would fuse a plain product of floats with the next addition."""
     if isinstance(left, np.float32):
         return cuda.libdevice.fmul_rn(left, np.float32(right))
     if isinstance(left, np.float64):
@@ -45,6 +45,7 @@ def _simulated_count_ones(value: Any) -> int:
     return int(value).bit_count()
 
 
+# The functions of `kernels.arithmetic` emit LLVM code for the CPU. These take their place, by each one's id.
 _ARITHMETIC: dict[int, Callable[..., Any]] = {
     id(arithmetic.add): _add,
     id(arithmetic.subtract): _subtract,
@@ -55,17 +56,17 @@ _ARITHMETIC: dict[int, Callable[..., Any]] = {
 
 
 def as_row(*values: Any) -> Any:
-    """Some values in registers, which the processor's functions can read as they would an array."""
+    """Return the values as a tuple, which stays in registers and which the CPU's functions can index like an array."""
     return values
 
 
-class CardKernel(Kernel):
-    """A CUDA kernel, which is cached on disk as the processor's are."""
+class CudaKernel(Kernel):
+    """A CUDA kernel, which is cached on disk as the CPU's are."""
 
     _packages = ("kernels", "descriptors", "gpu")
 
     def variant(self, arguments: tuple[Any, ...]) -> Any:
-        """What to launch with these arguments."""
+        """Return the kernel as compiled for the types of these arguments."""
         if config.ENABLE_CUDASIM:
             return cuda.jit(self.function)
         key = tuple([getattr(value, "_numba_type_", type(value)) for value in arguments])
@@ -78,23 +79,23 @@ class CardKernel(Kernel):
         return cuda.jit(*signature, cache=cache)
 
 
-def card_kernel(function: Callable[..., None], source: str = "") -> CardKernel:
-    """Decorate a CUDA kernel. It may call plain functions, the processor's helpers, and its kernels on short slices.
+def cuda_kernel(function: Callable[..., None], source: str = "") -> CudaKernel:
+    """Decorate a CUDA kernel. It may call plain functions, the CPU's helpers, and its kernels on short slices.
 
-    A function that was generated needs its `source`, which tells it from the others of its name.
+    A generated function needs its `source`, so that the disk cache can tell it from others of the same name.
     """
-    return CardKernel(_translated(function), source)
+    return CudaKernel(_translated(function), source)
 
 
 @cache
 def _device_function(function: Callable[..., Any]) -> Any:
     if config.ENABLE_CUDASIM and "cuda" not in function.__code__.co_names:
-        return _translated(function)  # the simulator would search the function's globals at every call
+        return _translated(function)  # Decorated, it would have the simulator search its globals at every call.
     return cuda.jit(device=True)(_translated(function))
 
 
 def _translated[Function: Callable[..., Any]](function: Function) -> Function:
-    """A copy whose calls go to functions for the card."""
+    """Return a copy of `function` in which each of Spirula's functions that it calls is a CUDA device function."""
     scope = {**function.__globals__, "cuda": cuda}
     for name in function.__code__.co_names:
         called = _ARITHMETIC.get(id(scope.get(name)), scope.get(name))
