@@ -27,11 +27,9 @@ def test_bends_and_filters_are_pooled_over_cells(random, side):
 
 
 def test_lines_are_followed_across_cells(random):
-    planes, offsets, found = (
-        random.random((2, 6, 7), np.float32),
-        random.integers(-8, 9, (2, 5, 2)),
-        np.empty((2, 6, 7), np.float32),
-    )
+    planes = random.random((2, 6, 7), np.float32)
+    offsets = random.integers(-8, 9, (2, 5, 2))
+    found = np.empty_like(planes)
     flaws.mean_along(planes, offsets, found)
     expected = [
         np.mean([ndimage.shift(plane, -each, order=0) for each in own], 0)

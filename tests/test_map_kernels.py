@@ -68,14 +68,12 @@ def test_scores_are_blended_between_corners(random):
 
 
 def test_interpolation_is_bilinear(random):
-    planes, places, found = (
-        random.random((2, 6, 9), np.float32),
-        random.uniform(-1, 10, (2, 50)),
-        np.empty((2, 50), np.float32),
-    )
-    labelling.interpolate(planes, *places, found)
+    planes = random.random((2, 6, 9), np.float32)
+    coordinates = random.uniform(-1, 10, (2, 50))
+    found = np.empty((2, 50), np.float32)
+    labelling.interpolate(planes, *coordinates, found)
     np.testing.assert_allclose(
-        found, [map_coordinates(each, places, order=1, mode="nearest") for each in planes], atol=1e-5
+        found, [map_coordinates(each, coordinates, order=1, mode="nearest") for each in planes], atol=1e-5
     )
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import twins
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import photograph, texture
@@ -23,16 +24,12 @@ RING_MEASURES, LEVEL_MEASURES = fused_kernel(moments.ring_measures), kernel(mome
 def test_ring_measures_equal_their_twin(seed):
     random = np.random.default_rng(seed)
     differences, usual = random.normal(size=(8, 150)).astype(np.float32), random.uniform(0.5, 2, 150)
-    RING_MEASURES(np.vstack([differences, usual], dtype=np.float32), found := np.empty((16, 150), np.float32))
-    waves = np.fft.fft(differences, axis=0).conj()
-    bulge, (slope, saddle, third) = waves[0].real / 8**0.5, waves[1:4] / 2
-    np.testing.assert_allclose(
-        found[:5] ** 2, [bulge.clip(0), -bulge.clip(None, 0), *np.abs([slope, saddle, third])], atol=1e-5
-    )
-    turns = slope**2 / abs(slope), saddle, saddle * np.sign(bulge), slope**4 / abs(slope) ** 3, saddle**2 / abs(saddle)
-    np.testing.assert_allclose(found[5:15:2] + 1j * found[6:15:2], turns / usual, atol=1e-4)
-    lines = [(abs(saddle) + 0.8 * sign * bulge) * 0.707 for sign in (1, -1)]
-    assert np.array_equal(found[15], np.argmax([0.6 * abs(slope), 0.8 * bulge, -0.8 * bulge, *lines, abs(saddle)], 0))
+    found = np.empty((16, 150), np.float32)
+    RING_MEASURES(np.vstack([differences, usual], dtype=np.float32), found)
+    strengths, directions, shapes = twins.ring_measures(differences, usual)
+    np.testing.assert_allclose(found[:5] ** 2, strengths, atol=1e-5)
+    np.testing.assert_allclose(found[5:15:2] + 1j * found[6:15:2], directions, atol=1e-4)
+    assert np.array_equal(found[15], shapes)
     levels, means = random.uniform(1, 255, (2, 150)).astype(np.float32)
     LEVEL_MEASURES(levels, means, found)
     np.testing.assert_allclose(found[1] ** 2 - found[2] ** 2, levels - means, atol=1e-3)
@@ -40,8 +37,10 @@ def test_ring_measures_equal_their_twin(seed):
 
 @given(st.integers(0, 999))
 def test_color_measures_equal_their_twin(seed):
-    rgb, (y, x) = np.random.default_rng(seed).integers(256, size=(9, 9, 3), dtype=np.uint8), np.mgrid[2:6, 2:6]
-    moments.color_measures(rgb, y := y.ravel(), x := x.ravel(), 5.0, found := np.empty((8, 16), np.float32))
+    rgb = np.random.default_rng(seed).integers(256, size=(9, 9, 3), dtype=np.uint8)
+    y, x = np.mgrid[2:6, 2:6].reshape(2, -1)
+    found = np.empty((8, 16), np.float32)
+    moments.color_measures(rgb, y, x, 5.0, found)
     patches = np.lib.stride_tricks.sliding_window_view(rgb, (2, 2), (0, 1)).mean(axis=(3, 4)) + 5
     left, right, up, down = patches[y, x - 2], patches[y, x + 2], patches[y - 2, x], patches[y + 2, x]
     opposed = np.array([[1 / 3, 1 / 3, 1 / 3], [2, -2, 0], [1, 1, -2]])
@@ -56,8 +55,10 @@ def test_color_measures_equal_their_twin(seed):
 @given(st.integers(0, 999))
 def test_sums_equal_their_twin(seed):
     measures = np.random.default_rng(seed).integers(3, size=(4, 400)).astype(np.float32)
-    measures[0], sums, edges = 1, Sums(([0, 1, 2], [0, 3]), np.array([[1, 2]]), 3), np.array([0, 7, 7, 400])
-    sums.add(measures, edges, found := np.zeros((3, sums.size), np.float32))
+    measures[0] = 1
+    sums = Sums(([0, 1, 2], [0, 3]), np.array([[1, 2]]), 3)
+    found = np.zeros((3, sums.size), np.float32)
+    sums.add(measures, np.array([0, 7, 7, 400]), found)  # The second of the three cells is empty.
     (first, second), shares = sums.means(found)
     cell = measures[:, 7:]
     np.testing.assert_allclose(first[2], cell[:3] @ cell[:3].T / 393, rtol=1e-5)
@@ -71,6 +72,7 @@ def test_sums_equal_their_twin(seed):
 def test_exposure_does_not_change_the_moments():
     cup = photograph("coffee") / 255
     assert np.abs(TEXTURE(cup * 0.3) - TEXTURE(cup))[APPENDED].max() < 0.01
+    assert np.abs(TEXTURE(photograph("cat") / 255) - TEXTURE(cup))[APPENDED].max() > 0.05
 
 
 @pytest.mark.parametrize("spec", ["texture", "texture:keep_scale=true"])

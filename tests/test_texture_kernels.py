@@ -28,14 +28,9 @@ def sampled(image, arm, cut, rows):
 
 
 def check_measures(found, differences, usual):
-    waves = np.fft.fft(differences, axis=0).conj()
-    bulge, (slope, saddle, third) = waves[0].real / 8**0.5, waves[1:4] / 2
-    strengths = [bulge.clip(0), -bulge.clip(None, 0), *np.abs([slope, saddle, third])]
+    strengths, directions, shapes = twins.ring_measures(differences, usual)
     np.testing.assert_allclose(found[:5] ** 2, strengths, atol=3e-3)
-    turns = slope**2 / abs(slope), saddle, saddle * np.sign(bulge), slope**4 / abs(slope) ** 3, saddle**2 / abs(saddle)
-    assert np.isclose(found[5:15:2] + 1j * found[6:15:2], turns / usual, atol=2e-3).mean() > 0.99
-    lines = [(abs(saddle) + 0.8 * sign * bulge) * 0.707 for sign in (1, -1)]
-    shapes = np.argmax([0.6 * abs(slope), 0.8 * bulge, -0.8 * bulge, *lines, abs(saddle)], 0)
+    assert np.isclose(found[5:15:2] + 1j * found[6:15:2], directions, atol=2e-3).mean() > 0.99
     assert np.mean(found[15] == shapes) > 0.98
 
 
@@ -55,13 +50,14 @@ def test_a_strip_equals_its_twin(height, width, area, is_masked):
     )
 
     weights = 1.0 * covered if is_masked else np.ones((len(rows), plan.width))
-    places = tuple(strip.samples.T)
+    coordinates = tuple(strip.samples.T)
 
     def local_mean(values):
         return ndimage.uniform_filter(values * weights, window) / ndimage.uniform_filter(weights, window)
 
     def check(found, expected):
-        assert np.mean(found[:, : plan.width] != expected) * expected.size <= 2 + expected.size / 500
+        # The twin works in float64, so a value on a bin's edge may fall the other way.
+        assert np.count_nonzero(found[:, : plan.width] != expected) <= 2 + expected.size / 500
 
     means, inner = local_mean(grey[rows, cut:-cut]), None
     for ring, (radius, sigma) in enumerate(texture_codes.RINGS):
@@ -79,8 +75,8 @@ def test_a_strip_equals_its_twin(height, width, area, is_masked):
         if ring == 1:
             check(planes[bins.BRIGHTNESS], log_bin(levels, 4, 16, 48))
             lead = measures[moments.LEAD] ** 2 - measures[moments.LAG] ** 2
-            np.testing.assert_allclose(lead, (levels - means)[places], atol=2e-3)
-        check_measures(measures[ring * moments.RING_ROWS :], differences[:, *places], usual[places])
+            np.testing.assert_allclose(lead, (levels - means)[coordinates], atol=2e-3)
+        check_measures(measures[ring * moments.RING_ROWS :], differences[:, *coordinates], usual[coordinates])
         inner = signs
     for found, arm in zip(spirals, topology.spirals(8, 0, 0.6, 8), strict=True):
         check(found, twins.pack(sampled(grey, arm, cut, rows[::4]) >= 0))
@@ -105,7 +101,8 @@ def test_joint_bins_equal_their_twins(seed):
 
 def test_chroma_bins_equal_their_twin(random):
     red, green, blue = np.exp(random.uniform(-3, 5.5, (3, 999))).astype(np.float32)
-    bins.chroma_bins(np.c_[red, green, blue].ravel(), 2.0, out := np.empty(999, np.uint8))
+    out = np.empty(999, np.uint8)
+    bins.chroma_bins(np.c_[red, green, blue].ravel(), 2.0, out)
     ratios = np.array([(each - green) / (each + green + 2) for each in (red, blue)])
-    places = np.clip(9 * np.sign(ratios) * np.sqrt(np.abs(ratios)) + 7.5, 0, 14).astype(int)
-    assert np.array_equal(out, 15 * places[0] + places[1])
+    red_bins, blue_bins = np.clip(9 * np.sign(ratios) * np.sqrt(np.abs(ratios)) + 7.5, 0, 14).astype(int)
+    assert np.array_equal(out, 15 * red_bins + blue_bins)

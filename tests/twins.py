@@ -23,12 +23,14 @@ def differences(image, arm, margin):
 
 
 def margin_of(topology):
+    """How far the samples reach from the centre: (top, bottom, left, right)."""
     rows, columns = np.round(topology, 9).reshape(-1, 2).T
     return tuple(max(0, math.ceil(reach)) for reach in (-rows.min(), rows.max(), -columns.min(), columns.max()))
 
 
 def pack(bits):
-    return sum(bit.astype(np.uint64) << np.uint64(place) for place, bit in enumerate(bits))
+    """Codes from a stack of bits, the lowest first."""
+    return sum(bit.astype(np.uint64) << np.uint64(position) for position, bit in enumerate(bits))
 
 
 def lbp_codes(image, topology, margin):
@@ -44,6 +46,7 @@ def is_uniform(code, points):
 
 
 def mapping_table(mapping, points):
+    """The bin of every LBP code."""
     codes = range(1 << points)
     if mapping == "riu2":
         return np.array([code.bit_count() if is_uniform(code, points) else points + 1 for code in codes])
@@ -53,6 +56,18 @@ def mapping_table(mapping, points):
         "u2": [code if is_uniform(code, points) else 1 << points for code in codes],
     }[mapping]
     return np.unique(keys, return_inverse=True)[1]
+
+
+def ring_measures(differences, usual):
+    """The five strengths, five directions (as complex numbers) and shape of rings of eight differences."""
+    waves = np.fft.fft(differences, axis=0).conj()
+    bulge = waves[0].real / 8**0.5
+    slope, saddle, third = waves[1:4] / 2
+    strengths = [bulge.clip(0), -bulge.clip(None, 0), *np.abs([slope, saddle, third])]
+    angles = slope**2 / abs(slope), saddle, saddle * np.sign(bulge), slope**4 / abs(slope) ** 3, saddle**2 / abs(saddle)
+    lines = [(abs(saddle) + 0.8 * sign * bulge) * 0.707 for sign in (1, -1)]
+    shapes = np.argmax([0.6 * abs(slope), 0.8 * bulge, -0.8 * bulge, *lines, abs(saddle)], 0)
+    return strengths, angles / usual, shapes
 
 
 def histogram(bins, size, weights=None):
@@ -71,6 +86,7 @@ def dbc_codes(image, d):
 
 
 def window_hog(image):
+    """The retrieval paper's HOG: nine signed bins in each of 3 × 3 windows that overlap by half."""
     padded = np.pad(image.astype(np.float64), 1)
     across, up = padded[1:-1, 2:] - padded[1:-1, :-2], padded[:-2, 1:-1] - padded[2:, 1:-1]
     bins = np.minimum((np.degrees(np.arctan2(up + 0.0, across)) + 180) // 40, 8).astype(int)
@@ -98,6 +114,7 @@ def lrc_residuals(rows, classes, queries):
 
 
 def neighbour_ties(squares, neighbours):
+    """The weights of a nearest-neighbour graph as a dense matrix, from squared distances."""
     squares = np.where(np.eye(len(squares)), np.inf, squares)
     crowding = np.sort(squares)[:, :neighbours].mean(axis=1) ** 0.25
     squares = squares / np.outer(crowding, crowding)
@@ -120,6 +137,7 @@ def hessian(levels, scales):
 
 
 def peaks(responses, least):
+    """The level, row and column of each local maximum above `least`."""
     tops = np.lib.stride_tricks.sliding_window_view(responses[:, 1:-1, 1:-1], (3, 3, 3)).max(axis=(3, 4, 5))
     inner = responses[1:-1, 2:-2, 2:-2]
     return (np.argwhere((inner == tops) & (inner > least)) + np.array([1, 2, 2])).tolist()
