@@ -99,7 +99,7 @@ def test_evaluate_compares_every_pair(run, classes):
         ("tex", "lr"),
     ]
     assert np.sum(results[0]["confusion"]) == 2 * 12
-    assert "100.00 ± 0.00" in run(*arguments)[1]
+    assert "100.00 ± 0.00" in run("evaluate", "classify", classes, "--splits", 2)[1].splitlines()[-1]
     results = json.loads(
         run("evaluate", "retrieve", classes, "-k", 4, "--metric", "l1", "--metric", "chi2", "--json")[1]
     )
