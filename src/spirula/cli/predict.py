@@ -1,7 +1,7 @@
 """`spirula predict`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Exit, Option
 
@@ -37,7 +37,7 @@ def predict(
       spirula predict wood.model new/ --sort-into sorted/ --html review.html
     """
     from spirula.cli.sorting import Sorter
-    from spirula.images.sources import all_pages, image_name, path_and_page
+    from spirula.images.sources import Images, all_pages, image_name, path_and_page
     from spirula.model_kinds import as_labeller
 
     table = outputs.optional(output, "table of predictions", (".csv",), force, model, *paths)
@@ -51,7 +51,8 @@ def predict(
         given = [path for path in given if path not in copies]
     pages = all_pages(given)
     run_options = options.run_options(jobs, device, scheduler)
-    outcomes = loaded.predict_each(pages, bands=bands, white=white, false_alarms=false_alarms, **run_options)
+    images = cast(Images, pages)  # The library takes `Pages` too, and then does not open each file again to count them.
+    outcomes = loaded.predict_each(images, bands=bands, white=white, false_alarms=false_alarms, **run_options)
     found = files.successes(pages.images, outcomes)
     has_stack = len(pages.images) > len(given)
     records = [_record(path_and_page(image)[0], each, with_page=has_stack) for image, each in found]

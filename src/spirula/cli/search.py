@@ -79,7 +79,7 @@ def search(
     """
     from spirula.images.sources import list_images
 
-    examples = list_images(images)
+    examples = [str(path) for path in list_images(images)]
     report = outputs.report(html, force, *images, index_file)
     with spirula.Index(index_file, create=False) as opened:
         hits = opened.search(examples, k, metric, rerank, avoid=avoid, folder=folder)

@@ -86,7 +86,8 @@ def train(
             raise OptionError(f"{add_to} labels classes, and is no inspector: leave out --inspector or --add-to")
         if base is not None and descriptor:
             raise OptionError("--add-to keeps the inspector's descriptor: leave out -d, or train anew")
-        settings = common | _good_images(folder, mask) | {"bad": bad or None, "skip_unreadable": skip_unreadable}
+        settings = common | _good_images(folder, mask)
+        settings.update(bad=bad or None, skip_unreadable=skip_unreadable)
         if false_alarms is not None:
             settings["false_alarms"] = false_alarms
         trained = spirula.train_inspector(descriptor=descriptor, **settings) if base is None else base.add(**settings)

@@ -49,13 +49,12 @@ def describe_on_card(
     if not descriptor.runs_on_gpu or descriptor.bands_needed:
         name = f"{descriptor.name} of several bands" if descriptor.runs_on_gpu else descriptor.name
         raise OptionError(f"{name} does not run on the GPU, as texture and the LBP family do: use the device cpu")
-    count: Callable[..., Callable[[], Iterable[Array]]]
+    count: Callable[..., Callable[[], Iterable[Array]]] = lbp.count
     if isinstance(descriptor, Texture):
         count = partial(texture.count, quartered=quartered, threads=threads)
         max_images = _TEXTURE_IMAGES
         max_pixels = int(min(_TEXTURE_PIXELS, free_bytes() / _TEXTURE_BYTES))
     else:
-        count = lbp.count
         max_images = max(min(_LBP_IMAGES, _STACK_VALUES // descriptor.size), 1)
         max_pixels = _LBP_PIXELS
 
