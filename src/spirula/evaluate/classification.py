@@ -283,21 +283,21 @@ class Trial:
         self._copies.clear()
         return descriptor, describe_labelled(self.labelled, descriptor, False, **self._run_options)[1]
 
-    def _heads(self, rule: Classifier, descriptor: Descriptor, views: list[Array], training: Array) -> list[Head]:
+    def _heads(self, classifier: Classifier, descriptor: Descriptor, views: list[Array], training: Array) -> list[Head]:
         """Fit the classifier as `spirula.train` would, except for the thresholds, which do not affect accuracy."""
         labelled = self.labelled
-        lessons = [Lesson(views[n], int(self._classes[n]), int(self._groups[n]), n, 0) for n in training.tolist()]
-        named = {each.group for each in lessons if labelled.groups[each.source] is not None}
-        if rule.is_adaptive:
+        samples = [Lesson(views[n], int(self._classes[n]), int(self._groups[n]), n, 0) for n in training.tolist()]
+        named = {each.group for each in samples if labelled.groups[each.source] is not None}
+        if classifier.is_adaptive:
             sources = {
-                each.source: (each, labelled.images[each.source], labelled.masks[each.source]) for each in lessons
+                each.source: (each, labelled.images[each.source], labelled.masks[each.source]) for each in samples
             }
-            wishes = plan_copies(lessons, [], descriptor)
-            missing = [wish for wish in wishes if wish not in self._copies]
+            requests = plan_copies(samples, [], descriptor)
+            missing = [request for request in requests if request not in self._copies]
             self._copies |= make_variants(missing, sources, descriptor, self._run_options.get("jobs"))
-            lessons += [copy for wish in wishes for copy in self._copies[wish]]
-        course = plan_course(lessons, named, descriptor, rule, int(self._classes.max()) + 1)
-        return [head for head, _ in fit_heads(rule, course.examples)]
+            samples += [copy for request in requests for copy in self._copies[request]]
+        plan = plan_course(samples, named, descriptor, classifier, int(self._classes.max()) + 1)
+        return [head for head, _ in fit_heads(classifier, plan.examples)]
 
     @cached_property
     def _coordinates(self) -> list[Array]:

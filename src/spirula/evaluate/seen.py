@@ -48,9 +48,9 @@ def _is_remembered(memory: Memory, descriptor: Descriptor, page: Marks) -> bool:
     if page.shape[0] * page.shape[1] > _MOST_PIXELS:
         log.warning("a model of classes cannot tell whether it learnt from a huge image: keep those out of the test")
         return False
-    places = page.read()
-    for place in [None, *page.marked_places]:
-        (found,) = describe_each([page.image], descriptor, None if place is None else [places == place], jobs=1)
+    class_indices = page.read()
+    for index in [None, *page.marked_places]:
+        (found,) = describe_each([page.image], descriptor, None if index is None else [class_indices == index], jobs=1)
         if isinstance(found, Description):
             others = memory.without(fingerprint(found.views)[np.newaxis])
             if len(others.lessons) < len(memory.lessons):
