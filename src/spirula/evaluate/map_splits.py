@@ -3,16 +3,16 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from spirula.aliases import FilePath, ImageSource
+from spirula.aliases import ImageSource
 from spirula.annotations import Annotated, Legend, Marks, gather_annotated
 from spirula.annotations.gathering import pair_annotations
+from spirula.annotations.inputs import Annotations, ClassNames
 from spirula.annotations.legend_table import legends_in
 from spirula.annotations.marks import UNMARKED
 from spirula.errors import OptionError, SpirulaError
@@ -22,10 +22,6 @@ from spirula.images.sources import Images, image_name, path_and_page
 from spirula.images.splits import Split, name_splits
 
 log = logging.getLogger(__name__)
-
-type Annotation = ImageSource | Mapping[str, object] | None  # a label image, or GeoJSON or LabelMe as a file or a dict
-type Annotations = Annotation | Iterable[Annotation]  # a path may also be a folder of annotations, or a COCO file
-type ClassNames = Mapping[int, str] | Mapping[str, str] | FilePath | None  # by value or colour, or a table of them
 
 
 class Pairs(NamedTuple):
@@ -40,7 +36,7 @@ class Pairs(NamedTuple):
         return gather_annotated(self.images, self.annotations, names=naming, known=known, complete=True)
 
 
-def find_pairs(images: Images, annotations: Annotations) -> dict[Split | None, Pairs]:
+def find_pairs(images: Images, annotations: Annotations | None) -> dict[Split | None, Pairs]:
     """Pair the images with their annotations, and sort them by the split that their folders name, or under None.
 
     Without `annotations`, `images` must be a folder that holds both.

@@ -9,11 +9,12 @@ import numpy as np
 
 from spirula.aliases import Bands, DaskClient, FilePath, ImageSource, Progress
 from spirula.annotations import Annotated, Legend, Marks
+from spirula.annotations.inputs import Annotations, ClassNames
 from spirula.classify import training
 from spirula.classify.model import Model
 from spirula.errors import OptionError, SpirulaError
 from spirula.evaluate.map_scores import Comparison, ImageScores, MapResult, compare
-from spirula.evaluate.map_splits import Annotations, ClassNames, choose, find_pairs, make_folds
+from spirula.evaluate.map_splits import choose, find_pairs, make_folds
 from spirula.evaluate.seen import training_image_test
 from spirula.images.arrays import is_path
 from spirula.images.names import some_of
@@ -30,11 +31,11 @@ _WORST = 12  # images whose previews are kept
 
 def evaluate_map(
     images: Images,
-    annotations: Annotations = None,
+    annotations: Annotations | None = None,
     *,
     model: Mapper | FilePath | None = None,
     test: Images | None = None,
-    test_annotations: Annotations = None,
+    test_annotations: Annotations | None = None,
     names: ClassNames = None,
     folds: int = 5,
     seed: int = 0,
