@@ -45,8 +45,9 @@ if TYPE_CHECKING:
     from spirula.search.index import Index as Index
     from spirula.search.ranking import Hit as Hit
 
-# Imported on first use, so that `import spirula` and `spirula --help` do not wait for Numba.
-_HOMES = {
+# The module that defines each public name. A name is imported on first use, so that `import spirula` and
+# `spirula --help` do not wait for Numba.
+_MODULES = {
     "Copy": "search.copies.groups",
     "Defect": "inspection",
     "Descriptor": "descriptors.base",
@@ -88,14 +89,14 @@ _HOMES = {
     "train": "classify.training",
     "train_inspector": "inspection",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'spirula' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"spirula.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"spirula.{_MODULES[name]}"), name)
     return globals()[name]
 
 

@@ -13,7 +13,10 @@ from spirula.errors import MissingFileError, SpirulaError
 
 
 def check_destination(path: FilePath) -> Path:
-    """Where a write to `path` would land. Call it before long work, to fail early."""
+    """Return the resolved path that a write to `path` would replace, or raise an error if it cannot be a file.
+
+    Call this before long work, so that a wrong path fails early.
+    """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise SpirulaError(f"cannot write {path}: it is not a file; give a file name")
@@ -24,7 +27,7 @@ def check_destination(path: FilePath) -> Path:
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once it is complete and on disk."""
+    """Open a temporary file for writing, which replaces `path` once it is complete and on disk."""
     target = check_destination(path)
     draft = target.with_name(f".spirula-{secrets.token_hex(6)}.tmp")
     try:

@@ -4,12 +4,12 @@ import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
 from spirula import defaults
-from spirula.aliases import Array, Bands, ImageSource, Progress, Run
+from spirula.aliases import Array, Bands, DaskClient, ImageSource, Mask, Progress, Run
 from spirula.descriptors.base import Description, Descriptor, mean_view, side_of, split_quarters
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
@@ -24,18 +24,18 @@ from spirula.threads import allowing, in_order, limiting_libraries, thread_count
 
 log = logging.getLogger(__name__)
 
-_NAMED_FAULTS = 20
+_MAX_LISTED_FAULTS = 20
 _LONGEST_RUN = 16  # images handed to a thread at once: enough to hide the cost of the hand-over
 
-type Extra = Callable[[Raster, Prepared], Any]
+type Extra = Callable[[Raster, Prepared], object]
 
 
 class RunOptions(TypedDict, total=False):
-    """Where work runs: the keywords that every call on many images takes. `describe` explains them."""
+    """The keywords that say where work runs, which every call on many images takes. `describe` explains them."""
 
     jobs: int | None
     device: str
-    client: Any
+    client: DaskClient | str | None
     progress: Progress | None
 
 
@@ -45,20 +45,41 @@ def describe(
     jobs: int | None = None,
     device: str = "cpu",
     *,
-    masks: Iterable[Any] | None = None,
+    masks: Mask | Iterable[Mask] = None,
     page: int | Iterable[int | None] | None = None,
     bands: Bands = None,
-    client: Any = None,
+    client: DaskClient | str | None = None,
     progress: Progress | None = None,
 ) -> Array:
-    """The float32 matrix with one row for each image. Images are paths, folders or arrays.
+    """Compute a feature vector for each of many images.
 
-    A stack needs its `page`, which counts from 0, and may be a list with an entry for each image. `bands` chooses some
-    bands of each image, and counts from 1.
+    Parameters
+    ----------
+    images : image, folder or list of them
+        Paths, arrays, Pillow images or rasters. A folder stands for all the images below it.
+    descriptor : str, Descriptor or function
+        A name with options, such as ``"lbp:radius=2"``, or a function from an image to a vector.
+    jobs : int, optional
+        The number of threads. By default there is one for each processor.
+    device : {"cpu", "cuda"}
+        With ``"cuda"`` the GPU does the work, and arrays that are already on it are not copied back.
+    masks : list of arrays or files, optional
+        One for each image. Only the pixels that it marks are described, and None stands for the whole image.
+    page : int or list of int, optional
+        The page of a stack, counted from 0: one for all the images, or one for each. A stack needs it.
+    bands : list of int or str, optional
+        The bands to use, counted from 1, as ``[4, 3, 2]`` or ``"4,3,2"``.
+    client : distributed.Client or str, optional
+        A Dask client, or the address of its scheduler, whose workers then do the work.
+    progress : function, optional
+        It is called with the name of the activity, the steps done and the steps in all.
 
-    `jobs` is the number of threads: by default, one for each processor. ``device="cuda"`` computes on the GPU,
-    where arrays that are there already stay. `client` is a Dask client, or the address of its scheduler.
+    Returns
+    -------
+    float32 array of shape (images, descriptor size), with the rows in the order of the images.
 
+    Examples
+    --------
     >>> describe([np.eye(8), np.ones((20, 30, 3))], "lbp:mapping=u2").shape
     (2, 59)
     """
@@ -79,22 +100,25 @@ def describe(
 def describe_each(
     images: Sequence[ImageSource],
     descriptor: Descriptor,
-    masks: Sequence[Any] | None = None,
+    masks: Sequence[Mask] | None = None,
     *,
     size: int | None = None,
     quartered: bool = False,
     extra: Extra | None = None,
     jobs: int | None = None,
     device: str = "cpu",
-    client: Any = None,
+    client: DaskClient | str | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Description | SpirulaError]:
-    """Each image's description, or the error that names it. Only a few images are in memory at once.
+    """Yield each image's description, or an error that names the image. Only a few images are in memory at once.
 
-    Every view must have the length `size`, which is by default the first one's. `quartered` asks for the
-    quarters too, if the descriptor has them. `extra` does other work on each decoded image, except on a GPU.
+    A description holds *views*: one or more feature vectors of the image, such as one for each scale. Every view must
+    have the length `size`, which by default is that of the first image. `quartered` also asks for a vector of each
+    quarter of the image, if the descriptor can give those. `extra` is called on each decoded image, except on a GPU,
+    and its result is added to the description.
     """
-    threads, done, quartered = thread_count(jobs), 0, quartered and descriptor.has_quarters
+    threads = thread_count(jobs)
+    quartered = quartered and descriptor.has_quarters
     run = partial(describe_run, quartered=quartered, extra=extra)
     if check_device(device) == "cuda":
         if client is not None:
@@ -105,17 +129,23 @@ def describe_each(
     elif client is not None:
         from spirula.cluster import on_cluster
 
-        sent = list(map(absolute, images)), None if masks is None else list(map(absolute, masks))
-        batches = on_cluster(client, run, descriptor, partial(_runs, *sent))
+        sent_images = [absolute(image) for image in images]
+        sent_masks = None if masks is None else [None if mask is None else absolute(mask) for mask in masks]
+        batches = on_cluster(client, run, descriptor, partial(_runs, sent_images, sent_masks))
     else:
+        # With fewer images than threads, each image may use several.
         work = partial(run, descriptor, threads=max(threads // max(len(images), 1), 1))
         batches = in_order(work, _runs(images, masks, threads), threads)
+    done = 0
     with limiting_libraries(jobs):
         for outcomes in batches:
             for number, outcome in enumerate(outcomes, done):
-                if isinstance(outcome, Description) and (length := outcome.views.shape[1]) != (size := size or length):
-                    problem = ImageError(f"it gives {length} values, not {size}: keep one length for all")
-                    outcome = named(problem, images[number], number)
+                if isinstance(outcome, Description):
+                    length = outcome.views.shape[1]
+                    size = size or length
+                    if length != size:
+                        problem = ImageError(f"it gives {length} values, not {size}: keep one length for all")
+                        outcome = named(problem, images[number], number)
                 if quartered and isinstance(outcome, Description):
                     views, quarters = split_quarters(outcome.views)
                     outcome = outcome._replace(views=views, quarters=quarters)
@@ -125,7 +155,8 @@ def describe_each(
                 progress("Describing", done, len(images))
 
 
-def _runs(images: Sequence[ImageSource], masks: Sequence[Any] | None, threads: int) -> list[Run]:
+def _runs(images: Sequence[ImageSource], masks: Sequence[Mask] | None, threads: int) -> list[Run]:
+    """Split the images into runs of consecutive ones, short enough that each thread gets about four or more."""
     numbered = list(zip(itertools.count(), images, masks or itertools.repeat(None)))
     length = int(np.clip(len(images) // (4 * threads), 1, _LONGEST_RUN))
     return [numbered[first : first + length] for first in range(0, len(images), length)]
@@ -134,16 +165,22 @@ def _runs(images: Sequence[ImageSource], masks: Sequence[Any] | None, threads: i
 def describe_run(
     descriptor: Descriptor, run: Run, threads: int = 1, quartered: bool = False, extra: Extra | None = None
 ) -> list[Description | SpirulaError]:
-    """The outcomes of a few images, each of which may use `threads`."""
+    """Describe a few images on the calling thread, and return a description or an error for each.
+
+    A large image may be split over `threads` further threads.
+    """
     outcomes: list[Description | SpirulaError] = []
     compute = descriptor.compute_quartered if quartered else descriptor.compute
     for number, image, mask in run:
         try:
             with allowing(threads):
-                source = image if extra is None else as_raster(image)
-                pixels, covered, certainty = prepared = prepare(descriptor, source, mask)
+                raster = None if extra is None else as_raster(image)  # opened here, so that `extra` can use it too
+                prepared = prepare(descriptor, image if raster is None else raster, mask)
+                pixels, covered, certainty = prepared
                 found = Description(compute(pixels, covered), certainty, side_of(pixels.shape, covered))
-                outcomes.append(found if extra is None else found._replace(extra=extra(source, prepared)))
+                if extra is not None and raster is not None:
+                    found = found._replace(extra=extra(raster, prepared))
+                outcomes.append(found)
         except OptionError:
             raise
         except SpirulaError as problem:
@@ -153,17 +190,22 @@ def describe_run(
 
 
 def settle_faults(faults: list[str], skip_unreadable: bool, has_others: bool) -> None:
-    """For training: refuse the images that could not be read, all at once, or else say that they are skipped."""
+    """Raise one error that lists the training images which could not be read, or log that they are skipped.
+
+    They are skipped only if the user asked for that, and if `has_others` says that some readable images are left.
+    """
     if faults and not (skip_unreadable and has_others):
-        more = [f"… and {len(faults) - _NAMED_FAULTS} more"] * (len(faults) > _NAMED_FAULTS)
+        lines = faults[:_MAX_LISTED_FAULTS]
+        if len(faults) > _MAX_LISTED_FAULTS:
+            lines.append(f"… and {len(faults) - _MAX_LISTED_FAULTS} more")
         hint = ", or pass --skip-unreadable (in Python, skip_unreadable=True)" if has_others else ""
-        raise ImageError("\n".join(faults[:_NAMED_FAULTS] + more) + hint)
+        raise ImageError("\n".join(lines) + hint)
     for fault in faults:
         log.warning("skipped %s", fault)
 
 
 def raising[Result](outcomes: Iterable[Result | SpirulaError]) -> Iterator[Result]:
-    """The results, up to the first error."""
+    """Yield the results in order, and raise the first error among them."""
     for outcome in outcomes:
         if isinstance(outcome, SpirulaError):
             raise outcome

@@ -12,14 +12,18 @@ from typing import Any
 from spirula.errors import OptionError, SpirulaError, missing_extra
 from spirula.memory import keep_freed_blocks_in_worker
 
-_RUNS_A_THREAD = 4  # in flight: enough to hide the round trip, and few enough to bound the memory
-_PATIENCE = 15  # seconds, for the scheduler and for its first worker
+_TASKS_PER_THREAD = 4  # submitted at once: enough to hide the round trip, and few enough to bound the memory
+_TIMEOUT = 15  # seconds to wait for the scheduler and for its first worker
 
 
 def on_cluster[Item, Result](
     client: Any, work: Callable[[Any, Item], Result], shared: object, split: Callable[[int], Iterable[Item]]
 ) -> Iterator[Result]:
-    """``work(shared, item)`` in order, for the items that `split` makes for so many threads."""
+    """Yield ``work(shared, item)`` for each item, in order, computed by the cluster's workers.
+
+    `client` is a Dask client or the address of a scheduler. `split` is called with the cluster's number of threads and
+    returns the items. `shared` is sent only once.
+    """
     try:
         import cloudpickle
         import distributed
@@ -28,7 +32,7 @@ def on_cluster[Item, Result](
     pending: deque[Any] = deque()
     with ExitStack() as stack:
         client = stack.enter_context(_connect(client)) if isinstance(client, str) else client
-        threads = _threads(client)
+        threads = _count_threads(client)
         # The scheduler is given only bytes and functions of the standard library, so it does not need Spirula. What is
         # shared is a task, and not scattered data, so that it can be made again if its worker dies.
         with warnings.catch_warnings():
@@ -37,7 +41,7 @@ def on_cluster[Item, Result](
         try:
             for item in split(threads):
                 pending.append(client.submit(operator.call, call, cloudpickle.dumps(item), pure=False))
-                if len(pending) > _RUNS_A_THREAD * threads:
+                if len(pending) > _TASKS_PER_THREAD * threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
@@ -53,18 +57,18 @@ def _connect(address: str) -> Any:
     from distributed import Client
 
     try:
-        return Client(address, timeout=_PATIENCE, set_as_default=False)
+        return Client(address, timeout=_TIMEOUT, set_as_default=False)
     except ValueError:
         raise OptionError(f"{address} is no scheduler's address: write it as tcp://HOST:PORT") from None
     except OSError:
         raise SpirulaError(f"no Dask scheduler answers at {address}: start one with `dask scheduler`") from None
 
 
-def _threads(client: Any) -> int:
+def _count_threads(client: Any) -> int:
     if not hasattr(client, "wait_for_workers"):
         raise OptionError(f"client must be a Dask client or its scheduler's address, not {client!r}")
     try:
-        client.wait_for_workers(1, _PATIENCE)
+        client.wait_for_workers(1, _TIMEOUT)
     except TimeoutError:
         raise SpirulaError("the cluster has no workers: start some with `dask worker ADDRESS`") from None
     return max(int(sum(client.nthreads().values())), 1)

@@ -6,7 +6,17 @@ from numbers import Real
 
 
 class SpirulaError(ValueError):
-    """Base of every error that Spirula raises on purpose."""
+    """The base class of every error that Spirula raises on purpose. It is a `ValueError`.
+
+    Examples
+    --------
+    >>> import spirula
+    >>> try:
+    ...     spirula.nearest([[1.0]], [[2.0]], k=0)
+    ... except spirula.SpirulaError as error:
+    ...     print(error)
+    k must be a whole number of at least 1, not 0
+    """
 
 
 class OptionError(SpirulaError):
@@ -42,7 +52,7 @@ def newer_format(path: object, version: object, known: int) -> StoreError:
 
 
 def unknown_choice(kind: str, given: object, valid: Iterable[str]) -> OptionError:
-    """The error for a misspelt name, which offers the nearest valid one."""
+    """Return the error for a misspelt name, which suggests the nearest valid one."""
     choices = list(valid)
     if not choices:
         return OptionError(f"unknown {kind} {given!r}: there are none, so leave it out")
@@ -52,6 +62,7 @@ def unknown_choice(kind: str, given: object, valid: Iterable[str]) -> OptionErro
 
 
 def check_rate(false_alarms: object) -> float:
+    """Return a rate of false alarms as a float, or raise an error unless it is at least 0 and below 1."""
     if not isinstance(false_alarms, Real) or not 0 <= float(false_alarms) < 1:
         raise OptionError(f"the rate of false alarms is a share from 0 to below 1, such as 0.05, not {false_alarms!r}")
     return float(false_alarms)

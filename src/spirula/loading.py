@@ -14,7 +14,25 @@ _KINDS: dict[str, type[PixelModel | Inspector]] = {each.kind: each for each in (
 
 
 def load_model(path: FilePath, descriptor: DescriptorLike | None = None) -> Model | PixelModel | Inspector:
-    """Open a saved model. No code in the file is ever run, so a model made with a function needs that again."""
+    """Open a saved model of any kind. No code in the file is ever run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file written by a model's `save`, or by ``spirula train``.
+    descriptor : function or Descriptor, optional
+        The function that the model was trained with, if it was trained with one of your own. A file stores no code, so
+        that must be given again.
+
+    Returns
+    -------
+    A `Model`, a `PixelModel` or an `Inspector`, whichever was saved.
+
+    Examples
+    --------
+    >>> load_model("stone.model").classes  # doctest: +SKIP
+    ['brick', 'grass', 'gravel']
+    """
     header, arrays = read_archive(path)
     if kind := _KINDS.get(str(header.get("kind"))):
         return kind.restore(path, header, arrays)
@@ -22,7 +40,7 @@ def load_model(path: FilePath, descriptor: DescriptorLike | None = None) -> Mode
 
 
 def summarise_model(path: FilePath) -> dict[str, Any]:
-    """The model's `summary`, which needs no function that it was made with."""
+    """Return a saved model's `summary`. This works without the function that the model may have been trained with."""
     header, arrays = read_archive(path)
     if kind := _KINDS.get(str(header.get("kind"))):
         return kind.restore(path, header, arrays).summary()

@@ -12,7 +12,6 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,14 +25,17 @@ from spirula.kernels.simd import LANES
 from spirula.screening import IN_INTEGERS, keep_screened
 from spirula.threads import in_order, limiting_libraries, thread_count
 
-_BLOCK_VALUES = 1 << 16  # of the database at a time: a block stays in the cache while the queries pass over it
-_BLOCK_ROWS = (16, 2048)
-_UNCACHED_ROWS = 1 << 15
+# The database is read in blocks, each of which stays in the processor's cache while the queries pass over it.
+_BLOCK_VALUES = 1 << 16
+_BLOCK_ROWS = (16, 2048)  # the least and the most
+_UNCACHED_ROWS = 1 << 15  # in a block that is read only once, and so need not fit in the cache
 _QUERY_BATCH = 256
-_LARGE_QUERY_BATCH = 1024
-_SCREENED_QUERIES, _SCREENED_ROWS_A_HIT = 10, 30
-_SHARED_WORK = 1 << 26  # queries × values; less is done before a thread has started
-_SAFE_FLOAT32 = (1e-12, 1e15)  # beyond these, squares underflow or overflow
+_LARGE_QUERY_BATCH = 1024  # on a GPU, or with screening
+# An L2 search uses `screening` from this many queries, and this many database rows for each neighbour asked for.
+_SCREENED_QUERIES = 10
+_SCREENED_ROWS_PER_HIT = 30
+_SHARED_WORK = 1 << 26  # queries × database values; less work than this is done before a thread has started
+_SAFE_FLOAT32 = (1e-12, 1e15)  # outside this range, squares underflow or overflow in float32
 
 
 def check_metric(metric: Metric) -> Metric:
@@ -62,84 +64,122 @@ def nearest(
     jobs: int | None = None,
     device: str = "cpu",
 ) -> tuple[Array, Array]:
-    """The distances and row numbers of each query's `k` nearest rows of `database`, nearest first.
+    """Find each query's nearest rows of a database, exactly.
 
-    Both have the shape (queries, k), or fewer columns if the database has fewer rows. Equal distances are ordered
-    by row. The search is exact, and its memory does not grow with the database.
+    The memory that the search uses does not grow with the database.
 
+    Parameters
+    ----------
+    queries : array of shape (queries, features) or (features,)
+        The vectors to find neighbours of.
+    database : array of shape (rows, features)
+        The vectors to search.
+    k : int
+        The number of neighbours. If the database has fewer rows, all are returned.
+    metric : {"l2", "l1", "canberra", "chi2"} or function
+        ``l2`` is not squared, and ``chi2`` needs values that are not negative. A function takes two vectors.
+    jobs : int, optional
+        The number of threads. By default there is one for each processor.
+    device : {"cpu", "cuda"}
+        Where the distances are computed.
+
+    Returns
+    -------
+    distances : float64 array of shape (queries, k)
+        Nearest first. Equal distances are ordered by row.
+    rows : int64 array of shape (queries, k)
+        The neighbours' row numbers in `database`.
+
+    Examples
+    --------
     >>> distances, rows = nearest([[0.0, 0.0]], [[3.0, 4.0], [1.0, 0.0], [9.0, 9.0]], k=2)
     >>> distances.tolist(), rows.tolist()
     ([[1.0, 5.0]], [[1, 0]])
     """
-    metric, threads, on_card = check_metric(metric), thread_count(jobs), check_device(device) == "cuda"
-    if on_card:
-        from spirula.gpu import distances as card
+    metric = check_metric(metric)
+    threads = thread_count(jobs)
+    on_gpu = check_device(device) == "cuda"
+    if on_gpu:
+        from spirula.gpu import distances as gpu
 
-        asked, stored = _check_shapes(*card.matrices(queries, database))
+        asked, stored = _check_shapes(*gpu.matrices(queries, database))
     else:
         asked, stored = _matrices(queries, database)
     k = min(check_count(k), len(stored))
     _check_values(asked, metric, "queries")
-    # Threads share out the queries or, if those are few, a large database, so that each reads only its part.
-    is_large = len(asked) * math.prod(stored.shape) >= _SHARED_WORK and len(stored) > threads * _SCREENED_ROWS_A_HIT * k
-    parts = threads if is_large and len(asked) <= _LARGE_QUERY_BATCH and not on_card else 1
+    # Usually each thread takes some of the queries. With few queries and a large database, each takes a part of the
+    # database instead, and the parts' results are merged at the end.
+    is_large = (
+        len(asked) * math.prod(stored.shape) >= _SHARED_WORK and len(stored) > threads * _SCREENED_ROWS_PER_HIT * k
+    )
+    parts = threads if is_large and len(asked) <= _LARGE_QUERY_BATCH and not on_gpu else 1
     edges = np.arange(parts + 1) * len(stored) // parts
-    screened = metric == "l2" and len(asked) >= _SCREENED_QUERIES and len(stored) > _SCREENED_ROWS_A_HIT * k
-    step = _LARGE_QUERY_BATCH if on_card or screened else _QUERY_BATCH
-    if parts == 1 and not on_card:
-        step = min(step, LANES * max(-(-len(asked) // (LANES * threads)), 1))
-    distances, rows = np.empty((parts, len(asked), k)), np.empty((parts, len(asked), k), np.int64)
+    screened = metric == "l2" and len(asked) >= _SCREENED_QUERIES and len(stored) > _SCREENED_ROWS_PER_HIT * k
+    step = _LARGE_QUERY_BATCH if on_gpu or screened else _QUERY_BATCH
+    if parts == 1 and not on_gpu:
+        # Give every thread a batch, in whole SIMD vectors of queries.
+        step = min(step, LANES * max(math.ceil(len(asked) / (LANES * threads)), 1))
+    distances = np.empty((parts, len(asked), k))
+    rows = np.empty((parts, len(asked), k), np.int64)
 
     def search(task: tuple[int, int]) -> None:
         first, part = task
-        batch, heaps = asked[first : first + step], [each[part, first : first + step] for each in (distances, rows)]
-        some, real = stored[edges[part] : edges[part + 1]] if parts > 1 else stored, _working_type(batch, stored)
-        if on_card:
-            _keep_all(card.distances_by_block(batch, some, metric, real, _check_values), *heaps)
-        elif not (screened and keep_screened(batch, some, real, *heaps)):
+        batch = asked[first : first + step]
+        heaps = distances[part, first : first + step], rows[part, first : first + step]
+        some = stored[edges[part] : edges[part + 1]] if parts > 1 else stored
+        dtype = _working_type(batch, stored)
+        if on_gpu:
+            _keep_all(gpu.distances_by_block(batch, some, metric, dtype, _check_values), *heaps)
+        elif not (screened and keep_screened(batch, some, dtype, *heaps)):
             _keep_all(_distances_by_block(batch, some, metric), *heaps)
         sort_nearest(k, *heaps)
 
     tasks = list(itertools.product(range(0, len(asked), step), range(parts)))
     with limiting_libraries(1 if screened and not IN_INTEGERS else None):  # or BLAS would compete with our threads
-        list(in_order(search, tasks, 1 if on_card else threads))
+        list(in_order(search, tasks, 1 if on_gpu else threads))
     if parts == 1:
         return distances[0], rows[0]
-    found, numbers = np.concatenate(distances, axis=1), np.concatenate(rows + edges[:-1, None, None], axis=1)
+    found = np.concatenate(distances, axis=1)
+    numbers = np.concatenate(rows + edges[:-1, None, None], axis=1)
     order = found.argsort(axis=1, kind="stable")[:, :k]
     return np.take_along_axis(found, order, 1), np.take_along_axis(numbers, order, 1)
 
 
 def pairwise(queries: ArrayLike, database: ArrayLike, metric: Metric) -> Array:
-    """Every distance, with shape (queries, database rows)."""
+    """Return the distance from every query to every row of the database, with the shape (queries, rows)."""
     asked, stored = _matrices(queries, database)
-    _check_values(asked, metric := check_metric(metric), "queries")
+    metric = check_metric(metric)
+    _check_values(asked, metric, "queries")
     return np.hstack(list(_distances_by_block(asked, stored, metric)))
 
 
 def _keep_all(blocks: Iterable[Array], distances: Array, rows: Array) -> None:
+    """Offer every distance in consecutive blocks of the database to the heaps `distances` and `rows`."""
     seen = 0
     for found in blocks:
         keep_nearest(found, seen, distances, rows)
         seen += found.shape[1]
 
 
-def _working_type(queries: Array, database: Array) -> Any:
+def _working_type(queries: Array, database: Array) -> type[np.floating]:
+    """Return float32 if both matrices fit it and the queries' squares are safe in it, and otherwise float64."""
     single = np.can_cast(queries.dtype, np.float32) and np.can_cast(database.dtype, np.float32)
     peak = max(-float(queries.min(initial=0)), float(queries.max(initial=0)))
     return np.float32 if single and _SAFE_FLOAT32[0] < peak < _SAFE_FLOAT32[1] else np.float64
 
 
 def _distances_by_block(queries: Array, database: Array, metric: Metric) -> Iterator[Array]:
-    step, usual = int(np.clip(_BLOCK_VALUES // database.shape[1], *_BLOCK_ROWS)), _working_type(queries, database)
+    """Yield the distances from all the queries to one block of the database's rows after another."""
+    step = int(np.clip(_BLOCK_VALUES // database.shape[1], *_BLOCK_ROWS))
+    usual = _working_type(queries, database)
     if len(queries) in (1, 4) and database.dtype == usual and database.flags.c_contiguous and metric != "chi2":
         step = _UNCACHED_ROWS  # each row is read once, and none is copied
-    converted = cache(lambda real: np.ascontiguousarray(queries, real))
+    converted = cache(lambda dtype: np.ascontiguousarray(queries, dtype))
 
-    def measure(block: Array, real: Any) -> Array:
+    def measure(block: Array, dtype: type[np.floating]) -> Array:
         if callable(metric):
             return np.array([[metric(query, row) for row in block] for query in queries], np.float64, ndmin=2)
-        return distance_block(converted(real), np.ascontiguousarray(block, real), metric)
+        return distance_block(converted(dtype), np.ascontiguousarray(block, dtype), metric)
 
     for block in (database[first : first + step] for first in range(0, len(database), step)):
         found = measure(block, usual)
@@ -147,8 +187,10 @@ def _distances_by_block(queries: Array, database: Array, metric: Metric) -> Iter
         suspect = not np.isfinite(found).all()
         if suspect or (metric == "chi2" and block.min() < 0):
             _check_values(block, metric, "database")
-        if suspect and not np.isfinite(found := measure(block, np.float64)).all():
-            raise SpirulaError("some distances are not finite: scale the vectors down, or check the metric")
+        if suspect:  # the values are finite, so float32 may have overflowed
+            found = measure(block, np.float64)
+            if not np.isfinite(found).all():
+                raise SpirulaError("some distances are not finite: scale the vectors down, or check the metric")
         yield found
 
 

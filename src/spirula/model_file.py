@@ -22,7 +22,7 @@ def write_archive(path: FilePath, header: dict[str, Any], arrays: Mapping[str, A
 
 
 def read_archive(path: FilePath) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The header and the arrays."""
+    """Return a model file's header and its arrays, or raise an error that says what is wrong with the file."""
     if not os.path.exists(path):
         raise MissingFileError(f"{path}: no such model; make one with `spirula train FOLDER -o FILE`")
     foreign = StoreError(f"{path}: it is not a Spirula model, or is cut short; give a file made by `spirula train`")
@@ -34,7 +34,7 @@ def read_archive(path: FilePath) -> tuple[dict[str, Any], dict[str, Array]]:
                 raise foreign
             file.seek(0)
             archive = np.load(file, allow_pickle=False)
-            # Ours are never compressed, so no small file can unpack into a huge one.
+            # Spirula never compresses a model. Refusing compressed files stops a small one from filling the memory.
             if _HEADER not in archive or any(member.compress_type for member in archive.zip.infolist()):
                 raise foreign
             header = json.loads(archive[_HEADER].tobytes())

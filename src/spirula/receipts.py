@@ -1,7 +1,8 @@
-"""Small notes about files that Spirula has written, kept in the user's folder for programs' state.
+"""Small notes about files that Spirula has written, kept in the user's state directory.
 
-They let it tell its own untouched file from any other, in formats such as CSV that have no room for a mark. A note
-holds no name and no content. Losing one is always safe: the file is then treated as a stranger's.
+They let Spirula tell a file that it wrote, and that nobody has changed since, from any other file. That is needed for
+formats such as CSV, which have no room for a mark. A note holds neither the file's name nor its content. Losing one is
+always safe: the file is then treated as someone else's.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ from spirula.aliases import FilePath
 
 
 def keep(path: FilePath, note: str) -> None:
+    """Store a note about the file at `path`. A failure to store it is ignored."""
     with suppress(OSError):
         receipt = _receipt(path)
         receipt.parent.mkdir(parents=True, exist_ok=True)
@@ -20,6 +22,7 @@ def keep(path: FilePath, note: str) -> None:
 
 
 def find(path: FilePath) -> str | None:
+    """Return the note about the file at `path`, or None if there is none."""
     try:
         return _receipt(path).read_text("ascii", "replace")
     except OSError:

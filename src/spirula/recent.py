@@ -1,4 +1,4 @@
-"""A cache of what was used last, within a budget of bytes."""
+"""A least-recently-used cache with a budget in bytes."""
 
 import threading
 from collections import OrderedDict
@@ -6,10 +6,15 @@ from collections.abc import Callable, Hashable
 
 
 class Recent[Value]:
-    """Threads may share it. The newest value stays, however large it is."""
+    """Holds values up to `capacity` bytes, as `size_of` measures them. Threads may share it.
+
+    The newest value is always kept, even if it alone is over the budget.
+    """
 
     def __init__(self, capacity: int, size_of: Callable[[Value], int]) -> None:
-        self._capacity, self._size_of, self._bytes = capacity, size_of, 0
+        self._capacity = capacity
+        self._size_of = size_of
+        self._bytes = 0
         self._values: OrderedDict[Hashable, Value] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -25,4 +30,5 @@ class Recent[Value]:
                 self._values[key] = value
                 self._bytes += self._size_of(value)
             while self._bytes > self._capacity and len(self._values) > 1:
-                self._bytes -= self._size_of(self._values.popitem(last=False)[1])
+                _, oldest = self._values.popitem(last=False)
+                self._bytes -= self._size_of(oldest)

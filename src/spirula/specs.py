@@ -19,7 +19,7 @@ class Configurable:
 
     @property
     def options(self) -> dict[str, Any]:
-        """Every option's value, by name."""
+        """A dict from each option's name to its value."""
         return {name: getattr(self, name) for name in option_types(type(self))}
 
     @property
@@ -28,6 +28,7 @@ class Configurable:
         return spell(self.name, self.options)
 
     def require(self, option: str, lowest: float, highest: float = math.inf) -> None:
+        """Raise an error unless the option is None or lies from `lowest` to `highest`."""
         value = getattr(self, option)
         if value is not None and not lowest <= value <= highest:
             limits = f"at least {lowest:g}" if highest == math.inf else f"from {lowest:g} to {highest:g}"
@@ -43,7 +44,8 @@ def option_types(kind: type[Configurable]) -> dict[str, Any]:
 
 
 def spell(name: str, options: Mapping[str, object]) -> str:
-    """
+    """Return the string for a name and its options.
+
     >>> spell("lbp", {"radius": 2.0, "points": 8})
     'lbp:radius=2,points=8'
     """
@@ -52,7 +54,7 @@ def spell(name: str, options: Mapping[str, object]) -> str:
 
 
 def parse[Chosen: Configurable](spec: str, kinds: Mapping[str, type[Chosen]], noun: str, **overrides: object) -> Chosen:
-    """Build the one of `kinds` that `spec` names."""
+    """Build the object that `spec` describes. `kinds` maps names to classes, and errors call the object a `noun`."""
     kind, options = split(spec, kinds, noun)
     return build(kind, options | overrides)
 
@@ -60,7 +62,7 @@ def parse[Chosen: Configurable](spec: str, kinds: Mapping[str, type[Chosen]], no
 def split[Chosen: Configurable](
     spec: str, kinds: Mapping[str, type[Chosen]], noun: str
 ) -> tuple[type[Chosen], dict[str, object]]:
-    """The one of `kinds` that `spec` names, and the text of each option that it gives."""
+    """Return the class among `kinds` that `spec` names, and the text of each option that `spec` gives."""
     if not isinstance(spec, str):
         raise OptionError(f"a {noun} is named by a string, such as {next(iter(kinds))!r}, not by {spec!r}")
     name, _, tail = spec.partition(":")
@@ -80,7 +82,7 @@ def split[Chosen: Configurable](
 
 
 def build[Chosen: Configurable](kind: type[Chosen], options: Mapping[str, object], **fields: object) -> Chosen:
-    """An instance with checked `options`, which are values or their text. `fields` are passed on as they are."""
+    """Return an instance of `kind`. `options` are values or their text, and are checked; `fields` are not."""
     types = option_types(kind)
     for option in options:
         if option not in types:
@@ -90,6 +92,7 @@ def build[Chosen: Configurable](kind: type[Chosen], options: Mapping[str, object
 
 
 def _convert(name: str, option: str, given: object, kind: Any) -> object:
+    """Return an option's value as the type `kind`. A value goes through its text, so both are checked alike."""
     text = _spell(given)
     if kind is str:  # it may be a path
         return text
@@ -112,4 +115,6 @@ def _convert(name: str, option: str, given: object, kind: Any) -> object:
 def _spell(value: object) -> str:
     if value is None:
         return "auto"
-    return str(value).lower().removesuffix(".0") if isinstance(value, bool | float) else str(value)
+    if isinstance(value, bool | float):
+        return str(value).lower().removesuffix(".0")
+    return str(value)

@@ -16,12 +16,16 @@ _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 @contextmanager
 def writing_csv(path: FilePath, header: Sequence[str], starts_with_paths: bool) -> Iterator[AddRows]:
-    """A function that adds rows. With `starts_with_paths`, the first column's paths still lead to their files."""
+    """Open a CSV file, write its header, and yield a function that adds rows.
+
+    Text that starts like a formula gets an apostrophe in front. With `starts_with_paths`, the first column gets ``./``
+    instead, so that its paths still lead to their files.
+    """
     first_prefix = f".{os.sep}" if starts_with_paths else "'"
 
     def add(rows: Iterable[Sequence[object]]) -> None:
         for first, *cells in rows:
-            writer.writerow([_inert(first, first_prefix), *(_inert(cell, "'") for cell in cells)])
+            writer.writerow([_escaped(first, first_prefix), *(_escaped(cell, "'") for cell in cells)])
 
     with replacing(path) as file:
         text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
@@ -31,5 +35,5 @@ def writing_csv(path: FilePath, header: Sequence[str], starts_with_paths: bool) 
         text.detach()
 
 
-def _inert(cell: object, prefix: str) -> object:
+def _escaped(cell: object, prefix: str) -> object:
     return prefix + cell if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_MARKS) else cell
