@@ -8,8 +8,8 @@ from samples import save, texture, tinted
 
 import spirula
 from spirula.errors import StoreError
+from spirula.inspection.peak_distribution import Peak, PeakDistribution
 from spirula.inspection.surface import SurfaceDetectors
-from spirula.inspection.tail import Peak, Tail
 
 SHAPE = 96, 96
 SPOT = np.s_[40:64, 30:54]
@@ -67,7 +67,10 @@ def test_good_images_pass_at_about_the_chosen_rate_whatever_their_size(inspector
 
 def test_small_samples_serve_for_much_larger_images():
     inspector = spirula.train_inspector(good(range(12), (64, 64)))
-    assert sum(each.defective for each in inspector.inspect(good(range(20, 25), (320, 320)))) <= 1
+    images = good(range(20, 25), (320, 320))
+    *clean, flawed = inspector.inspect([*images, scratched(images[0])])
+    assert sum(each.defective for each in clean) <= 1
+    assert is_at_the_spot(flawed)
 
 
 def test_exposure_depth_and_a_grey_picture_in_colour_change_nothing(inspector):
@@ -79,7 +82,9 @@ def test_exposure_depth_and_a_grey_picture_in_colour_change_nothing(inspector):
 
 def test_more_exposure_is_no_flaw_where_it_makes_an_image_seem_deeper(random):
     *images, last = [np.uint16(each * 25.0 + random.integers(25, size=SHAPE)) for each in good(range(9))]
-    assert not spirula.train_inspector(images).inspect(last * 2 + last // 2)[0].defective
+    brighter = last * 2 + last // 2
+    found = spirula.train_inspector(images).inspect([brighter, scratched(brighter, 0)])
+    assert [each.defective for each in found] == [False, True]
 
 
 def test_a_blank_frame_is_flawed_however_much_the_good_images_vary(random):
@@ -127,8 +132,14 @@ def test_a_wide_soft_stain_is_found_and_uneven_light_is_not():
 def test_a_scratch_along_the_grain_is_found(random):
     grains = [cv2.GaussianBlur(each, (0, 0), 12, sigmaY=0.5) for each in random.normal(size=(13, *SHAPE))]
     *images, last = [130 + 10 * each / each.std() + random.normal(0, 2, SHAPE) for each in grains]
+    clean = last.copy()
     last[50] += 70
-    assert spirula.train_inspector([np.uint8(each) for each in images]).inspect(np.uint8(last))[0].defective
+    inspector = spirula.train_inspector([np.uint8(each) for each in images])
+    before, after = inspector.inspect([np.uint8(clean), np.uint8(last)])
+    left, top, right, bottom = after.defects[0].box
+    assert 40 <= top <= 50 < bottom <= 60
+    assert right - left > 60
+    assert after.score > before.score + 4
 
 
 def test_a_flawed_image_among_the_good_ones_is_named_and_left_out():
@@ -164,13 +175,16 @@ def test_a_twill_passes_at_any_size_and_under_any_mask():
     inspector, disc = spirula.train_inspector(twills[:10]), np.hypot(y - 64, x - 64) < 55
     found = inspector.inspect([twills[10][:101, :70], twills[10][:35], twills[10]], [None, None, disc])
     assert not any(each.defective for each in found)
+    assert is_at_the_spot(*inspector.inspect(scratched(twills[10]), disc))
 
 
 def test_masks_and_gaps_hide_what_they_cover(inspector):
     image, mask = scratched(*good([50])), np.ones(SHAPE, bool)
     mask[36:68, 26:58] = False
     for result in inspector.inspect([image, image], mask) + inspector.inspect(np.where(mask, image / 255, np.nan)):
-        assert (result.defective, result.heat[SPOT].max()) == (False, result.heat.min())
+        assert not result.defective
+        assert (result.heat[36:68, 28:56] == -50).all()  # the cells of 4 × 4 pixels that are wholly hidden
+        assert (result.heat[mask] > -50).all()
 
 
 def test_a_hole_is_found_under_a_narrow_mask():
@@ -223,9 +237,9 @@ def test_the_rate_and_bad_images_move_the_threshold(inspector):
 
 def test_with_many_images_the_threshold_is_read_off_their_scores(random):
     heat = random.gumbel(size=400) + 6 * (random.random(400) < 0.1)
-    tail = Tail.fit([Peak(each, each - 1, 500) for each in heat])
-    assert np.mean(tail.scores > tail.threshold(0.05)) == pytest.approx(0.05, abs=0.003)
-    assert tail.rate_at(tail.threshold(0.001)) == pytest.approx(0.001, rel=0.05)
+    distribution = PeakDistribution.fit([Peak(each, each - 1, 500) for each in heat])
+    assert np.mean(distribution.scores > distribution.threshold(0.05)) == pytest.approx(0.05, abs=0.003)
+    assert distribution.rate_at(distribution.threshold(0.001)) == pytest.approx(0.001, rel=0.05)
 
 
 def test_a_texture_model_names_the_kinds(inspector, model):

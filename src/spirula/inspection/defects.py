@@ -1,53 +1,67 @@
-"""From the heat of an image's cells to its defects, and their kinds."""
+"""Find the defects in an image's heat, and name their kinds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Protocol
 
 import cv2
 import numpy as np
 
-from spirula.aliases import Array
+from spirula.aliases import Array, Label
 from spirula.dense.boxes import centred_on, shape_of
 from spirula.images.raster import Raster, open_image
 from spirula.inspection.results import Defect
 from spirula.inspection.tiles import CELL
 
-_LINK = 2.5  # below the threshold, down to which hot cells are one defect
-_EXTENT = 0.4  # of the way from there to its peak, at which a defect's extent is measured
-_ECHO, _ECHO_REACH = 0.2, 16  # a peak below this share of another, within so many cells of it, is its echo
-_MOST_NAMED = 100
-_KIND_SIDES = 48, 1024  # of the piece that a texture model is shown
+_LINK = 2.5  # connected cells belong to one defect while their scores are within this much below the threshold
+_EXTENT = 0.4  # a defect's extent is measured at this share of the way from that level up to its peak
+# A peak is only an echo of another if it is under this share of the other's height, and within so many cells of it.
+_ECHO = 0.2
+_ECHO_REACH = 16
+_MOST_NAMED = 100  # defects of one image whose kind is predicted
+_KIND_SIDES = 48, 1024  # the least and the greatest side of the crop from which it is predicted
+
+
+class _Prediction(Protocol):
+    @property
+    def label(self) -> Label: ...
+
+
+class KindClassifier(Protocol):
+    """What is needed of a `spirula.Model`, which this package may not import, to name the kinds of defects."""
+
+    def predict(self, images: Raster, *, jobs: int) -> Sequence[_Prediction]: ...
 
 
 def find_defects(heat: Array, threshold: float, shape: tuple[int, int]) -> list[Defect]:
-    """The worst first. Each has a cell above the threshold."""
-    found, low = [], threshold - _LINK
-    for band in _hot_bands(heat, threshold, low):
-        some = heat[band].astype(np.float32)
+    """Return the defects in the heat of an image of `shape`, the worst first. Each has a cell above the threshold."""
+    found = []
+    low = threshold - _LINK
+    for rows in _hot_rows(heat, threshold, low):
+        some = heat[rows].astype(np.float32)
         _, numbers, boxes, _ = cv2.connectedComponentsWithStats((some > low).view(np.uint8))
         for number in np.unique(numbers[some > threshold]):
             left, top, width, height = boxes[number, :4].tolist()
-            place = np.s_[top : top + height, left : left + width]
-            own = np.where(numbers[place] == number, some[place], low)
-            row, column = np.add(np.unravel_index(own.argmax(), own.shape), (band.start + top, left))
+            window = np.s_[top : top + height, left : left + width]
+            own = np.where(numbers[window] == number, some[window], low)
+            row, column = np.add(np.unravel_index(own.argmax(), own.shape), (rows.start + top, left))
             near = heat[
                 max(row - _ECHO_REACH, 0) : row + _ECHO_REACH, max(column - _ECHO_REACH, 0) : column + _ECHO_REACH
             ]
             if own.max() - low < _ECHO * (float(near.max()) - low):
                 continue
-            # The detectors see a strong flaw from afar, so its outline is drawn well up its slope.
+            # A strong flaw heats cells far around it, so the outline is drawn at a level well up its slope.
             is_inside = own > low + _EXTENT * (own.max() - low)
             x, y, width, height = cv2.boundingRect(is_inside.view(np.uint8))
-            left, top = CELL * (left + x), CELL * (band.start + top + y)
+            left, top = CELL * (left + x), CELL * (rows.start + top + y)
             box = left, top, min(left + CELL * width, shape[1]), min(top + CELL * height, shape[0])
             area = min(CELL**2 * int(is_inside.sum()), (box[2] - left) * (box[3] - top))
             found.append(Defect(box, area, float(own.max())))
     return sorted(found, key=lambda each: -each.score)
 
 
-def with_kinds(defects: list[Defect], raster: Raster, model: Any) -> list[Defect]:
-    """The worst of them get the label that a model which classifies gives to the piece round each."""
+def with_kinds(defects: list[Defect], raster: Raster, model: KindClassifier) -> list[Defect]:
+    """Return the defects, the worst of them with the `kind` that the model predicts for a crop around each."""
     named = []
     for defect in defects[:_MOST_NAMED]:
         height, width = np.clip(shape_of(defect.box), *_KIND_SIDES).tolist()
@@ -57,8 +71,8 @@ def with_kinds(defects: list[Defect], raster: Raster, model: Any) -> list[Defect
     return named + defects[_MOST_NAMED:]
 
 
-def _hot_bands(heat: Array, threshold: float, low: float) -> Iterator[slice]:
-    """Runs of rows that hold whole defects, so that a long strip is never labelled all at once."""
+def _hot_rows(heat: Array, threshold: float, low: float) -> Iterator[slice]:
+    """Yield runs of rows that hold whole defects, so that a long strip is never labelled all at once."""
     peaks = heat.max(axis=1).astype(float)
     for first, last in np.flatnonzero(np.diff(peaks > low, prepend=False, append=False)).reshape(-1, 2).tolist():
         if peaks[first:last].max() > threshold:

@@ -1,4 +1,4 @@
-"""The light on a tile: how bright each place's surroundings are, and where the camera clipped it."""
+"""Estimate the light on a tile: how bright each cell's surroundings are, and where the camera clipped it."""
 
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -11,17 +11,20 @@ from spirula.dense.boxes import shape_of
 from spirula.dense.channels import shrink_planes
 from spirula.inspection.tiles import BLOCK, CELL, Tile
 
-SURROUNDINGS = 2.5  # the deviation of their blur, in blocks
+SURROUNDINGS = 2.5  # the standard deviation, in blocks, of the Gaussian that averages a cell's surroundings
 
-_FAR = 8.0  # likewise, for the surroundings of a wide stain
-_MOST_SLOPE = 1.15  # times the plain mean, which a sharp edge near the border must not take the surroundings beyond
-_WHITE, _AT_THE_TOP = 0.96, 0.995  # of the type's range, and of the tile's highest value
-_ROUND_CLIPPING = np.ones((7, 7), np.uint8)
+_FAR = 8.0  # the same for the far surroundings, with which a wide stain is compared
+_MOST_SLOPE = (
+    1.15  # the local linear fit stays within this factor of the mean, since a sharp edge would make it overshoot
+)
+_WHITE = 0.96  # a tile whose highest value is over this share of white may be clipped
+_AT_THE_TOP = 0.995  # its pixels above this share of that value count as clipped
+_CLIPPING_MARGIN = np.ones((7, 7), np.uint8)  # in cells
 
 
 class Lighting(NamedTuple):
     brightness: Array  # of each cell's surroundings
-    shade: Array  # the logarithm of that against the far surroundings, without the tilt and the vignetting of a lamp
+    shade: Array  # |log ratio| of that to the far surroundings, once the lamp's tilt and vignetting are removed
 
     @classmethod
     def of(cls, grey: Array, tile: Tile) -> Self:
@@ -29,7 +32,7 @@ class Lighting(NamedTuple):
         blocks = np.maximum(shrink_planes(grey, BLOCK * CELL)[0, :height, :width], np.float32(1e-5))
         down, across = (_Axis.of(*each) for each in zip(blocks.shape, grey.shape[1:], strict=True))
         mean = down.mean @ blocks @ across.mean.T
-        # A mean alone would turn light that falls off towards the border into a dark line along it.
+        # Where the light falls off towards the border, a plain mean is too bright there, and would leave a dark line.
         brightness = (down.near @ blocks @ across.near.T).clip(mean / _MOST_SLOPE, mean * _MOST_SLOPE)
         uneven = np.log(blocks)
         uneven -= down.lamp @ uneven @ across.lamp.T
@@ -38,12 +41,12 @@ class Lighting(NamedTuple):
 
 
 class _Axis(NamedTuple):
-    """Matrices that take a row or a column of whole blocks to a smooth one of cells."""
+    """Smoothing along one axis, as matrices that are applied to a row or a column of blocks."""
 
-    mean: Array
-    near: Array  # which follows a slope up to the border
-    far: Array
-    lamp: Array  # the nearest parabola, in blocks
+    mean: Array  # to the Gaussian mean around each cell
+    near: Array  # to a local linear fit at each cell, which follows a slope right up to the border
+    far: Array  # to a wider Gaussian mean around each cell
+    lamp: Array  # to the least-squares parabola at each block
 
     @classmethod
     @lru_cache(64)
@@ -58,16 +61,22 @@ class _Axis(NamedTuple):
 
 
 def away_from_glare(values: Array) -> Array | None:
-    """The cells that are far from clipped pixels, or that lie deep within a blank patch of them; None if all are."""
-    if (top := values.max()) <= _WHITE:
+    """Return a mask of the cells that overexposure does not affect, or None if the tile is not clipped.
+
+    Cells near clipped pixels are left out. Those deep within a wholly white patch are kept, since that may be a flaw.
+    """
+    top = values.max()
+    if top <= _WHITE:
         return None
     shares = shrink_planes((values >= _AT_THE_TOP * top).astype(np.float32), CELL)
-    is_clipped, is_blank = shares.max(axis=0) > 0.2, shares.min(axis=0) > 0.99
+    is_clipped = shares.max(axis=0) > 0.2
+    is_blank = shares.min(axis=0) > 0.99
     return np.asarray(
-        cv2.dilate(is_clipped.view(np.uint8), _ROUND_CLIPPING) <= cv2.erode(is_blank.view(np.uint8), _ROUND_CLIPPING)
+        cv2.dilate(is_clipped.view(np.uint8), _CLIPPING_MARGIN) <= cv2.erode(is_blank.view(np.uint8), _CLIPPING_MARGIN)
     )
 
 
 def _weights(offsets: Array, deviation: float) -> Array:
+    """Return Gaussian weights for the offsets, cut off at three deviations. Each row adds up to 1."""
     weights = np.exp(-((offsets / deviation) ** 2) / 2) * (abs(offsets) < 3 * deviation)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))

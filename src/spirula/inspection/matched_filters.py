@@ -1,6 +1,6 @@
-"""Filters for spots and for short lines, each as blind as can be to the good surface's own pattern.
+"""Matched filters for spots and for short lines, which respond as little as possible to the good surface's pattern.
 
-Such a filter is the flaw's shape, multiplied by the inverse covariance of the surface's patches.
+Each filter is the flaw's shape, multiplied by the inverse covariance of the surface's patches.
 """
 
 from collections.abc import Sequence
@@ -13,24 +13,27 @@ from spirula.inspection.tiles import Tile
 from spirula.kernels.flaws import REACH, TAPS
 
 ANGLES = np.arange(8) * np.pi / 8  # of the lines, clockwise from a row
-NOISE = 0.003  # that even a flawless surface is taken to have, as a share of its brightness
+NOISE = 0.003  # the noise that even a flawless surface is assumed to have, as a share of its brightness
 
 _SIDE = 2 * REACH + 1
-_SPOT, _LINE = 1.0, 0.6  # the deviations of the shapes, in pixels
+_SPOT, _LINE = 1.0, 0.6  # the standard deviations of the shapes' profiles, in pixels
 _RIDGE = 0.01
-_LIMIT = 2  # times the usual patch's contrast
-_PATCHES = 500  # of each tile
+_LIMIT = 2  # a patch's norm is limited to this many times the median
+_PATCHES = 500  # sampled from each tile
 
 
 def some_patches(padded: Array, tile: Tile, random: np.random.Generator) -> Array:
-    """Rows of pixels, less their mean, from one level of a tile's pyramid. That is padded by `REACH`."""
+    """Return random patches as rows, each minus its mean. `padded` is a level of the tile's pyramid."""
     windows = sliding_window_view(padded, (_SIDE, _SIDE))
-    patches = windows[tile.some_places(len(windows), _PATCHES, random)].reshape(-1, _SIDE**2)
+    patches = windows[tile.sample_positions(len(windows), _PATCHES, random)].reshape(-1, _SIDE**2)
     return np.asarray(patches - patches.mean(axis=1, keepdims=True))
 
 
 def fit_filters(patches: Sequence[Array]) -> Array:
-    """The spot's and then the lines', as `filter_peaks` takes them. On the good surface each deviates by about 1."""
+    """Return the spot's filter and then those of the lines, scaled to a standard deviation of 1 on the good surface.
+
+    A filter is symmetric about its centre, so only its first half is returned, as `filter_peaks` expects.
+    """
     rows = np.concatenate(patches, dtype=np.float64)
     if len(rows):
         # A few strong edges must not decide what the surface is like.
@@ -43,7 +46,7 @@ def fit_filters(patches: Sequence[Array]) -> Array:
     filters = np.linalg.solve(covariance + _RIDGE * covariance.diagonal().mean() * np.eye(_SIDE**2), shapes.T).T
     filters -= filters.mean(axis=1, keepdims=True)
     filters /= np.sqrt(np.vecdot(filters @ covariance, filters))[:, np.newaxis]
-    filters[:, TAPS - 1] /= 2  # the centre is its own opposite
+    filters[:, TAPS - 1] /= 2  # the kernel adds each pixel to its opposite, which counts the centre twice
     return np.ascontiguousarray(filters[:, :TAPS], np.float32)
 
 

@@ -1,6 +1,7 @@
-"""The planes in which the default detectors look for flaws.
+"""The image pyramid and the features in which the default detectors look for flaws.
 
-They come from the logarithm of the brightness, relative to its surroundings, so exposure plays no part.
+They come from the logarithm of the brightness relative to its surroundings, so exposure does not change them.
+*Roughness* is the mean absolute second difference in a cell, along one of four directions.
 """
 
 from typing import Literal, NamedTuple, Self
@@ -17,22 +18,26 @@ from spirula.inspection.matched_filters import NOISE
 from spirula.inspection.tiles import BLOCK, CELL, Tile
 from spirula.kernels.flaws import REACH, mean_bends
 
-LEVELS, ROUGH_LEVELS = 5, 3
+LEVELS = 5  # each has half the resolution of the one before
+ROUGH_LEVELS = 3  # the finest ones, on which roughness is measured
 
 # These were chosen on AITEX, DAGM, magnetic tiles, and flaws drawn on KTH-TIPS, UIUC and made-up surfaces.
-_PEDESTAL = 0.15  # of the surroundings' brightness, which keeps the noise in dark places from being blown up
-_POOLING = 1.2  # of roughness, in its planes' own steps
-_PATCH, _PATCH_LEVELS = 5, (1, 2, 3)
-_LINEAR_LEVELS = 1
-_ROUGH_REACH = 2  # cells
+_PEDESTAL = 0.15  # added to the relative brightness, so that the logarithm does not amplify the noise in dark places
+_POOLING = 1.2  # the standard deviation of the blur of roughness, in steps of the plane that is blurred
+_PATCH = 5  # the side of a patch, in pixels of its level
+_PATCH_LEVELS = 1, 2, 3
+_LINEAR_LEVELS = 1  # the finest levels, which the matched filters see without the logarithm
+_ROUGH_REACH = 2  # cells; roughness this near to a gap is not trusted
 
 
 class Pyramid(NamedTuple):
-    levels: list[Array]  # each padded by `REACH`
-    filtered: list[Array]  # the same, but the finest are not logarithms, in which a bright scratch would be faint
+    """A tile's grey levels at several resolutions. A *gap* is a region without data, or outside the mask."""
+
+    levels: list[Array]  # log relative brightness, each padded by `REACH`
+    filtered: list[Array]  # for the matched filters: the finest is linear, as a logarithm would weaken a bright scratch
     lighting: Lighting
-    shape: tuple[int, int]  # of the tile's whole cells, in pixels
-    to_gap: Array | None  # each cell's distance, in cells, from one that is not usable; None if all are
+    shape: tuple[int, int]  # the height and width of the tile's whole cells, in pixels
+    to_gap: Array | None  # each cell's distance from a gap, in cells; None if there is no gap
 
     @classmethod
     def of(cls, tile: Tile) -> Self:
@@ -51,14 +56,14 @@ class Pyramid(NamedTuple):
         return cls(levels, linear + levels[_LINEAR_LEVELS:], lighting, shape, to_gap)
 
     def within_image(self, planes: Array) -> Array:
-        """Planes of cells, in which those that reach beyond the image are replaced by those within it."""
+        """Return planes of cells in which those that reach beyond the image are mirrored from those within it."""
         return _mirrored(planes, self.shape, CELL, "symmetric")
 
     def clear_of_gaps(self, planes: Array, reach: int, kept: Array | float = 0) -> Array:
-        """Likewise, and the cells within `reach` cells of a gap have their surroundings' mean instead.
+        """Like `within_image`, but also give the cells within `reach` cells of a gap the mean of their surroundings.
 
-        A gap is filled with a mirror image, whose seam and reversed directions must not be taken for flaws.
-        A cell has the share `kept` of its own value where that is higher, so that a plain flaw is still seen.
+        A gap is filled with a mirror image, whose seam and reversed directions must not be taken for flaws. Such a cell
+        keeps the share `kept` of its own value if that is higher, so that a strong flaw is still seen.
         """
         planes = self.within_image(planes)
         if self.to_gap is None:
@@ -70,13 +75,15 @@ class Pyramid(NamedTuple):
         return np.where(is_clear, planes, np.maximum(around, kept * planes))
 
 
-class Views(NamedTuple):
-    features: dict[str, Array]  # planes to compare with prototypes, by their kind and a name
-    weights: Array  # for each level's cells, which go half way to making its responses relative to the roughness
+class Features(NamedTuple):
+    """The features of a tile that are compared with prototypes."""
+
+    features: dict[str, Array]  # each of shape (features, rows, columns), under a key such as "roughness fine"
+    weights: Array  # about 1/√(local roughness), for each level and cell: it damps responses where the surface is rough
 
     @classmethod
     def of(cls, pyramid: Pyramid, values: Array, bands: int) -> Self:
-        """Colours are looked at if the good images have several `bands`."""
+        """Compute the features. Those of colour are included if the good images have more than one of `bands`."""
         height, width = (side // CELL for side in values.shape[1:])
         bends = np.empty((ROUGH_LEVELS, 4, height, width), np.float32)
         for level, out in enumerate(bends):
@@ -85,7 +92,7 @@ class Views(NamedTuple):
         medium = shrink_planes(fine, 2)
         coarse = shrink_planes(medium, 2)
         around = surroundings(coarse)
-        # A little of the surroundings' roughness is added, since the logarithm of a smooth place is all noise.
+        # A little of the surroundings' roughness is added, since the log roughness of a smooth place is mere noise.
         floor = np.float32(0.08) * around + np.float32(NOISE)
         inverse, lift = enlarge(1 / (around + floor), 2), enlarge(floor / (around + floor), 2)
         features = {
@@ -96,8 +103,10 @@ class Views(NamedTuple):
         by_level = around.reshape(ROUGH_LEVELS, 4, *around.shape[1:]).mean(axis=1)
         weights = enlarge(np.sqrt(np.float32(0.1) / (by_level + np.float32(0.01))), BLOCK)
         for level in _PATCH_LEVELS:
-            features[f"patch {level}"] = patches = _patches(pyramid.levels[level])
-            if (step := height // patches.shape[1]) > 1:
+            patches = _patches(pyramid.levels[level])
+            features[f"patch {level}"] = patches
+            step = height // patches.shape[1]
+            if step > 1:
                 patches *= weights[-1, step // 2 :: step, step // 2 :: step]
         if bands > 1:
             shares = _logarithm(shrink_planes(values, CELL) / pyramid.lighting.brightness)
@@ -108,21 +117,23 @@ class Views(NamedTuple):
 
 
 def surroundings(blocks: Array) -> Array:
+    """Return the local mean around each block."""
     return blur(blocks, SURROUNDINGS)
 
 
 def _levels(plane: Array, shape: tuple[int, int], count: int) -> list[Array]:
+    """Return `count` levels of a plane, each half the size of the one before, and padded by `REACH`."""
     levels = []
     for level in range(count):
         plane = _mirrored(halve(plane) if level else plane, shape, 2**level, "symmetric")
-        # Every level is mirrored at the image's true border, so that its size makes no difference there.
+        # Every level is mirrored at the image's true border, so that the tile's padding does not change the result.
         own = _mirrored(plane, shape, 2**level, "reflect")[0]
         levels.append(cv2.copyMakeBorder(own, REACH, REACH, REACH, REACH, cv2.BORDER_REFLECT_101))
     return levels
 
 
 def _mirrored(planes: Array, shape: tuple[int, int], step: int, mode: Literal["reflect", "symmetric"]) -> Array:
-    """With a mirror image in the place of what lies beyond `shape`, for planes whose `step` is so many pixels."""
+    """Replace what lies beyond `shape` with a mirror image. One element of the planes covers `step` pixels each way."""
     height, width = (max(side // step, 1) for side in shape)
     if planes.shape[1:] == (height, width):
         return planes
@@ -132,14 +143,14 @@ def _mirrored(planes: Array, shape: tuple[int, int], step: int, mode: Literal["r
 
 
 def _logarithm(relative: Array) -> Array:
-    """In place."""
+    """Return the logarithm of a relative brightness plus the pedestal, computed in place."""
     np.maximum(relative, 0, out=relative)
     relative += np.float32(_PEDESTAL)
     return np.asarray(np.log(relative, out=relative))
 
 
 def _patches(padded: Array) -> Array:
-    """A plane for each pixel of a patch, less the patches' means. They lie two pixels apart."""
+    """Return the patches at every second pixel, each minus its mean, with the shape (patch pixels, rows, columns)."""
     height, width = (side - 2 * REACH for side in padded.shape)
     first = REACH - _PATCH // 2
     windows = sliding_window_view(padded[first:, first:], (_PATCH, _PATCH))[:height:2, :width:2]

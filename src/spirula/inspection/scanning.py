@@ -1,12 +1,12 @@
-"""The heat of a whole image, tile by tile."""
+"""Compute the heat of a whole image, tile by tile."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from spirula.aliases import Array, Bands, Box, ImageSource
+from spirula.aliases import Array, Bands, Box, ImageSource, Mask
 from spirula.dense.boxes import slices, squares
 from spirula.dense.channels import Channels
 from spirula.dense.scan import Workers, scan_boxes, with_halo
@@ -16,7 +16,7 @@ from spirula.images.conversion import Pixels
 from spirula.images.masks import mask_for
 from spirula.images.ranges import ValueRange
 from spirula.images.raster import Raster
-from spirula.inspection.learning import Eye
+from spirula.inspection.heat import HeatModel
 from spirula.inspection.reading import SurfaceReader, levelled
 from spirula.inspection.tiles import CELL, MULTIPLE, Tile, cells, masked
 
@@ -24,17 +24,17 @@ SMALLEST_SIDE = 32
 
 
 class Scan(NamedTuple):
-    heat: Array  # for each cell, with −∞ where there is no data or no mask
-    contrast: float  # of the tile that has most
+    heat: Array  # for each cell; −∞ where there is no data, or outside the mask
+    contrast: float  # the highest of any tile
 
 
 class _Cutter(NamedTuple):
-    """All that a worker needs to make tiles of a page's pixels."""
+    """Makes tiles of a page's pixels. It holds no open file, so it can be sent to a cluster's worker."""
 
     channels: Channels
     value_range: ValueRange
     shape: tuple[int, int]
-    is_levelled: bool
+    is_levelled: bool  # whether the values have no true zero, so that each tile is shifted to mid-grey
 
     def tile(self, pixels: Pixels, box: Box, mask: Array | None) -> Tile | None:
         pixels = masked(pixels, mask)
@@ -45,9 +45,9 @@ class _Cutter(NamedTuple):
             return None
         return tile._replace(values=levelled(tile.values)) if self.is_levelled else tile
 
-    def scan(self, eye: Eye, pixels: Pixels, task: tuple[Box, Array | None]) -> Scan | None:
+    def scan(self, heat_model: HeatModel, pixels: Pixels, task: tuple[Box, Array | None]) -> Scan | None:
         tile = self.tile(pixels, *task)
-        return None if tile is None else Scan(eye.heat(tile, tile.usable), tile.contrast())
+        return None if tile is None else Scan(heat_model.heat(tile, tile.usable), tile.contrast())
 
 
 @dataclass(frozen=True)
@@ -60,30 +60,33 @@ class Page:
 
     @classmethod
     def open(
-        cls, reader: SurfaceReader, image: ImageSource, mask: Any, bands: Bands = None, white: float | None = None
+        cls, reader: SurfaceReader, image: ImageSource, mask: Mask, bands: Bands = None, white: float | None = None
     ) -> Self:
         raster = reader.open(image, bands, white)
-        if min(shape := raster.level_shapes[0]) < SMALLEST_SIDE:
+        shape = raster.level_shapes[0]
+        if min(shape) < SMALLEST_SIDE:
             raise TooSmallError(f"it is too small to inspect: it must be at least {SMALLEST_SIDE} pixels each way")
         cutter = _Cutter(Channels(raster.bands, is_picture=False), reader.range_of(raster), shape, bool(reader.span))
         return cls(raster, None if mask is None else mask_for(mask, shape, raster), cutter)
 
     def tile(self, box: Box) -> Tile | None:
-        """None if it has no data."""
+        """Return the tile in a box, or None if it has no usable cell."""
         return self._cutter.tile(self.raster.pixels(box), box, self._mask_in(box))
 
-    def scan(self, eye: Eye, workers: Workers) -> Scan:
-        """The heat has half precision."""
+    def scan(self, heat_model: HeatModel, workers: Workers) -> Scan:
+        """Return the heat of the whole page, in float16 to save memory, and its contrast."""
         raster, shape = self.raster, self.raster.level_shapes[0]
-        side, halo = eye.detectors.tile_side, eye.detectors.halo
+        side, halo = heat_model.detectors.tile_side, heat_model.detectors.halo
         boxes = [(0, 0, shape[1], shape[0])]
         if max(shape) > side + 2 * halo:
             boxes = [box for box in squares(boxes[0], side) if self.mask is None or self.mask[slices(box)].any()]
-        haloed, work = [with_halo(box, halo, raster, MULTIPLE) for box in boxes], partial(self._cutter.scan, eye)
+        haloed = [with_halo(box, halo, raster, MULTIPLE) for box in boxes]
+        work = partial(self._cutter.scan, heat_model)
         pieces = scan_boxes(
             raster, haloed, lambda n: (haloed[n], self._mask_in(haloed[n])), work, workers, "Inspecting"
         )
-        heat, contrast = np.full((cells(shape[0]), cells(shape[1])), -np.inf, np.float16), 0.0
+        heat = np.full((cells(shape[0]), cells(shape[1])), -np.inf, np.float16)
+        contrast = 0.0
         for box, around, piece in zip(boxes, haloed, pieces, strict=True):
             if piece is not None:
                 heat[slices(_in_cells(box))] = np.minimum(piece.heat[slices(_in_cells(box), _in_cells(around))], 1e4)

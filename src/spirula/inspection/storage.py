@@ -1,4 +1,7 @@
-"""An inspector's form in a file."""
+"""Convert an inspector's state to the contents of its file, and back.
+
+The file calls the detectors' scales "levels", and the distribution of peaks "tail".
+"""
 
 from dataclasses import asdict
 from typing import Any
@@ -9,43 +12,43 @@ from spirula.aliases import Array
 from spirula.dense.channels import Channels
 from spirula.descriptors.intake import Intake
 from spirula.descriptors.record import section
-from spirula.inspection.learning import Detectors, Eye
-from spirula.inspection.levels import Levels
+from spirula.inspection.heat import Detectors, HeatModel
 from spirula.inspection.network import NetworkDetectors
+from spirula.inspection.peak_distribution import PeakDistribution
 from spirula.inspection.reading import SurfaceReader
+from spirula.inspection.scales import Scales
 from spirula.inspection.surface import SurfaceDetectors
-from spirula.inspection.tail import Tail
 from spirula.inspection.tiles import Sample, Tile
-from spirula.inspection.training import Learnt
+from spirula.inspection.training import InspectorState
 
 KINDS: dict[str, type[Detectors]] = {each.name: each for each in (SurfaceDetectors, NetworkDetectors)}
 
 
-def pack(learnt: Learnt) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The header and the arrays."""
-    detectors, samples = learnt.eye.detectors, [*learnt.samples, *learnt.bad]
+def pack(state: InspectorState) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return the header and the arrays for an inspector's file."""
+    detectors = state.heat_model.detectors
+    samples = [*state.samples, *state.bad]
     header = {
         "descriptor": detectors.name,
-        "intake": learnt.reader.intake.as_dict(),
-        "channels": asdict(learnt.reader.channels),
-        "span": learnt.reader.span,
-        "tail": learnt.tail[:-1],
+        "intake": state.reader.intake.as_dict(),
+        "channels": asdict(state.reader.channels),
+        "span": state.reader.span,
+        "tail": [state.distribution.location, state.distribution.scale, state.distribution.area],
         "samples": [[tile.box, tile.image_shape, image, group] for tile, image, group in samples],
-        "good": len(learnt.samples),
+        "good": len(state.samples),
     }
-    sections = {"detectors": detectors.as_arrays(), "levels": learnt.eye.levels._asdict()}
+    sections = {"detectors": detectors.as_arrays(), "levels": state.heat_model.scales._asdict()}
     for number, (tile, _, _) in enumerate(samples):
         sections[f"sample{number}"] = {"values": tile.values.astype(np.float16), "usable": tile.usable}
     arrays = {f"{name}/{key}": array for name, own in sections.items() for key, array in own.items()}
-    return header, arrays | {"scores": learnt.tail.scores, "images": learnt.images}
+    return header, arrays | {"scores": state.distribution.scores, "images": state.images}
 
 
-def unpack(header: dict[str, Any], arrays: dict[str, Array]) -> Learnt:
+def unpack(header: dict[str, Any], arrays: dict[str, Array]) -> InspectorState:
     reader = SurfaceReader(Intake.from_dict(header["intake"]), Channels(**header["channels"]), header["span"])
-    eye = Eye(
-        KINDS[header["descriptor"]].from_arrays(section(arrays, "detectors")), Levels(**section(arrays, "levels"))
-    )
-    eye.check()
+    detectors = KINDS[header["descriptor"]].from_arrays(section(arrays, "detectors"))
+    heat_model = HeatModel(detectors, Scales(**section(arrays, "levels")))
+    heat_model.check()
     samples = []
     for number, (box, shape, image, group) in enumerate(header["samples"]):
         tile = Tile(
@@ -56,6 +59,9 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array]) -> Learnt:
         )
         tile.check()
         samples.append(Sample(tile, image, group))
-    place, width, area = map(float, header["tail"])
-    tail, good = Tail(place, width, area, arrays["scores"]), header["good"]
-    return Learnt(reader, eye, tail, samples[:good], samples[good:], arrays["images"].reshape(-1, 2))
+    location, scale, area = map(float, header["tail"])
+    distribution = PeakDistribution(location, scale, area, arrays["scores"])
+    good = header["good"]
+    return InspectorState(
+        reader, heat_model, distribution, samples[:good], samples[good:], arrays["images"].reshape(-1, 2)
+    )

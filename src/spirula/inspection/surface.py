@@ -21,31 +21,35 @@ from spirula.descriptors.record import section
 from spirula.inspection.lighting import away_from_glare
 from spirula.inspection.matched_filters import ANGLES, NOISE, fit_filters, some_patches
 from spirula.inspection.prototypes import Prototypes
-from spirula.inspection.pyramid import LEVELS, ROUGH_LEVELS, Pyramid, Views, surroundings
+from spirula.inspection.pyramid import LEVELS, ROUGH_LEVELS, Features, Pyramid, surroundings
 from spirula.inspection.tiles import BLOCK, CELL, Sample, Tile
 from spirula.kernels.flaws import REACH, TAPS, filter_peaks, mean_along
 
 # These were chosen on AITEX, DAGM, magnetic tiles, and flaws drawn on KTH-TIPS, UIUC and made-up surfaces.
-_LINE_REACHES = 3, 3, 8  # cells each way, on each level that looks for lines
-_SIGNED = 8  # the planes of roughness whose rise and fall are detectors of their own
-_PROTOTYPES, _PLACES = 128, 8000
+_LINE_REACHES = 3, 3, 8  # the cells each way over which a line is followed, on each level that looks for lines
+_SIGNED = 8  # the first planes of fine roughness, whose rise and whose fall are each a detector
+_PROTOTYPES = 128  # for each kind of feature
+_POSITIONS = 8000  # that the prototypes are chosen from
 _RIDGES = {"roughness": 0.01, "patch": 0.1, "color": 0.01}
-_ROOM = 12  # pixels a side, that a level of the samples needs
-_RINGING = 0.7
-_KEPT_BY_GAPS = 0.25  # of the responses to spots on the two finest levels
-# What a detector's peak is taken to be at least, on a surface without any noise.
+_LEAST_LEVEL_SIDE = 12  # pixels that a level of the training tiles needs each way, to show how a good surface varies
+_RINGING = 0.7  # a response under this share of a nearby one of the opposite sign is taken for ringing
+_KEPT_BY_GAPS = 0.25  # the share of a spot's response that is kept beside a gap, on the two finest levels
+# The least that each kind of detector's peak is taken to be, which matters on a surface without any noise.
 _LEAST_SPOT, _LEAST_LINE, _LEAST_CHANGE, _LEAST_DISTANCE, _LEAST_SHADE = 2.0, 0.3, 0.1, 1.0, 0.025
 
-# How many cells from a gap each detector would still see it.
+# The distance in cells over which a gap in the data affects a detector: for the filters on each level, and for the
+# features by the second word of their names.
 _LEVEL_REACHES = 2, 3, 5, 10, 20
 _REACHES = {"fine": 3, "medium": 5, "absolute": 6, "local": 1, "1": 3, "2": 5, "3": 13}
 
 
 @dataclass(frozen=True)
 class SurfaceDetectors:
+    """Implements `heat.Detectors`."""
+
     filters: Array  # (levels, filters, taps)
     prototypes: dict[str, Prototypes]
-    side: int  # the shorter one of a usual sample
+    side: int  # the shorter side of a usual training tile, in pixels
 
     name: ClassVar[str] = "filters"
     is_quick: ClassVar[bool] = True
@@ -56,20 +60,22 @@ class SurfaceDetectors:
 
     @classmethod
     def fit(cls, samples: Sequence[Sample], groups: Sequence[int]) -> Self:
-        random, bands = np.random.default_rng(0), max(len(each.tile.values) for each in samples)
-        patches, places, count = [], [], _PLACES // len(samples)
+        random = np.random.default_rng(0)
+        bands = max(len(each.tile.values) for each in samples)
+        count = _POSITIONS // len(samples)
+        patches, positions = [], []
         for tile, _, _ in samples:
             pyramid = Pyramid.of(tile)
             patches.append([some_patches(level, tile, random) for level in pyramid.filtered])
-            views = Views.of(pyramid, tile.values, bands).features
-            places.append(
-                {name: each[:, *tile.some_places(each.shape[1], count, random)] for name, each in views.items()}
+            features = Features.of(pyramid, tile.values, bands).features
+            positions.append(
+                {name: each[:, *tile.sample_positions(each.shape[1], count, random)] for name, each in features.items()}
             )
         prototypes = {
             name: Prototypes.fit(
-                [each[name] for each in places], groups, _PROTOTYPES, _RIDGES[name.split()[0]], 3 * NOISE
+                [each[name] for each in positions], groups, _PROTOTYPES, _RIDGES[name.split()[0]], 3 * NOISE
             )
-            for name in places[0]
+            for name in positions[0]
         }
         filters = np.stack([fit_filters(level) for level in zip(*patches, strict=True)])
         return cls(filters, prototypes, int(np.median([min(shape_of(each.tile.box)) for each in samples])))
@@ -92,11 +98,13 @@ class SurfaceDetectors:
 
     @property
     def _counts(self) -> tuple[int, ...]:
+        """The number of detectors of each kind: spots, lines, changes of roughness, distances and shade."""
         return 2 * LEVELS, 2 * len(_LINE_REACHES) * len(ANGLES), 2 * _SIGNED, len(self.prototypes), 1
 
-    def measure(self, tile: Tile, without: int | None = None) -> Array:
-        pyramid, colors = Pyramid.of(tile), self.prototypes.get("color local")
-        features, weights = Views.of(pyramid, tile.values, 1 if colors is None else len(colors.whitening))
+    def measure(self, tile: Tile, held_out_group: int | None = None) -> Array:
+        pyramid = Pyramid.of(tile)
+        colors = self.prototypes.get("color local")
+        features, weights = Features.of(pyramid, tile.values, 1 if colors is None else len(colors.whitening))
         measures = np.empty((len(self.floors), *weights.shape[1:]), np.float32)
         spots, lines, changes, distances, shade = np.split(measures, np.cumsum(self._counts[:-1]))
         for level in range(LEVELS):
@@ -111,9 +119,9 @@ class SurfaceDetectors:
         is_exposed = away_from_glare(tile.values)
         for (name, prototypes), out in zip(self.prototypes.items(), distances, strict=True):
             kind, own = name.split()
-            found = prototypes.distances(features[name], without)
+            found = prototypes.distances(features[name], held_out_group)
             found = blur(found[np.newaxis], 0.8)[0] if kind == "patch" else found
-            # A change of the whole surface is a flaw too, but it must not outshine a local one within it.
+            # A change of the whole surface is a flaw too. The fourth root stops it from hiding a local flaw.
             cv2.resize(np.sqrt(np.sqrt(found)) if own == "absolute" else found, out.shape[::-1], out)
             if is_exposed is not None and kind != "patch":
                 out *= is_exposed
@@ -123,29 +131,37 @@ class SurfaceDetectors:
             falls *= is_exposed
         distances[:] = pyramid.within_image(distances)
         shade[:] = pyramid.lighting.shade * (1 if pyramid.to_gap is None else pyramid.to_gap > _LEVEL_REACHES[-1])
-        # Small samples cannot show how much a good surface varies over long distances.
-        if (larger := min(pyramid.shape) / self.side) > 1:
-            shade /= larger**2 if self.side < _ROOM * 2**LEVELS else larger
-            spots[2 * max(self.side // _ROOM, 1).bit_length() :] /= min(larger**2, 4)
+        # Small training tiles cannot show how much a good surface varies over long distances, so in a larger image
+        # the widest detectors are damped.
+        larger = min(pyramid.shape) / self.side
+        if larger > 1:
+            shade /= larger**2 if self.side < _LEAST_LEVEL_SIDE * 2**LEVELS else larger
+            spots[2 * max(self.side // _LEAST_LEVEL_SIDE, 1).bit_length() :] /= min(larger**2, 4)
         return measures
 
     def _peaks(self, pyramid: Pyramid, level: int) -> Array:
-        """Each cell's highest and lowest response to the spot, and then to each line."""
-        padded, side = pyramid.filtered[level], max(CELL >> level, 1)
+        """Return each cell's strongest bright and dark response to the spot's filter, and then to each line's."""
+        padded = pyramid.filtered[level]
+        side = max(CELL >> level, 1)
         filters = self.filters[level, : None if level < len(_LINE_REACHES) else 1]
         peaks = np.empty((2 * len(filters), *((each - 2 * REACH) // side for each in padded.shape)), np.float32)
         filter_peaks(padded, filters, side, peaks)
         if len(filters) == 1:
-            # A wide filter rings: round a strong dark spot it sees weaker bright ones, far from any flaw.
+            # A wide filter rings: around a strong dark spot it finds weaker bright ones, where there is no flaw.
             peaks *= peaks >= _RINGING * np.stack([cv2.dilate(each, np.ones((7, 7), np.uint8)) for each in peaks[::-1]])
-        peaks = peaks if 2**level <= CELL else enlarge(peaks, 2**level // CELL)
+        if 2**level > CELL:
+            peaks = enlarge(peaks, 2**level // CELL)
         kept = np.zeros((len(peaks), 1, 1), np.float32)
-        kept[:2] = _KEPT_BY_GAPS * (level < 2)
+        if level < 2:
+            kept[:2] = _KEPT_BY_GAPS
         return pyramid.clear_of_gaps(peaks, _LEVEL_REACHES[level], kept)
 
 
 def _follow_lines(peaks: Array, shape: tuple[int, ...], level: int, out: Array) -> None:
-    """They count relative to the lines round them, because a weave's own lines vary from roll to roll."""
+    """Fill `out` with each line filter's response, averaged along the line's direction.
+
+    The result is relative to the responses around it, because a weave's own lines vary from roll to roll.
+    """
     blocks = shrink_planes(peaks, BLOCK)
     peaks[:, shape[0] :] = peaks[:, :, shape[1] :] = 0  # a line must not go on into its mirror image
     mean_along(peaks, _LINE_OFFSETS[level], out)
@@ -154,6 +170,7 @@ def _follow_lines(peaks: Array, shape: tuple[int, ...], level: int, out: Array) 
 
 
 def _line_offsets(reach: int) -> Array:
+    """Return the (row, column) offsets of the cells along each line. Each angle comes twice: bright, and dark."""
     steps, angles = np.arange(-reach, reach + 1), np.repeat(ANGLES, 2)[:, np.newaxis]
     return np.asarray(np.rint(np.stack([steps * np.sin(angles), steps * np.cos(angles)], axis=-1)), np.int64)
 

@@ -6,41 +6,51 @@ from collections.abc import Sequence
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.inspection.levels import Peaks
-from spirula.inspection.tail import Peak, Tail
+from spirula.inspection.peak_distribution import Peak, PeakDistribution
+from spirula.inspection.scales import Peaks
 from spirula.inspection.zones import DEPTHS
 
-_FEWEST = 5
+_FEWEST = 5  # images, among which an outlier can be told
 
 # These were chosen on the same surfaces as the detectors.
-_MOST_HOT, _HOT = 0.12, 8
-_MOST_MARKED, _MARKED, _LEAST_DEVIATION = 1 / 3, 6, 0.04
+_MOST_HOT = 0.12  # the share of the images that `hot_outliers` tests
+_HOT_SCORE = 8  # that such an image must pass, plus the log of the number of images
+_MOST_LOCAL = 1 / 3  # if `local_outliers` finds more than this share of the tiles, they are taken to be normal
+_LOCAL_DEVIATIONS = 6  # by which a detector's peak must stand out
+_LEAST_DEVIATION = 0.04
 
 
-def far_hotter(peaks: Sequence[Peak]) -> list[int]:
-    """The few images that are far hotter than the tail of the others allows."""
+def hot_outliers(peaks: Sequence[Peak]) -> list[int]:
+    """Return the indices of the few images that are far hotter than a distribution fitted to the others allows."""
     if len(peaks) < _FEWEST:
         return []
     heat, _, areas = np.array(peaks).T
-    order, doubted = np.argsort(Tail.fit(peaks).score(heat, areas)), math.ceil(_MOST_HOT * len(peaks))
-    scores = Tail.fit([peaks[number] for number in order[:-doubted]]).score(heat, areas)
-    return [int(number) for number in order[-doubted:] if scores[number] > _HOT + math.log(len(peaks))]
+    order = np.argsort(PeakDistribution.fit(peaks).score(heat, areas))
+    doubted = math.ceil(_MOST_HOT * len(peaks))
+    scores = PeakDistribution.fit([peaks[number] for number in order[:-doubted]]).score(heat, areas)
+    return [int(number) for number in order[-doubted:] if scores[number] > _HOT_SCORE + math.log(len(peaks))]
 
 
-def marked(peaks: Peaks, floors: Array) -> list[int]:
-    """The tiles in which three detectors see one place stand out, both from that tile's rest and from other tiles.
+def local_outliers(peaks: Peaks, floors: Array) -> list[int]:
+    """Return the indices of the tiles in which three or more detectors have a peak that stands out.
 
-    Several such tiles would raise the levels, and so none of them would seem hot. Edges of the part do not count.
+    The peak must stand out both from the rest of its tile and from the other tiles' peaks. This finds what
+    `hot_outliers` misses when several tiles are flawed: they desensitise the scales, so that none of them seems hot.
     """
-    is_plain = peaks.counts[:, DEPTHS - 1 :: DEPTHS] > 0
-    if len(tiles := np.flatnonzero(is_plain.any(axis=1))) < _FEWEST:
+    far_from_edges = np.s_[:, DEPTHS - 1 :: DEPTHS]  # only these zones count
+    has_cells = peaks.counts[far_from_edges] > 0
+    tiles = np.flatnonzero(has_cells.any(axis=1))
+    if len(tiles) < _FEWEST:
         return []
-    heights = np.log(np.maximum(peaks.heights[:, DEPTHS - 1 :: DEPTHS], floors))
-    tops, usual = (np.stack([take(heights[n, is_plain[n]], axis=0) for n in tiles]) for take in (np.max, np.median))
-    found = tiles[(np.minimum(_deviations(tops), _deviations(tops - usual)) > _MARKED).sum(axis=1) >= 3]
-    return list(map(int, found)) if len(found) <= _MOST_MARKED * len(tiles) else []
+    heights = np.log(np.maximum(peaks.heights[far_from_edges], floors))
+    tops = np.stack([heights[tile, has_cells[tile]].max(axis=0) for tile in tiles])
+    usual = np.stack([np.median(heights[tile, has_cells[tile]], axis=0) for tile in tiles])
+    stands_out = np.minimum(_deviations(tops), _deviations(tops - usual)) > _LOCAL_DEVIATIONS
+    found = tiles[stands_out.sum(axis=1) >= 3]
+    return list(map(int, found)) if len(found) <= _MOST_LOCAL * len(tiles) else []
 
 
 def _deviations(values: Array) -> Array:
+    """Return how far each value lies above its column's median, in median absolute deviations."""
     above = values - np.median(values, axis=0)
     return np.asarray(above / (np.median(abs(above), axis=0) + _LEAST_DEVIATION))
