@@ -6,7 +6,9 @@ from golden import STORED
 from samples import KINDS, save, texture, textures
 
 import spirula
-from spirula.classify import collecting, memory
+from spirula.classify import collecting, training_set
+from spirula.classify.samples import Sample
+from spirula.classify.training_set import TrainingSet
 from spirula.errors import OptionError, StoreError
 
 
@@ -50,9 +52,9 @@ def test_a_folder_adds_to_classes_that_are_numbers(tmp_path):
 
 
 def test_a_large_class_is_thinned_and_still_learnt(monkeypatch):
-    monkeypatch.setattr(collecting, "_VALUES", 2806 * 300)
-    monkeypatch.setattr(memory, "_ROWS", 0)
-    monkeypatch.setattr(memory, "_ROWS_A_CLASS", 100)
+    monkeypatch.setattr(collecting, "_MAX_VALUES", 2806 * 300)
+    monkeypatch.setattr(training_set, "_VIEWS", 0)
+    monkeypatch.setattr(training_set, "_VIEWS_PER_CLASS", 100)
     first = spirula.train(*textures(KINDS[:2], 44))
     better = first.add(*textures(KINDS[:1], 1, first=44))
     assert (first.report.images, better.report.images) == (88, 89)
@@ -64,9 +66,9 @@ def test_a_large_class_is_thinned_and_still_learnt(monkeypatch):
 def test_packing_keeps_values_closely_and_zeros_exactly(random):
     blocks = (random.normal(size=(20, 3, 6)) * [1e-6, 1, 1e6, 0, 1, 0] + [0, 300, 0, 0, 0, 7]).astype(np.float32)
     blocks[::2, :, 4] = 0
-    lessons = [memory.Lesson(block, 0, n, n, 9) for n, block in enumerate(blocks)]
-    packed = memory.Memory(lessons, np.zeros((20, 16)), {}).pack()
-    found = np.array([each.views for each in memory.Memory.unpack(packed, 6).lessons])
+    samples = [Sample(block, 0, n, n, 9) for n, block in enumerate(blocks)]
+    packed = TrainingSet(samples, np.zeros((20, 16)), {}).pack()
+    found = np.array([each.views for each in TrainingSet.unpack(packed, 6).samples])
     assert (np.abs(found - blocks) <= np.ptp(blocks, axis=(0, 1)) / 400).all()
     assert not found[::2, :, 4].any()
 

@@ -1,6 +1,5 @@
 import json
 import pickle
-import zipfile
 
 import numpy as np
 import pytest
@@ -24,18 +23,23 @@ def test_a_prediction_ranks_every_class(model):
     assert model.predict([]) == []
 
 
-def test_an_image_unlike_every_class_is_unknown():
-    for found in spirula.train(*textures(KINDS[:3], 25)).predict(
-        [photograph(), np.zeros((80, 80), np.uint8), texture("checks")]
-    ):
+@pytest.fixture(scope="module")
+def wary():
+    """A model of many images, which was trained to raise many false alarms."""
+    return spirula.train(*textures(KINDS[:2], 40), false_alarms=0.3)
+
+
+def test_an_image_unlike_every_class_is_unknown(wary):
+    strangers = [photograph(), np.zeros((80, 80), np.uint8), texture("checks"), texture("dots")]
+    for found in wary.predict(strangers, false_alarms=0.05):
         assert found.unknown
-        assert found.confidence < 0.9
+        assert found.confidence < 0.6
 
 
-@pytest.mark.parametrize("rate", [0.05, 0.3])
-def test_false_alarms_come_at_the_chosen_rate(rate):
-    model = spirula.train(*textures(KINDS[:2], 40), false_alarms=rate)
-    alarms = np.mean([each.unknown for each in model.predict(textures(KINDS[:2], 100, first=100)[0])])
+@pytest.mark.parametrize(("given", "rate"), [(0.05, 0.05), (None, 0.3)], ids=["in predicting", "in training"])
+def test_false_alarms_come_at_the_chosen_rate(wary, given, rate):
+    images = textures(KINDS[:2], 100, first=100)[0]
+    alarms = np.mean([each.unknown for each in wary.predict(images, false_alarms=given)])
     assert rate / 2 - 0.025 <= alarms < rate + 0.1
 
 
@@ -45,7 +49,7 @@ def test_confidence_is_calibrated(random):
         costs[np.arange(count), classes] -= 2
         return Evidence.plain(Scores(0.05 * costs, np.zeros_like(costs))), classes
 
-    calibration, (found, truth) = thresholds.learn(*scores(500), Constants([0.05])), scores(20_000)
+    calibration, (found, truth) = thresholds.fit_calibration(*scores(500), Constants([0.05])), scores(20_000)
     chances = calibration.probabilities(found, 0)
     near = np.abs(chances.max(axis=1) - 0.9) < 0.03
     assert np.mean(chances.argmax(axis=1)[near] == truth[near]) == pytest.approx(0.9, abs=0.03)
@@ -58,19 +62,22 @@ def test_one_class_is_a_model():
 
 
 def test_training_says_when_it_has_too_few_images(caplog):
-    assert "needs 19" in spirula.train(*textures(KINDS[:2], 3)).report.notes[0]
+    assert "needs 19" in spirula.train(*textures(KINDS[:2], 3), "lbp").report.notes[0]
     lonely = spirula.train(*textures(KINDS[:2], 1))
     assert lonely.report.accuracy is None
     assert "nothing will be marked unknown" in caplog.text
 
 
-def test_training_points_at_a_mislabelled_image():
+def test_training_points_at_a_mislabelled_image_and_does_not_store_its_name(tmp_path):
     images, labels = textures(KINDS[:3], 10)
+    images[4] = save(tmp_path / "confidential.png", images[4])
     labels[4] = "dots"
-    report = spirula.train(images, labels).report
-    assert [suspect[:3] for suspect in report.suspects] == [("image 4", "dots", "grain")]
-    assert report.confusions == [("dots", "grain", 1)]
-    assert report.accuracy == pytest.approx(29 / 30)
+    model = spirula.train(images, labels)
+    assert [suspect[:3] for suspect in model.report.suspects] == [(str(images[4]), "dots", "grain")]
+    assert model.report.confusions == [("dots", "grain", 1)]
+    assert model.report.accuracy == pytest.approx(29 / 30)
+    model.save(tmp_path / "model")
+    assert b"confidential" not in (tmp_path / "model").read_bytes()
 
 
 def test_a_group_never_checks_itself(tmp_path, random):
@@ -82,7 +89,7 @@ def test_a_group_never_checks_itself(tmp_path, random):
     assert spirula.train(tmp_path, groups=range(36)).report.accuracy == 1
     assert spirula.train(tmp_path).report.accuracy < 0.8
     for train in (None, 4):
-        assert spirula.evaluate_classification(tmp_path, train=train).accuracy < 0.8
+        assert spirula.evaluate_classification(tmp_path, train=train, splits=3).accuracy < 0.8
 
 
 def test_colour_is_used_where_it_helps_and_grey_files_still_work(tmp_path):
@@ -98,9 +105,8 @@ def test_colour_is_used_where_it_helps_and_grey_files_still_work(tmp_path):
 
 def test_colour_and_brightness_are_ignored_where_texture_is_enough(model):
     assert not any(model.weights.values())
-    assert [each.label for each in model.predict([tinted(texture(kind, 77), RED) // 2 for kind in KINDS[:3]])] == [
-        *KINDS[:3]
-    ]
+    dim_and_red = [tinted(texture(kind, 77), RED) // 2 for kind in KINDS[:3]]
+    assert [each.label for each in model.predict(dim_and_red)] == list(KINDS[:3])
 
 
 def test_brightness_is_used_where_nothing_else_differs():
@@ -201,5 +207,4 @@ def test_newer_damaged_and_foreign_files_are_named(model, tmp_path):
 
 def test_a_model_holds_no_training_path(model, classes, tmp_path):
     model.save(tmp_path / "model")
-    with zipfile.ZipFile(tmp_path / "model") as archive:
-        assert classes.name.encode() not in archive.read("spirula-model.npy")
+    assert classes.name.encode() not in (tmp_path / "model").read_bytes()

@@ -11,7 +11,7 @@ from samples import KINDS, photograph, texture, textures, tinted
 
 import spirula
 from spirula.classify.camera import reshoot
-from spirula.classify.lessons import COPIES, Kind, views_of_copy
+from spirula.classify.samples import COPIES, Kind, views_of_copy
 from spirula.errors import OptionError
 
 RED, BLUE, GREEN = (1, 0.6, 0.5), (0.5, 0.7, 1), (0.5, 1, 0.5)
@@ -94,6 +94,7 @@ def test_a_copy_keeps_its_type_and_bands_and_stays_grey(kind, random):
             assert (kind.name, image.shape[2]) == ("JPEG", 5)
             continue
         assert (shot.values.dtype, shot.values.shape) == (image.dtype, shot.mask.shape + image.shape[2:])
+        assert not np.array_equal(shot.values[shot.mask], image[mask])
         assert np.ptp(np.atleast_3d(shot.values), axis=2).max() == 0
         assert shot.values[shot.mask].mean() == pytest.approx(image[mask].mean(), 0.05)
 

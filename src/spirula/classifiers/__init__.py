@@ -1,1 +1,4 @@
-"""LRC and its rivals, over plain matrices. Nothing here knows of images."""
+"""Linear regression classification (LRC) and other classifiers, over plain matrices. Nothing here reads an image.
+
+An image arrives as its *views*: a matrix with one or more feature vectors as rows, such as one for each scale.
+"""

@@ -13,10 +13,12 @@ CLASSIFIERS = {kind.name: kind for kind in _KINDS}
 
 
 def find_classifier(spec: str | None, metric: Metric = "l2") -> Classifier:
-    """The classifier that `spec` names. The default is `lrc`, or `nn` for a descriptor with a distance of its own."""
-    return specs.parse(("nn" if callable(metric) else "lrc") if spec is None else spec, CLASSIFIERS, "classifier")
+    """Return the classifier that `spec` names. None gives `lrc`, or `nn` if the descriptor's metric is a function."""
+    if spec is None:
+        spec = "nn" if callable(metric) else "lrc"
+    return specs.parse(spec, CLASSIFIERS, "classifier")
 
 
 def find_tuned(spec: str) -> Classifier:
-    """The classifier of a stored head, which tuning may have made from one that users can name."""
+    """Return the classifier that a model's file names. Tuning may have chosen one that users cannot ask for by name."""
     return specs.parse(spec, CLASSIFIERS | {Subspaces.name: Subspaces}, "classifier")

@@ -1,7 +1,7 @@
-"""LRC's joint vote: a Gaussian kernel ridge regression from every view to its class's indicator.
+"""LRC's joint vote: a kernel ridge regression, with a Gaussian kernel, from each view to its one-hot class.
 
-The kernel is centred on a sample of the views, and fitted to all of them (Nyström's method), so the time grows only in
-step with their number.
+The basis functions sit on a sample of the views, the *anchors*, and are fitted to all the views (Nyström's method). So
+the time grows only linearly with the number of views.
 """
 
 import numpy as np
@@ -11,40 +11,45 @@ from spirula.classifiers.base import State
 from spirula.classifiers.examples import Examples
 
 _RIDGE = 1e-2
-_WIDTH = 6.0  # over the variance of the views
-_JITTER = 1e-4
+_WIDTH = 6.0  # the kernel is exp(−distance² / width), and the width is this times the anchors' variance
+_JITTER = 1e-4  # added to the diagonal of the anchors' kernel matrix, which may be singular
 _BATCH = 2048
 
 
 def fit(examples: Examples, rows: Array, count: int) -> dict[str, Array]:
-    """`rows` are the examples' views, in any coordinates. The kernel is centred on at most `count` of them."""
+    """Return the fitted arrays, with at most `count` anchors. `rows` are the examples' views, in any coordinates."""
     from scipy.sparse import csr_array
 
-    anchors = rows[examples.sample_places(count)]
+    anchors = rows[examples.sample_indices(count)]
     norms = np.vecdot(anchors, anchors, dtype=np.float64)
     width = _WIDTH * anchors.var(axis=0, dtype=np.float64).sum()
     state = {"anchors": anchors, "anchor_norms": norms, "width": np.array(max(width, 1e-9 * norms.mean(), 1e-30))}
-    weights, classes = examples.view_weights, examples.classes.repeat(examples.view_counts)
+    classes = examples.classes.repeat(examples.view_counts)
+    weights = examples.view_weights
     weights *= len(weights) / weights.sum()
-    wide = anchors.astype(np.float64)
-    system = _kernel(state | {"anchors": wide}, wide, norms)
-    if len(anchors) == len(rows):
+    anchors64 = anchors.astype(np.float64)
+    system = _kernel(state | {"anchors": anchors64}, anchors64, norms)
+    if len(anchors) == len(rows):  # every view is an anchor, so this is exact kernel ridge regression
         system[np.diag_indices_from(system)] += _RIDGE / weights
         return state | {"duals": np.linalg.solve(system, np.eye(examples.class_count)[classes]).astype(rows.dtype)}
     system[np.diag_indices_from(system)] += _JITTER
     system *= _RIDGE
     targets = np.zeros((examples.class_count, len(system)))
     for first in range(0, len(rows), _BATCH):
-        batch, roots = rows[first : first + _BATCH], np.sqrt(weights[first : first + _BATCH], dtype=np.float64)
+        batch = rows[first : first + _BATCH]
+        roots = np.sqrt(weights[first : first + _BATCH], dtype=np.float64)
         features = _kernel(state, batch, np.vecdot(batch, batch)) * roots[:, np.newaxis]
         system += features.T @ features
-        places = classes[first : first + _BATCH], np.arange(len(batch))
-        targets += csr_array((roots, places), (len(targets), len(batch))) @ features
+        positions = classes[first : first + _BATCH], np.arange(len(batch))
+        targets += csr_array((roots, positions), (len(targets), len(batch))) @ features
     return state | {"duals": np.linalg.solve(system, targets.T).astype(rows.dtype)}
 
 
 def votes(state: State, rows: Array, norms: Array) -> Array:
-    """About 1 for a row's class and 0 for the others."""
+    """Return an array of shape (rows, classes), which is near 1 for a row's class and near 0 for the others.
+
+    `norms` are the rows' squared norms.
+    """
     return np.asarray(_kernel(state, rows, norms) @ state["duals"])
 
 

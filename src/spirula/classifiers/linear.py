@@ -1,6 +1,7 @@
-"""A linear SVM and LDA. scikit-learn trains them; they are stored, and predict, as plain weights.
+"""A linear SVM and LDA. scikit-learn fits them, and they are stored and applied as plain weights.
 
-Each value is first scaled by its spread, plus a tenth of the mean spread so that rare bins stay quiet.
+Each feature is first divided by its standard deviation plus a tenth of the mean one, so that the noise in rarely used
+bins is not amplified.
 """
 
 import warnings
@@ -18,14 +19,15 @@ from spirula.classifiers.examples import Examples, mean_views
 from spirula.classifiers.neighbours import NearestMean
 from spirula.errors import OptionError
 
-_DISTANCES = NearestMean("l2")  # a boundary alone cannot tell that an image is far from every class
+# A decision boundary cannot tell that an image is far from every class, so the distances to the class means do that.
+_DISTANCES = NearestMean("l2")
 
 
 @dataclass(frozen=True)
 class _Linear(Classifier):
     @abstractmethod
     def _solve(self, points: Array, classes: Array) -> Any:
-        """A fitted scikit-learn estimator."""
+        """Return a scikit-learn estimator that is fitted to the points, and has `coef_` and `intercept_`."""
 
     def fit(self, examples: Examples) -> State:
         if examples.class_count < 2:
@@ -38,13 +40,13 @@ class _Linear(Classifier):
         scale /= np.linalg.norm(spread * scale)
         points = ((vectors - centre) * scale).astype(np.float32)
         # The solution lies in the span of the points, which is far smaller than a long histogram.
-        axes, powers = row_space(points)
-        axes /= np.sqrt(powers)[:, np.newaxis]
-        with warnings.catch_warnings(action="ignore"):  # of classes with one image, and of slow convergence
+        axes, eigenvalues = row_space(points)
+        axes /= np.sqrt(eigenvalues)[:, np.newaxis]
+        with warnings.catch_warnings(action="ignore"):  # about classes of one image, and slow convergence
             solved = self._solve(inner_products(points, axes), examples.classes)
         weights = solved.coef_ @ axes * scale
         offsets = solved.intercept_ - weights @ centre
-        if examples.class_count == 2:
+        if examples.class_count == 2:  # scikit-learn then gives only the second class's row
             weights, offsets = np.vstack([-weights, weights]), np.r_[-offsets, offsets]
         return {"weights": weights, "offsets": offsets, **_DISTANCES.fit(examples)}
 
@@ -55,7 +57,7 @@ class _Linear(Classifier):
 
 @dataclass(frozen=True)
 class Svm(_Linear):
-    """One class against the rest. `c` is the price of a margin error."""
+    """A linear SVM, one class against the rest. `c` is scikit-learn's `C`, the penalty for errors of margin."""
 
     name = "svm"
     c: float = 10
@@ -71,7 +73,10 @@ class Svm(_Linear):
 
 @dataclass(frozen=True)
 class Lda(_Linear):
-    """`shrinkage` draws the shared covariance towards a sphere, without which few images would make it singular."""
+    """Linear discriminant analysis.
+
+    `shrinkage` draws the shared covariance towards a multiple of the identity. Few images would leave it singular.
+    """
 
     name = "lda"
     shrinkage: float = 0.05
@@ -82,7 +87,7 @@ class Lda(_Linear):
     def _solve(self, points: Array, classes: Array) -> Any:
         from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-        # Two points a class, a hair apart, keep the covariance above 0 when each class has one image.
+        # Each point becomes two that lie very near it, so that the covariance is not 0 when each class has one image.
         jitter = 1e-4 * np.random.default_rng(0).standard_normal(points.shape)
         doubled = np.vstack([points + jitter, points - jitter]), np.tile(classes, 2)
         return LinearDiscriminantAnalysis("lsqr", self.shrinkage).fit(*doubled)

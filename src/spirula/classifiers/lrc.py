@@ -1,13 +1,13 @@
-"""Linear regression classification (LRC): the class whose training vectors best rebuild the query wins.
+"""Linear regression classification (LRC): the class whose training vectors best reconstruct the query wins.
 
-With a class's vectors as the rows of X, a query y is left with the residual min ‖y − Xᵀβ‖² + λ‖β‖². That equals
+With a class's vectors as the rows of X, a query y has the residual min ‖y − Xᵀβ‖² + λ‖β‖². That equals
 ‖y‖² − ‖By‖² for a basis B that is computed once. λ is `alpha` times the vectors' mean squared norm, and ``alpha=0``
 is the rule of Naseem, Togneri and Bennamoun, IEEE TPAMI 32(11), 2010, which the texture paper uses.
 
 X holds every view of the class's images. A query's views are pooled by a soft minimum of their log residuals.
 
-`joint` adds the vote of one regression over all classes, which sees what tells them apart. With ``alpha=auto``, tuning
-turns the rule into `Subspaces`, which votes unless `joint` is 0.
+`joint` is the weight of a vote by one regression over all the classes, which, unlike a class's own subspace, can learn
+what tells them apart. With ``alpha=auto``, `tune` returns a `Subspaces` classifier, which votes unless `joint` is 0.
 """
 
 from collections.abc import Sequence
@@ -25,11 +25,12 @@ from spirula.classifiers.residuals import pool_views, pooling_constants
 from spirula.classifiers.subspaces import Subspaces
 from spirula.classifiers.tuning import choose_weights
 
-_JOINT = 0.35
-_ANCHORS = 800  # of a plain rule's vote, whose rows are long
-# From the classes' size. A few images cover few scales, so only some views can match; many let all have their say.
+_JOINT = 0.35  # the vote's weight with ``alpha=auto``
+_ANCHORS = 800  # of the vote in plain LRC: fewer than `Subspaces` has, since these rows are not shortened
+# The sharpness of the soft minimum is interpolated from the median class size: 6 up to 20 images, and 2 from 40.
+# A few images cover few scales, so only a query's best views can match. With many images, all its views should count.
 _SHARPNESS = (20, 40), (6.0, 2.0)
-_WIDENED_VALUES = 1 << 25  # a smaller array is converted to float64 once, and not for every batch
+_WIDENED_VALUES = 1 << 25  # an array up to this size is converted to float64 once, and not for every batch
 
 
 @dataclass(frozen=True)
@@ -48,35 +49,44 @@ class Lrc(Classifier):
 
     def tune(self, examples: Examples) -> tuple[Classifier, dict[str, float]]:
         weights = choose_weights(examples.take(examples.originals), self.alpha)
-        vote = (_JOINT * self.is_adaptive if self.joint is None else self.joint) * (examples.class_count > 1)
+        if examples.class_count == 1:
+            vote = 0.0
+        elif self.joint is not None:
+            vote = self.joint
+        else:
+            vote = _JOINT if self.is_adaptive else 0.0
         if not self.is_adaptive:
             return replace(self, joint=vote), weights
-        tuned = Subspaces(vote, round(float(np.interp(np.median(examples.class_sizes), *_SHARPNESS)), 2))
-        return replace(tuned, allowance=find_allowance(tuned, examples.weighed(weights))), weights
+        sharpness = round(float(np.interp(np.median(examples.class_sizes), *_SHARPNESS)), 2)
+        tuned = Subspaces(vote, sharpness)
+        return replace(tuned, allowance=find_allowance(tuned, examples.weighted(weights))), weights
 
     def fit(self, examples: Examples) -> State:
         columns = used_columns(examples.views)
         ridge = (self.alpha or 0.0) * float(np.concatenate([squared_norms(each) for each in examples.views]).mean())
         bases = []
         for members in members_of(examples.classes):
-            axes, powers = row_space(np.vstack([examples.views[number].take(columns, 1) for number in members]))
-            bases.append((axes / np.sqrt(powers + ridge)[:, np.newaxis]).astype(np.float32))
+            axes, eigenvalues = row_space(np.vstack([examples.views[number].take(columns, 1) for number in members]))
+            bases.append((axes / np.sqrt(eigenvalues + ridge)[:, np.newaxis]).astype(np.float32))
         state = {"columns": columns, "basis": np.vstack(bases), "ranks": np.array([len(each) for each in bases])}
         if self.joint:
             rows = np.vstack([each.take(columns, 1) for each in examples.views], dtype=np.float64)
             state |= joint.fit(examples, rows, _ANCHORS)
         return state | {"pooling": pooling_constants()}
 
-    def ready(self, state: State) -> State:
+    def for_scoring(self, state: State) -> State:
         wide = (name for name in ("basis", "anchors") if name in state and state[name].size <= _WIDENED_VALUES)
         return {**state, **{name: state[name].astype(np.float64) for name in wide}}
 
     def score(self, state: State, views: Sequence[Array], metric: Metric) -> Scores:
-        rows, counts = np.vstack(list(views)), count_views(views)
-        norms, rows = squared_norms(rows), rows.take(state["columns"], 1)
-        rebuilt = np.zeros((len(rows), len(state["basis"]) + 1))
-        np.cumsum(inner_products(rows, state["basis"]) ** 2, axis=1, out=rebuilt[:, 1:])
-        residuals = norms[:, np.newaxis] - np.diff(rebuilt[:, np.r_[0, state["ranks"].cumsum()]])
+        counts = count_views(views)
+        rows = np.vstack(list(views))
+        norms = squared_norms(rows)
+        rows = rows.take(state["columns"], 1)
+        # The classes' bases are stacked, so ‖By‖² for each class is a difference between two cumulative sums.
+        explained = np.zeros((len(rows), len(state["basis"]) + 1))
+        np.cumsum(inner_products(rows, state["basis"]) ** 2, axis=1, out=explained[:, 1:])
+        residuals = norms[:, np.newaxis] - np.diff(explained[:, np.r_[0, state["ranks"].cumsum()]])
         distances = pool_views(residuals, norms, counts, state["pooling"])
         if not self.joint:
             return Scores(distances, distances)

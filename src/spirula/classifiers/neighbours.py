@@ -14,7 +14,7 @@ from spirula.metrics import pairwise
 
 @dataclass(frozen=True)
 class NearestNeighbour(Classifier):
-    """``metric=auto`` is the descriptor's own."""
+    """The class of the nearest training image wins. ``metric=auto`` stands for the descriptor's own distance."""
 
     name = "nn"
     metric: Literal["auto", "l1", "l2", "canberra", "chi2"] = "auto"
@@ -31,6 +31,8 @@ class NearestNeighbour(Classifier):
 
 @dataclass(frozen=True)
 class NearestMean(NearestNeighbour):
+    """The class with the nearest mean vector wins."""
+
     name = "mean"
 
     def fit(self, examples: Examples) -> State:

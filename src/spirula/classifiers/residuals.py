@@ -1,4 +1,4 @@
-"""LRC's residuals: leaving a group out in closed form, and pooling an image's views."""
+"""LRC's residuals: leave-one-group-out in closed form, and pooling over an image's views."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,19 +9,23 @@ from spirula.aliases import Array
 from spirula.classifiers.base import logarithm
 from spirula.classifiers.examples import members_of
 
-_SHARPNESS = 2.0
-_RESOLUTION = 1e-7  # of a squared norm: a float32 basis cannot tell smaller residuals apart
+_SHARPNESS = 2.0  # of the soft minimum; the higher it is, the more an image's best view counts
+_RESOLUTION = 1e-7  # the least residual, as a share of the squared norm: a float32 basis cannot resolve less
 
 
 def pooling_constants() -> Array:
-    """A model stores these, so that it keeps its answers when the values above are changed."""
+    """Return the constants of `pool_views`. A model stores them, so that it keeps its answers if they are changed."""
     return np.array([_SHARPNESS, _RESOLUTION])
 
 
 def pool_views(
     residuals: Array, norms: Array, counts: Array, constants: Array | None = None, bonus: Array | float = 0
 ) -> Array:
-    """From squared residuals (views, classes) to a soft minimum of each image's log residuals, less `bonus`."""
+    """Return each image's log distance from each class, as a soft minimum over the image's views.
+
+    `residuals` are squared, and have the shape (views, classes). `norms` are the views' squared norms, and `counts` is
+    the number of views of each image. `bonus` is subtracted from the log residuals before they are pooled.
+    """
     sharpness, resolution = pooling_constants() if constants is None else constants
     logs = logarithm(residuals, resolution * norms[:, np.newaxis]) / 2 - bonus
     pooled = np.logaddexp.reduceat(-sharpness * logs, counts.cumsum() - counts) - np.log(counts)[:, np.newaxis]
@@ -31,7 +35,7 @@ def pool_views(
 def held_out_residuals(
     gram: Array, products: Array, norms: Array, ridge: float, groups: Array, query_groups: Array
 ) -> Array:
-    """Each query's squared residual from one class, without the class's rows of the query's group.
+    """Return each query's squared residual from one class, as if the class lacked its rows of the query's group.
 
     `gram` holds the inner products of the class's rows, and `products` those of the queries with them. With
     A = (gram + λI)⁻¹, forcing the coefficients β_S of a group S to 0 raises the residual by β_Sᵀ (A_SS)⁻¹ β_S.
@@ -49,10 +53,13 @@ def held_out_residuals(
 
 
 def shared_groups(groups: Array, query_groups: Array) -> Iterator[tuple[Array, Array]]:
-    """The places of each group on both sides, stacked by size so that small groups are solved together."""
+    """Yield the indices of the rows and of the queries of the groups that have both.
+
+    Each array has a row for each group. Groups of the same size come together, so that one call can solve them all.
+    """
     asked = np.flatnonzero(np.isin(query_groups, groups))
     queries = {
-        query_groups[asked[places[0]]]: asked[places] for places in members_of(query_groups[asked]) if len(places)
+        query_groups[asked[indices[0]]]: asked[indices] for indices in members_of(query_groups[asked]) if len(indices)
     }
     by_size = defaultdict(list)
     for rows in members_of(groups):

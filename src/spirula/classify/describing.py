@@ -21,30 +21,38 @@ log = logging.getLogger(__name__)
 
 
 def number_classes(labelled: Labelled) -> Array:
+    """Return each image's class, as an index into `labelled.classes`."""
     numbers = {label: number for number, label in enumerate(labelled.classes)}
     return np.array([numbers[label] for label in labelled.labels])
 
 
 def number_groups(labelled: Labelled, views: Sequence[Array] | None = None) -> Array:
-    """Without a named group, regions of one image belong together, and so do exact copies."""
-    numbers: dict[Hashable, int] = {}
+    """Return each image's group, numbered from 0.
+
+    Where no group is named, the masked regions of one image form a group. So do exact copies, if `views` are given.
+    """
     keys: list[Hashable] = []
     for number, (image, group, mask) in enumerate(zip(labelled.images, labelled.groups, labelled.masks, strict=True)):
-        if group is not None and group == group:
+        if not _is_missing(group):
             keys.append(("group", group))
         elif mask is not None or views is None:
             keys.append(("image", str(image) if is_path(image) else id(image)))
         else:
-            keys.append(
-                ("values", hashlib.sha1(np.ascontiguousarray(views[number]).data, usedforsecurity=False).digest())
-            )
+            values = np.ascontiguousarray(views[number]).data
+            keys.append(("values", hashlib.sha1(values, usedforsecurity=False).digest()))
+    numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def _is_missing(group: Hashable) -> bool:
+    """Whether a group is None, or the NaN or NaT that pandas puts in an empty cell. Those differ from themselves."""
+    return group is None or group != group
 
 
 def describe_labelled(
     labelled: Labelled, descriptor: Descriptor, skip_unreadable: bool, **run_options: Unpack[RunOptions]
 ) -> tuple[Labelled, list[Array]]:
-    """The images that could be described, and their views."""
+    """Return the images that could be described, and the views of each."""
     return describe_usable(labelled, descriptor, skip_unreadable, lambda number, found: found.views, **run_options)
 
 
@@ -58,7 +66,10 @@ def describe_usable[Kept](
     quartered: bool = False,
     **run_options: Unpack[RunOptions],
 ) -> tuple[Labelled, list[Kept]]:
-    """The images that could be described, and what `keep` makes of each one's number and description."""
+    """Return the images that could be described, and ``keep(index, description)`` for each.
+
+    `keep` is called as each description arrives, so it can save memory by dropping what is not needed.
+    """
     found: list[Kept] = []
     kept, faults, unmarked = [], [], []
     outcomes = describe_each(labelled.images, descriptor, labelled.masks, size=size, quartered=quartered, **run_options)
@@ -73,7 +84,9 @@ def describe_usable[Kept](
             require_memory(len(labelled) * len(outcome.views), outcome.views.shape[1])
         found.append(keep(number, outcome))
         kept.append(number)
-    settle_faults(faults or ([] if kept else unmarked), skip_unreadable, bool(kept))
+    if not kept and not faults:  # unmarked pages are an error only if there is nothing else
+        faults = unmarked
+    settle_faults(faults, skip_unreadable, bool(kept))
     usable = labelled.take(kept)
     left = set(usable.labels)
     lost: list[Label] = [label for label in labelled.classes if label not in left]
@@ -85,10 +98,11 @@ def describe_usable[Kept](
 def readable(
     labelled: Labelled, skip_unreadable: bool, intake: Intake | None = None, **run_options: Unpack[RunOptions]
 ) -> Labelled:
-    """The images that can be read, for a descriptor that must learn before it can describe them."""
+    """Return the images that can be read, for a descriptor that must be fitted before it can describe any."""
     reader = Function(_any_image, intake=intake or Intake())
     return describe_labelled(labelled, reader, skip_unreadable, jobs=run_options.get("jobs"))[0]
 
 
 def _any_image(image: Array, mask: Array | None = None) -> int:
+    """A descriptor's function that accepts every image, so that only reading can fail."""
     return 0

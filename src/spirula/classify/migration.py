@@ -1,4 +1,7 @@
-"""Bring the contents of an older model file to the present format. The values here are history: never change them."""
+"""Convert the contents of an older model file to the present format.
+
+The values here are those of earlier releases, and must never change.
+"""
 
 from typing import Any
 
@@ -28,16 +31,11 @@ def from_format_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
             arrays[f"head{number}/pooling"] = np.array([2.0, 1e-7])
 
 
-def _calibration(sharpness: float, threshold: float, strangest: float, *usual: float) -> list[float]:
-    """Every class had a spread of 1 and no tolerance, unevenness had no weight, and nothing was a mixture."""
-    return [
-        sharpness,
-        strangest,
-        0,
-        *usual,
-        *[0] * len(usual),
-        *[1] * len(usual),
-        *[-1e9] * len(usual),
-        threshold,
-        np.inf,
-    ]
+def _calibration(sharpness: float, threshold: float, max_novelty: float, *baseline: float) -> list[float]:
+    """Return a row for `Calibration.from_row`, from a row of format 1.
+
+    In that format every class had a spread of 1 and no tolerance, unevenness had no weight, and nothing was a mixture.
+    """
+    count = len(baseline)
+    by_class = [*baseline, *[0] * count, *[1] * count, *[-1e9] * count]
+    return [sharpness, max_novelty, 0, *by_class, threshold, np.inf]

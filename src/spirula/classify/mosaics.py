@@ -1,7 +1,7 @@
-"""Windows for a network, whose tokens tell where in a tile they lie as well as what they show.
+"""Describe training windows with a network, whose tokens depend on their position in a tile as well as its content.
 
-Crops are laid side by side in tiles of several shapes, so that a model learns to ignore the place. A tile also takes
-one pass for all its crops, as in a map.
+Crops are laid side by side in tiles of several shapes, so that a model learns to ignore the position. As in a map, one
+pass of the network then describes all the crops of a tile.
 """
 
 import itertools
@@ -14,21 +14,21 @@ from spirula.descriptors.base import Descriptor
 from spirula.descriptors.windows import Window
 from spirula.images.eight_bit import rgb_bytes
 
-_SHAPES = ((4, 4), (2, 3), (3, 2), (1, 2))  # in windows
+_SHAPES = ((4, 4), (2, 3), (3, 2), (1, 2))  # the rows and columns of crops in a tile
 
 
 def mosaic_views(crops: Sequence[Array], descriptor: Descriptor) -> list[Array]:
-    """The views of each square crop, as a window among others of its side."""
+    """Return the views of each square crop, described as a window in a tile of crops of the same side."""
     found: dict[int, Array] = {}
     for side in {len(crop) for crop in crops}:
         left = np.random.default_rng(side).permutation([n for n, crop in enumerate(crops) if len(crop) == side])
         shapes = itertools.cycle(_SHAPES)
         while len(left):
-            places = np.resize(left, shape := next(shapes))
-            tile = np.vstack([np.hstack([rgb_bytes(crops[number]) for number in row]) for row in places])
+            shape = next(shapes)
+            indices = np.resize(left, shape)  # crops are repeated to fill the last tile
+            tile = np.vstack([np.hstack([rgb_bytes(crops[number]) for number in row]) for row in indices])
             windows = [Window.square(side * row, side * column, side) for row, column in np.ndindex(shape)]
-            found |= zip(
-                places.ravel().tolist(), descriptor.window_views(tile, windows, side, np.eye(len(windows))), strict=True
-            )
-            left = left[places.size :]
+            views = descriptor.window_views(tile, windows, side, np.eye(len(windows)))
+            found.update(zip(indices.ravel().tolist(), views, strict=True))
+            left = left[indices.size :]
     return [found[number] for number in range(len(crops))]
