@@ -20,13 +20,16 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits")
 
 def python(code, *arguments, **environment):
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.Popen(command, env=os.environ | environment, text=True, stdout=-1, stderr=-1)
+    return subprocess.Popen(
+        command, env=os.environ | environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
 
 
 def finish(process, status=0):
+    """Wait for a process to end with this status, and return its output and its messages."""
     out, err = process.communicate(timeout=200)
     assert process.returncode == status, err
-    return out + err * bool(status)
+    return out, err
 
 
 @pytest.fixture(scope="module")
@@ -74,12 +77,15 @@ def test_two_updates_and_a_search_at_once(many, tmp_path):
 
 @posix
 def test_a_full_disk_leaves_a_valid_index(many, tmp_path):
-    spirula.describe(many / "0.png", "photo")
+    spec = "lbp:grid=3"  # 300 of its vectors are well over the limit
+    spirula.describe(many / "0.png", spec)  # so that the other process need not write to Numba's cache
     limited = (
         "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)); import spirula.cli as c; c.main()"
     )
-    assert "space" in finish(python(limited, "index", many, "--index", tmp_path / "index"), status=1)
-    with spirula.Index(tmp_path / "index") as index:
+    _, messages = finish(python(limited, "index", many, "-d", spec, "--index", tmp_path / "index"), status=1)
+    assert "space" in messages
+    with spirula.Index(tmp_path / "index", spec) as index:
+        assert len(index) < 300
         index.update(many)
         assert len(index) == 300
 
@@ -90,31 +96,39 @@ print(spirula.descriptor(sys.argv[1])(np.arange(400).reshape(20, 20) ** 2 % 251)
 """
 
 
-def test_processes_that_compile_at_once_get_their_own_kernels_even_from_a_damaged_cache(tmp_path):
+def codes_here(spec):
+    """What `CODES` should print."""
+    return f"{spirula.descriptor(spec)(np.arange(400).reshape(20, 20) ** 2 % 251).tolist()}\n"
+
+
+def test_processes_that_compile_at_once_say_so_and_get_their_own_kernels_even_from_a_damaged_cache(tmp_path):
     specs = [f"lbp:points=4,radius={radius}" for radius in range(1, 4)]
-    expected = [f"{spirula.descriptor(spec)(np.arange(400).reshape(20, 20) ** 2 % 251).tolist()}\n" for spec in specs]
-    for _ in ("compiled", "cached"):
-        assert [*map(finish, [python(CODES, spec, NUMBA_CACHE_DIR=str(tmp_path)) for spec in specs])] == expected
-    for cached in tmp_path.rglob("*.nb?"):
+    for announcements in (1, 0):  # the second round finds its kernels in the cache
+        processes = [python(CODES, spec, NUMBA_CACHE_DIR=str(tmp_path)) for spec in specs]
+        results = [finish(process) for process in processes]
+        assert [out for out, _ in results] == [codes_here(spec) for spec in specs]
+        assert [err.count("compiling") for _, err in results] == [announcements] * len(specs)
+    cached_files = list(tmp_path.rglob("*.nb?"))
+    assert cached_files
+    for cached in cached_files:
         cached.write_bytes(b"damaged")
-    assert finish(python(CODES, specs[0], NUMBA_CACHE_DIR=str(tmp_path))) == expected[0]
-
-
-def test_compiling_is_announced_once(tmp_path):
-    messages = [python(CODES, "lbp:points=2", NUMBA_CACHE_DIR=str(tmp_path)).communicate()[1] for _ in range(2)]
-    assert [each.count("compiling") for each in messages] == [1, 0]
+    assert finish(python(CODES, specs[0], NUMBA_CACHE_DIR=str(tmp_path)))[0] == codes_here(specs[0])
 
 
 def test_it_computes_where_no_cache_can_be_written():
     read_only = "import tempfile\ndef refuse(*a, **k): raise PermissionError\ntempfile.TemporaryFile = refuse\n"
-    assert finish(python(read_only + CODES, "lbp:points=2")) == finish(python(CODES, "lbp:points=2"))
+    assert finish(python(read_only + CODES, "lbp:points=4"))[0] == codes_here("lbp:points=4")
 
 
 def test_help_and_predict_import_only_what_they_need(model, classes, tmp_path):
     code = "import atexit, sys, spirula.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
-    assert not {"numba", "sklearn", "numpy"} & set(finish(python(code, "--help")).split())
+    for_help = set(finish(python(code, "--help"))[0].split())
+    assert "spirula.cli" in for_help
+    assert not {"numba", "sklearn", "numpy"} & for_help
     model.save(tmp_path / "model")
-    assert not {"sklearn", "faiss"} & set(finish(python(code, "predict", tmp_path / "model", classes)).split())
+    for_predict = set(finish(python(code, "predict", tmp_path / "model", classes / "dots" / "0.png"))[0].split())
+    assert "numba" in for_predict
+    assert not {"sklearn", "faiss"} & for_predict
 
 
 @posix
