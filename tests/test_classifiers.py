@@ -59,12 +59,14 @@ def test_holding_out_in_closed_form_equals_training_again(random):
 
 
 def test_a_vote_from_some_anchors_is_near_the_exact_one(random):
-    (rows, classes), queries = histograms(random, 100, bins=8), histograms(random, 20, bins=8)[0]
+    (rows, classes), (queries, truth) = histograms(random, 100, bins=8), histograms(random, 20, bins=8)
 
     def votes(anchors):
         return joint.votes(joint.fit(examples_of(rows, classes), rows, anchors), queries, np.vecdot(queries, queries))
 
-    assert np.abs(votes(300) - votes(150)).mean() < 0.02
+    exact = votes(300)
+    assert np.mean(exact.argmax(axis=1) == truth) > 0.8
+    assert 0 < np.abs(exact - votes(150)).mean() < 0.02
 
 
 def test_a_rare_class_does_as_well_as_if_all_were_rare(random):

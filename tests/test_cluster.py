@@ -82,7 +82,9 @@ def test_a_glcm_map_equals_the_local_one(client, tmp_path):
 def test_inspections_equal_the_local_ones(client):
     inspector = spirula.train_inspector([texture("grain", seed) for seed in range(5)])
     for images in ([texture("grain", 9), texture("dots")], texture("grain", 9, (1300, 40))):
-        assert inspector.inspect(images, client=client) == inspector.inspect(images)
+        there, here = inspector.inspect(images, client=client), inspector.inspect(images)
+        assert there == here
+        assert all(np.array_equal(one.heat, other.heat) for one, other in zip(there, here, strict=True))
 
 
 def test_the_scheduler_does_not_need_spirula_and_a_worker_without_it_is_named(tmp_path):

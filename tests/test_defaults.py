@@ -72,8 +72,11 @@ def test_a_mask_gives_what_a_crop_would_and_hides_the_rest(descriptor):
 @pytest.mark.parametrize("descriptor", [TEXTURE, PHOTO])
 def test_thin_and_scattered_masks_are_described(descriptor, random):
     for mask in (np.eye(96, dtype=bool), random.random((96, 96)) < 0.02):
-        assert np.isfinite(vector := descriptor(texture("grain"), mask)).all()
+        vector = descriptor(texture("grain"), mask)
+        assert np.isfinite(vector).all()
         assert vector.any()
+        assert not np.array_equal(vector, descriptor(texture("grain")))
+        assert np.array_equal(vector, descriptor(np.where(mask, texture("grain"), texture("dots")), mask))
 
 
 def test_pooled_windows_are_near_their_crops():
