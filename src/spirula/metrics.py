@@ -10,7 +10,7 @@ A metric may also be a function of two vectors.
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 import numpy as np
@@ -174,7 +174,7 @@ def _distances_by_block(queries: Array, database: Array, metric: Metric) -> Iter
     usual = _working_type(queries, database)
     if len(queries) in (1, 4) and database.dtype == usual and database.flags.c_contiguous and metric != "chi2":
         step = _UNCACHED_ROWS  # each row is read once, and none is copied
-    converted = cache(lambda dtype: np.ascontiguousarray(queries, dtype))
+    converted: Callable[..., Array] = cache(lambda dtype: np.ascontiguousarray(queries, dtype))
 
     def measure(block: Array, dtype: type[np.floating]) -> Array:
         if callable(metric):
