@@ -213,7 +213,7 @@ class Raster:
         if self.given_white:
             return self.given_white
         if self.stored.bits is not None and self.stored.model != "palette":
-            return float(np.iinfo(self.dtype).max)  # packed samples are scaled to fill their type
+            return float(np.iinfo(self.stored.dtype).max)  # packed samples are scaled to fill their type
         return self.stored.white
 
     @property
