@@ -8,7 +8,7 @@ from spirula.images.labels import gather
 
 def test_textures_are_classified_from_many_and_from_few_images(public_data):
     # A trial describes the images once, where `evaluate_classification` would do so for each training size.
-    trial = Trial(gather(public_data("kth_tips")), defaults.CLASSIFYING)
+    trial = Trial(gather(public_data("kth_tips")), defaults.CLASSIFYING, jobs=1)
     # The manual's 99.8% and 94.3% are means over ten splits. Only the first is run here, and it gives 100% and 93.7%.
     [many] = trial.run([None], train=40, splits=1)
     [few] = trial.run([None], train=5, splits=1)
@@ -17,4 +17,4 @@ def test_textures_are_classified_from_many_and_from_few_images(public_data):
 
 
 def test_photographs_are_retrieved(public_data):
-    assert spirula.evaluate_retrieval(public_data("wang"), k=20).precision >= 0.87  # the manual's figure is 0.876
+    assert spirula.evaluate_retrieval(public_data("wang"), k=20, jobs=1).precision >= 0.87  # the manual has 0.876
