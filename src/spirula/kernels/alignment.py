@@ -1,4 +1,4 @@
-"""Find the box of one picture that another shows, by Gauss and Newton's method."""
+"""Find where a cropped picture (the part) lies in another (the whole), by the Gauss–Newton method."""
 
 import math
 
@@ -9,12 +9,15 @@ from spirula.kernels.compiler import helper, summing_kernel
 
 _TERMS = 6  # a shift and a stretch along each axis, a gain and an offset
 _SAMPLES = 16_000  # pixels of the part that are compared, at most
-_SETTLED = 0.01  # pixels that a step may still move an edge
+_SETTLED = 0.01  # The search stops when a step moves the box by less than this many pixels.
 
 
 @summing_kernel
 def align_boxes(parts: Array, wholes: Array, steps: int, out_boxes: Array, out_correlations: Array) -> None:
-    """Refine each box, and give the correlation within it. A box's edges are shares of its whole's width and height."""
+    """Refine each part's box in up to `steps` steps, and write the correlation of the part with what is in the box.
+
+    A box's edges are given as shares of the whole's width and height.
+    """
     height, width = parts.shape[1:]
     stride = max(int(math.sqrt(height * width / _SAMPLES)), 1)
     count = len(range(1, height - 1, stride)) * len(range(1, width - 1, stride))
@@ -35,7 +38,7 @@ def align_boxes(parts: Array, wholes: Array, steps: int, out_boxes: Array, out_c
             if step == steps or not gain > 0:
                 break
             for axis in range(2):
-                # The slopes are the part's own, so the shifts that were solved for still hold the gain.
+                # The gradients are those of the part, so the solution is still multiplied by the gain.
                 shift, stretch = sums[2 * axis, _TERMS] / gain, sums[2 * axis + 1, _TERMS] / gain
                 pixel = (box[axis + 2] - box[axis]) / (height if axis else width)
                 box[axis] -= pixel * (shift - stretch)
@@ -47,7 +50,10 @@ def align_boxes(parts: Array, wholes: Array, steps: int, out_boxes: Array, out_c
 
 @helper
 def _gather(part: Array, whole: Array, box: Array, stride: int, out: Array) -> None:
-    """The terms of the part at each sample, and last the whole's value there. All are 0 beyond the whole."""
+    """Fill a column of `out` for each sampled pixel: the six terms of the fit, and then the whole's value there.
+
+    A pixel that falls outside the whole gets zeros.
+    """
     height, width = part.shape
     across, down = (box[2] - box[0]) * whole.shape[1] / width, (box[3] - box[1]) * whole.shape[0] / height
     out.fill(0)
@@ -74,7 +80,7 @@ def _gather(part: Array, whole: Array, box: Array, stride: int, out: Array) -> N
 def _solve(sums: Array) -> None:
     """Solve the normal equations in the first rows, leaving the solution in the last column.
 
-    They are damped, so that stripes, which fix one axis, leave the other alone.
+    They are damped, because a picture of stripes determines the box along one axis only, and the other must not drift.
     """
     damping = 1e-3 * (sums[0, 0] + sums[2, 2]) + 1e-9
     for i in range(_TERMS):

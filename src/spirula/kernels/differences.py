@@ -12,28 +12,33 @@ from spirula.aliases import Array
 from spirula.kernels.arithmetic import add
 from spirula.kernels.compiler import fused_kernel, helper, kernel
 
-TIE = 2.0**-18  # of a float32 pixel's value: room for the rounding of blurs and resizing
+TIE = 2.0**-18  # A difference below this share of a float32 pixel may be only the rounding of blurs and resizing.
 
 
 @helper
 def unless_tied(difference: Any, centre: Any, tolerance: Any) -> Any:
+    """Return `difference`, or 0 if it is within `tolerance` × `centre`."""
     return difference if abs(difference) > tolerance * abs(centre) else type(difference)(0)
 
 
 @helper
 def _sampler(first: int, taps: Array, weights: Array, p: int) -> tuple[Any, ...]:
-    """Unsigned places and plain numbers: slicing the arrays for each row and sample costs more than the sums."""
-    places = (
+    """Return the index of a row's first centre, the indices of the four pixels of sample p, and their weights.
+
+    These are plain numbers, because slicing the arrays for each row and sample would cost more than the sums.
+    """
+    indices = (
         np.uintp(first + taps[p, 0]),
         np.uintp(first + taps[p, 1]),
         np.uintp(first + taps[p, 2]),
         np.uintp(first + taps[p, 3]),
     )
-    return np.uintp(first), places, (weights[p, 0], weights[p, 1], weights[p, 2], weights[p, 3])
+    return np.uintp(first), indices, (weights[p, 0], weights[p, 1], weights[p, 2], weights[p, 3])
 
 
 @helper
 def difference_at(image: Array, sampler: tuple[Any, ...], x: Any, tolerance: Any) -> Any:
+    """Return a bilinear sample minus its centre, for the pixel that is `x` further along than `sampler` says."""
     first, (a, b, c, d), (wa, wb, wc, wd) = sampler
     z = image[first + x]
     if wb == 0:
@@ -57,7 +62,7 @@ def sample_differences(image: Array, centres: Array, taps: Array, weights: Array
 
 @kernel
 def threshold_codes(values: Array, thresholds: Array, out: Array) -> None:
-    """Bit p of `out` says that value p is at least the pixel's threshold."""
+    """Set bit p of each code in `out` if value p is at least the pixel's threshold."""
     points, width = values.shape[1:]
     code = np.empty(width, np.uint32)
     for i in range(len(values)):
@@ -74,7 +79,7 @@ def threshold_codes(values: Array, thresholds: Array, out: Array) -> None:
 
 @kernel
 def variances(differences: Array, out: Array) -> None:
-    """The variance of each pixel's samples, or NaN where they are all equal."""
+    """Write the variance of each pixel's samples, or NaN where they are all equal."""
     points, width = differences.shape[1:]
     for i in range(len(differences)):
         total, squares = np.zeros(width), np.zeros(width)
@@ -90,9 +95,9 @@ def variances(differences: Array, out: Array) -> None:
 
 @kernel
 def dominant_codes(differences: Array, slack: Any, out: Array) -> None:
-    """The sign code, turned so that the first difference of the largest magnitude, within `slack`, is bit 0."""
+    """Write each sign code, rotated so that the largest difference is bit 0. Within `slack`, the first one wins."""
     points, width = differences.shape[1:]
-    code, turn, largest = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, np.float32)
+    code, rotation, largest = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, np.float32)
     for i in range(len(differences)):
         for x in range(width):
             code[x], largest[x] = 0, -1
@@ -101,6 +106,9 @@ def dominant_codes(differences: Array, slack: Any, out: Array) -> None:
             for x in range(width):
                 code[x] = add(code[x], bit if row[x] >= 0 else np.uint32(0))
                 larger = abs(row[x]) > largest[x] + slack
-                turn[x], largest[x] = (np.uint32(p) if larger else turn[x]), (abs(row[x]) if larger else largest[x])
+                rotation[x], largest[x] = (
+                    (np.uint32(p) if larger else rotation[x]),
+                    (abs(row[x]) if larger else largest[x]),
+                )
         for x in range(width):
-            out[i, x] = (code[x] | code[x] << points) >> turn[x] & (1 << points) - 1
+            out[i, x] = (code[x] | code[x] << points) >> rotation[x] & (1 << points) - 1

@@ -1,4 +1,4 @@
-"""A graph of near neighbours, and the spread of weight over it."""
+"""A k-nearest-neighbour graph, and diffusion over it. The weight of an edge is called a tie."""
 
 import math
 
@@ -10,22 +10,22 @@ from spirula.kernels.compiler import helper, summing_kernel
 
 @summing_kernel
 def tie_neighbours(squares: Array, out_nearest: Array, out_ties: Array) -> None:
-    """From the squared distances between all nodes: each one's nearest others, and its tie to each, from 0 to 1.
+    """Write each node's nearest neighbours, and its tie to each from 0 to 1, given all the squared distances.
 
-    Distances are first scaled by how crowded each node's surroundings are, so that no node is everyone's neighbour.
+    Distances are first scaled by the density around each node, so that no node becomes a hub that is near to all.
     """
     count, neighbours = out_nearest.shape
     floor = np.float32(1e-9) * squares.max() + np.float32(1e-30)
     scales, row = np.ones(count, np.float32), np.empty(count, np.float32)
-    roominess = np.empty(count, np.float32)
+    local_scales = np.empty(count, np.float32)
     for _ in range(2):
         for node in range(count):
             for other in range(count):
                 row[other] = (max(squares[node, other], np.float32(0)) + floor) * scales[node] * scales[other]
             _keep_least(row, node, out_nearest[node], out_ties[node])
-            roominess[node] = out_ties[node].sum() / neighbours
-        scales = roominess ** np.float32(-0.25)
-    reach = np.sqrt(roominess)
+            local_scales[node] = out_ties[node].sum() / neighbours
+        scales = local_scales ** np.float32(-0.25)
+    reach = np.sqrt(local_scales)
     for node in range(count):
         for k in range(neighbours):
             spread = reach[node] * reach[out_nearest[node, k]]
@@ -34,7 +34,10 @@ def tie_neighbours(squares: Array, out_nearest: Array, out_ties: Array) -> None:
 
 @summing_kernel
 def spread_weight(nearest: Array, ties: Array, one_sided: float, alpha: float, steps: int, seeds: Array) -> Array:
-    """How much of the `seeds` reaches each node through (I − αS)⁻², where S is the normalised, symmetric graph."""
+    """Return how much of the `seeds` reaches each node through (I − αS)⁻², for the normalised, symmetric graph S.
+
+    A tie between nodes of which only one lists the other is multiplied by `one_sided`. The series has `steps` terms.
+    """
     count, neighbours = nearest.shape
     edges, degrees = np.empty_like(ties), np.zeros(count, np.float32)
     for node in range(count):
@@ -62,13 +65,14 @@ def spread_weight(nearest: Array, ties: Array, one_sided: float, alpha: float, s
 
 
 @helper
-def _keep_least(values: Array, skipped: int, out_places: Array, out_values: Array) -> None:
-    out_values[:], out_places[:] = np.inf, skipped
+def _keep_least(values: Array, skipped: int, out_indices: Array, out_values: Array) -> None:
+    """Write the smallest `values` in order, with their indices, leaving out the one at index `skipped`."""
+    out_values[:], out_indices[:] = np.inf, skipped
     last = len(out_values) - 1
-    for place in range(len(values)):
-        if values[place] < out_values[last] and place != skipped:
+    for index in range(len(values)):
+        if values[index] < out_values[last] and index != skipped:
             at = last
-            while at and out_values[at - 1] > values[place]:
-                out_values[at], out_places[at] = out_values[at - 1], out_places[at - 1]
+            while at and out_values[at - 1] > values[index]:
+                out_values[at], out_indices[at] = out_values[at - 1], out_indices[at - 1]
                 at -= 1
-            out_values[at], out_places[at] = values[place], place
+            out_values[at], out_indices[at] = values[index], index

@@ -13,6 +13,7 @@ _L1, _L2, _CANBERRA, _CHI2 = range(4)
 
 @helper
 def term(metric: int, a: Any, b: Any) -> Any:
+    """Return what one pair of values adds to a distance. `metric` is an index into `METRICS`."""
     if metric == _L1:
         return abs(a - b)
     if metric == _L2:
@@ -24,10 +25,10 @@ def term(metric: int, a: Any, b: Any) -> Any:
 
 @helper
 def _fill(metric: int, queries: Array, database: Array, out: Array) -> None:
-    # A query meets every row by the same instructions, so equal rows get equal distances.
+    # A query is compared with every row by the same instructions, so that equal rows get equal distances.
     zero = queries.dtype.type(0)
     length, last = queries.shape[1], len(database) - 1
-    piece = 4096  # float32 sums stay accurate, and four queries stay in the cache
+    piece = 4096  # With this many values at a time, float32 sums stay accurate and four queries stay in the cache.
     for first in range(0, length, piece):
         count = min(piece, length - first)
         for quad in range(len(queries) // 4):
@@ -48,7 +49,7 @@ def _fill(metric: int, queries: Array, database: Array, out: Array) -> None:
                 out[q + 3, r] += sum_d
         for q in range(len(queries) & ~3, len(queries)):
             a = queries[q, first:]
-            # One query waits for memory, which serves four distant rows at once faster than one.
+            # A single query is limited by memory, which delivers four distant rows at once faster than one by one.
             quarter = -(-len(database) // 4)
             for r in range(quarter):
                 s, t, u = min(r + quarter, last), min(r + 2 * quarter, last), min(r + 3 * quarter, last)
@@ -64,7 +65,7 @@ def _fill(metric: int, queries: Array, database: Array, out: Array) -> None:
                         out[q, r + number * quarter] += total
 
 
-# One kernel a metric: the choice is a constant, and only the metric in use is compiled.
+# Each metric has its own kernel, so that the choice is a constant and only the metric in use is compiled.
 @summing_kernel
 def _l1(queries: Array, database: Array, out: Array) -> None:
     _fill(_L1, queries, database, out)
@@ -86,7 +87,7 @@ def _chi2(queries: Array, database: Array, out: Array) -> None:
 
 
 def distance_block(queries: Array, database: Array, metric: str) -> Array:
-    """The float64 distances between the rows of two matrices of one float type."""
+    """Return the float64 distances between the rows of two matrices of one float type."""
     out = np.zeros((len(queries), len(database)))
     (_l1, _l2, _canberra, _chi2)[METRICS.index(metric)](queries, database, out)
     return np.sqrt(out, out=out) if metric == "l2" else out

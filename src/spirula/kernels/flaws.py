@@ -1,4 +1,4 @@
-"""The measures of a surface in which flaws show. Each fills planes of cells, which have `side` pixels a side."""
+"""The per-pixel measures that an inspector looks for flaws in, pooled over square cells of `side` pixels a side."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from spirula.aliases import Array
 from spirula.kernels.compiler import fused_kernel, helper
 
 REACH = 3  # of a filter, from its centre
-TAPS = ((2 * REACH + 1) ** 2 + 1) // 2  # a filter is the same when turned by half a turn, so half its taps serve
+TAPS = ((2 * REACH + 1) ** 2 + 1) // 2  # A filter is unchanged by a rotation of 180°, so half its taps define it.
 BLEND = 0.4, 0.35, 0.25  # the weights of a cell's three highest measures
 
 _RUN = 128  # pixels at a time: loops over one small buffer with a fixed step can be vectorised
@@ -44,7 +44,7 @@ def _cell_peaks(values: Any, side: int, count: int, out: Any) -> None:
 def mean_bends(padded: Array, side: int, out: Array) -> None:
     """Fill `out` (4, rows, columns) with the mean size of the second difference along each direction.
 
-    The directions are along a row, falling, down a column and rising. The image is padded by `REACH`.
+    The directions are horizontal, falling diagonal, vertical and rising diagonal. The image is padded by `REACH`.
     """
     sums = np.empty(4 * _RUN, np.float32)
     for i in range(out.shape[1]):
@@ -84,9 +84,9 @@ def filter_peaks(padded: Array, filters: Array, side: int, out: Array) -> None:
                         padded[y + down, first + across :],
                         padded[y + 2 * REACH - down, first + 2 * REACH - across :],
                     )
-                    into = pairs[tap * _RUN :]
+                    target = pairs[tap * _RUN :]
                     for x in range(count):
-                        into[x] = one[x] + other[x]
+                        target[x] = one[x] + other[x]
                 for k in range(len(filters)):
                     weights = filters[k]
                     sums[:] = 0
@@ -117,9 +117,9 @@ def filter_peaks(padded: Array, filters: Array, side: int, out: Array) -> None:
 
 @fused_kernel
 def mean_along(planes: Array, offsets: Array, out: Array) -> None:
-    """Fill each plane of `out` with the mean of its own in `planes` at its `offsets` (planes, steps, 2).
+    """Fill `out` with the mean of each of `planes` along a line, which its `offsets` (planes, steps, 2) trace.
 
-    Places beyond the edge count as 0.
+    Cells beyond the edge count as 0.
     """
     height, width = planes.shape[1:]
     share = np.float32(1 / offsets.shape[1])
@@ -129,9 +129,9 @@ def mean_along(planes: Array, offsets: Array, out: Array) -> None:
             for step in range(offsets.shape[1]):
                 row, shift = y + offsets[k, step, 0], offsets[k, step, 1]
                 if 0 <= row < height:
-                    source, into = planes[k, row, max(shift, 0) :], out[k, y, max(-shift, 0) :]
+                    source, target = planes[k, row, max(shift, 0) :], out[k, y, max(-shift, 0) :]
                     for x in range(width - abs(shift)):
-                        into[x] += share * source[x]
+                        target[x] += share * source[x]
 
 
 @fused_kernel
@@ -153,7 +153,7 @@ def zone_peaks(measures: Array, starts: Array, zones: Array, out: Array) -> None
 def blend_highest(
     measures: Array, starts: Array, zones: Array, gains: Array, offsets: Array, least: float, out: Array
 ) -> None:
-    """Fill `out` with a mean of each cell's three highest measures, once each has its zone's gain and its offset.
+    """Fill `out` with a weighted mean of each cell's three highest values of measure × its zone's gain − its offset.
 
     The second and third count as `least` if they are lower. The runs are as for `zone_peaks`, and those in no zone are
     left alone.

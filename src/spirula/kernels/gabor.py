@@ -38,7 +38,10 @@ def add_separable(padded: Array, down: Array, across: Array, factor: Array, out_
 
 @helper
 def _two_taps(taps: Array, near: int) -> tuple[Any, ...]:
-    """Two taps to a pass halve the reading and writing of sums. An odd tap is paired with itself, at weight 0."""
+    """Return the index of the tap after `near`, and then the real and imaginary weights of both.
+
+    Taking two taps in one pass halves the reading and writing of sums. A last odd tap is paired with a weight of 0.
+    """
     if near + 1 < taps.shape[1]:
         return near + 1, taps[0, near], taps[1, near], taps[0, near + 1], taps[1, near + 1]
     return near, taps[0, near], taps[1, near], taps.dtype.type(0), taps.dtype.type(0)

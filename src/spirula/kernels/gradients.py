@@ -86,6 +86,7 @@ def _gradient_row(image: Array, y: int, signed: bool, across: Array, down: Array
 
 @helper
 def _keep_stronger(new_across: Array, new_down: Array, across: Array, down: Array, close: Array) -> None:
+    """Replace each gradient by the new one if that is stronger. Near-ties, marked in `close`, are left to hypot."""
     real = across.dtype.type
     rounding = real(8) * np.finfo(across.dtype).eps
     any_close = False
@@ -105,7 +106,10 @@ def _keep_stronger(new_across: Array, new_down: Array, across: Array, down: Arra
 
 @helper
 def _measure(across: Array, down: Array, strength: Array, folded: Array) -> None:
-    """Each gradient's magnitude, and its angle from the nearest axis. Short loops overlap better than one long one."""
+    """Write each gradient's magnitude to `strength`, and its angle from the nearest axis to `folded`.
+
+    The processor pipelines these two short loops better than one long one.
+    """
     tiny = np.finfo(across.dtype).tiny
     for x in range(len(across)):
         a, d = abs(across[x]), abs(down[x])
@@ -123,7 +127,7 @@ def _measure(across: Array, down: Array, strength: Array, folded: Array) -> None
 def _estimate_bins(
     across: Array, down: Array, folded: Array, bins: int, signed: bool, tally_of: Array, slots: Array
 ) -> bool:
-    """Fill `slots` with each vote's place in the tallies, or −1 if in doubt. Returns whether any is."""
+    """Fill `slots` with each vote's index in the tallies, or −1 if its bin is in doubt. Returns whether any is."""
     single: Any = np.float32
     scale = single(bins / 2 if signed else bins)
     doubt = single(_DOUBT) * scale
@@ -147,7 +151,7 @@ def _estimate_bins(
 
 @helper
 def _exact_bin(across: float, down: float, edges: Array, signed: bool) -> int:
-    """The bin by definition. An angle that rounds up to the last edge gets the spare bin, which is dropped."""
+    """Return the bin from atan2. An angle that rounds up to the last edge gets the spare bin, which is dropped."""
     if signed:
         angle = math.atan2(0.0 - np.float64(down), np.float64(across)) * (180 / math.pi) + 180
     else:

@@ -7,12 +7,12 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.kernels.compiler import fused_kernel, helper, kernel
 
-_RUN = 512  # places at a time, so that all the classes stay in the processor's cache
+_RUN = 512  # pixels at a time, so that all the classes stay in the processor's cache
 
 
 @helper
 def _quick_exp(value: Any) -> Any:
-    """(1 + x/32)^32, which is within 0.01 of e^x for x ≤ 0 and, unlike the library's function, can be vectorised."""
+    """Return (1 + x/32)^32, which is within 0.01 of e^x for x ≤ 0 and, unlike `math.exp`, can be vectorised."""
     power = max(np.float32(1) + value * np.float32(1 / 32), np.float32(0.25))
     for _ in range(5):
         power *= power
@@ -21,7 +21,7 @@ def _quick_exp(value: Any) -> Any:
 
 @fused_kernel
 def softmax_in_place(out: Array) -> None:
-    """Turn the scores `out` (classes, places) into probabilities."""
+    """Turn the scores `out` (classes, pixels) into probabilities."""
     best, total = np.empty(_RUN, np.float32), np.empty(_RUN, np.float32)
     for first in range(0, out.shape[1], _RUN):
         count = min(_RUN, out.shape[1] - first)
@@ -44,7 +44,7 @@ def softmax_in_place(out: Array) -> None:
 
 @kernel
 def keep_best(scores: Array, label: int, out_best: Array, out_labels: Array) -> None:
-    """Give `label` to the places whose flat `scores` beat the best so far."""
+    """Give `label` to the pixels whose flat `scores` beat the best so far."""
     for x in range(len(scores)):
         out_labels[x] = label if scores[x] > out_best[x] else out_labels[x]
         out_best[x] = max(out_best[x], scores[x])
@@ -68,10 +68,10 @@ def add_enlarged(coarse: Array, top: int, left: int, out: Array) -> None:
             inner, own, other = line[1:], own[left:], other[left:]
             for x in range(count):
                 inner[x] = near * own[x] + far * other[x]
-            into = out[plane, y]
+            target = out[plane, y]
             for x in range(count):
-                into[2 * x] += near * line[x + 1] + far * line[x]
-                into[2 * x + 1] += near * line[x + 1] + far * line[x + 2]
+                target[2 * x] += near * line[x + 1] + far * line[x]
+                target[2 * x + 1] += near * line[x + 1] + far * line[x + 2]
 
 
 @fused_kernel
@@ -98,9 +98,9 @@ def blend_scores(weights: Array, biases: Array, cells: Array, out: Array) -> Non
                     is_copied = True
                     for feature in range(len(cells)):
                         for y in range(side):
-                            source, into = cells[feature, i * side + y, j * side :], block[feature, y * side :]
+                            source, target = cells[feature, i * side + y, j * side :], block[feature, y * side :]
                             for x in range(side):
-                                into[x] = source[x]
+                                target[x] = source[x]
                 for corner in range(4):
                     row, column, sums = i + corner // 2, j + corner % 2, own[corner]
                     sums[:] = biases[row, column, k]
@@ -109,7 +109,7 @@ def blend_scores(weights: Array, biases: Array, cells: Array, out: Array) -> Non
                         for x in range(side * side):
                             sums[x] += weight * values[x]
                 for y in range(side):
-                    into, a, b, c, d = (
+                    target, a, b, c, d = (
                         out[k, i * side + y, j * side :],
                         own[0, y * side :],
                         own[1, y * side :],
@@ -118,7 +118,7 @@ def blend_scores(weights: Array, biases: Array, cells: Array, out: Array) -> Non
                     )
                     for x in range(side):
                         upper, lower = a[x] + rising[x] * (b[x] - a[x]), c[x] + rising[x] * (d[x] - c[x])
-                        into[x] = upper + rising[y] * (lower - upper)
+                        target[x] = upper + rising[y] * (lower - upper)
 
 
 @fused_kernel
@@ -129,7 +129,7 @@ def interpolate(planes: Array, rows: Array, columns: Array, out: Array) -> None:
     down, across = (y - top).astype(np.float32), (x - left).astype(np.float32)
     bottom, right = top + (down > 0).astype(np.uint32), left + (across > 0).astype(np.uint32)
     for k in range(len(planes)):
-        plane, into = planes[k], out[k]
+        plane, target = planes[k], out[k]
         for n in range(len(rows)):
             a, b, c, d = (
                 plane[top[n], left[n]],
@@ -138,4 +138,4 @@ def interpolate(planes: Array, rows: Array, columns: Array, out: Array) -> None:
                 plane[bottom[n], right[n]],
             )
             upper, lower = a + across[n] * (b - a), c + across[n] * (d - c)
-            into[n] = upper + down[n] * (lower - upper)
+            target[n] = upper + down[n] * (lower - upper)

@@ -40,7 +40,7 @@ class Coder:
         self._kernels: dict[np.dtype[Any], Kernel] = {}
 
     def __call__(self, image: Array) -> Array:
-        """Codes of shape (arms, coded rows, image width). The end of each row, a margin wide, is filler."""
+        """Return codes of shape (arms, coded rows, image width). The end of each row, a margin wide, is filler."""
         top, bottom, left, right = self.margin
         height, width = image.shape
         rows = height - top - bottom
@@ -50,13 +50,13 @@ class Coder:
         return codes.reshape(-1, rows, width)
 
     def differences(self, image: Array, rows: Array, tie: float = TIE) -> Array:
-        """Each sample minus its centre on some `rows` of a float image: (rows, arms × points, coded width)."""
+        """Return each sample minus its centre, on some `rows` of a float image, as (rows, arms × points, width)."""
         found = np.empty((len(rows), len(self.arms) * self.points, image.shape[1] - sum(self.margin[2:])), image.dtype)
         sample_differences(*self.sampling(image, rows), tie, found)
         return found
 
     def sampling(self, image: Array, rows: Array) -> tuple[Array, Array, Array, Array]:
-        """The first arguments of the kernels in `differences`."""
+        """Return the flat image, centres, taps and weights that `sample_differences` takes."""
         (pixels, weights), width = self.taps, image.shape[1]
         return (
             image.reshape(-1),
@@ -78,6 +78,7 @@ class Coder:
         return generated_kernel(self.loop_source(pixel_type.name), "lbp_codes", NAMESPACE)
 
     def loop_source(self, pixel_type: str) -> str:
+        """Return the Python source of the loop for images of this dtype."""
         lines, code = ["def lbp_codes(image, width, count, out):"], self.code_type.name
         lines += [f"    row{row} = image[{row} * width:]" for row in self.rows_read]
         for arm in range(len(self.arms)):
@@ -91,14 +92,15 @@ class Coder:
 
     @property
     def rows_read(self) -> list[int]:
-        """From the top of the margin."""
+        """The rows that one pixel's code reads, counted from the top of the margin."""
         rows = {row for arm in self.arms for offset in arm for row, _ in sample_at(offset).pixels}
         return sorted(self.margin[0] + row for row in rows | {0})
 
     def comparisons(self, pixel_type: str, arm: int) -> Iterator[tuple[list[str], list[str]]]:
-        """For each byte of an arm's code, statements that read ``row0[x]`` and so on, and then a value for each bit.
+        """Yield source code for each byte of an arm's code: statements that read pixels, and an expression per bit.
 
-        A bit is set where its value is `not_negative`. They serve any processor.
+        The statements read ``row0[x]`` and so on. A bit is set where its expression is `not_negative`. The CPU's loop
+        and the GPU's kernel are both built from these.
         """
         samples = [sample_at(offset) for offset in self.arms[arm]]
         for first in range(0, self.points, 8):  # more than a byte at a time runs out of registers
@@ -108,7 +110,7 @@ class Coder:
 
 @lru_cache(maxsize=256)
 def coder(arms: Arms, margin: tuple[int, int, int, int]) -> Coder:
-    """The one `Coder` of a topology, which keeps its compiled loops."""
+    """Return the shared `Coder` of a topology, so that its loops are compiled once."""
     return Coder(arms, margin)
 
 
@@ -154,7 +156,7 @@ class _ByteWriter:
         return f"add({value}, {self._spread(sample)})" if sample.rounded else value
 
     def _short_value(self, sample: Sample) -> str | None:
-        """A 16-bit value of the same sign, if there is one: a·u + b·v ≥ 0 just when u + ⌊v·b/a⌋ ≥ 0."""
+        """Return a 16-bit expression of the same sign, if there is one: a·u + b·v ≥ 0 just when u + ⌊v·b/a⌋ ≥ 0."""
         if len(sample.taps) != 2 or sample.rounded:
             return None
         scaled, plain = sorted(sample.taps, key=lambda tap: len(tap.pixels))
@@ -171,7 +173,7 @@ class _ByteWriter:
         return None
 
     def _float_value(self, sample: Sample) -> str:
-        """The integer test, widened by the rounding that the pixels carry."""
+        """Return the test for integers, plus a tolerance for the rounding that float pixels carry."""
         rounding = _ROUNDING[self.pixel_type] * sample.total_weight
         terms = [self._weighted_sum(sample, self.pixel_type), f"multiply(abs(centre), {rounding!r})"]
         if len(sample.pixels) > 1:

@@ -10,7 +10,11 @@ from spirula.kernels.compiler import helper, summing_kernel
 
 @summing_kernel
 def match_tiles(first: Array, second: Array, large: int, small: int, length: int) -> float:
-    """Two sets of tiles of `length` values, each matched greedily; then the Canberra distance of what follows."""
+    """Return the distance between two vectors that hold `large` tiles, then `small` tiles, then other values.
+
+    A tile has `length` values. The tiles of each size are matched greedily, and the L2 distances of the pairs are
+    summed. The other values add their Canberra distance.
+    """
     total = _match(first, second, large, length)
     total += _match(first[large * length :], second[large * length :], small, length)
     for k in range((large + small) * length, len(first)):
@@ -36,7 +40,7 @@ def _match(first: Array, second: Array, count: int, length: int) -> float:
                 if squares[i, j] < least:
                     least, row, column = squares[i, j], i, j
         total += math.sqrt(least)
-        for j in range(left):  # the last row and column take the places of the matched ones
+        for j in range(left):  # the last row and column replace the matched ones
             squares[row, j] = squares[left - 1, j]
         for i in range(left):
             squares[i, column] = squares[i, left - 1]

@@ -1,4 +1,4 @@
-"""Join neighbouring places that look alike into segments."""
+"""Merge neighbouring nodes of a graph that look alike into segments."""
 
 import numpy as np
 
@@ -13,19 +13,19 @@ def merge_alike(
     """Ward's method on a graph: join two segments if each is the other's cheapest neighbour, at a cost below `limit`.
 
     The cost is the squared distance between their means, plus `floor`, times nm/(n + m) for their sizes. A segment is
-    known by one of its places, which `out_owners` gives for each. The edges that are left come first in `out_edges`,
+    known by one of its nodes, which `out_owners` gives for each. The edges that are left come first in `out_edges`,
     and their number is returned.
     """
-    count, places = len(out_edges), len(out_means)
-    least, partners = np.empty(places, np.float32), np.empty(places, np.int32)
-    costs, is_changed = np.empty(count, np.float32), np.ones(places, np.bool_)
+    count, nodes = len(out_edges), len(out_means)
+    least, partners = np.empty(nodes, np.float32), np.empty(nodes, np.int32)
+    costs, is_changed = np.empty(count, np.float32), np.ones(nodes, np.bool_)
     while True:
         least[:] = limit
         partners[:] = -1
         for edge in range(count):
             a, b = out_edges[edge, 0], out_edges[edge, 1]
             if is_changed[a] or is_changed[b]:
-                # In a flat area all costs are equal, and without a little scatter only one pair would join in a round.
+                # In a flat area all costs are equal, and without a little jitter only one pair would join in a round.
                 distance = np.float32(floor * (1 + (a * b * 2654435761 + a + b) % 1021 / 50_000))
                 for axis in range(out_means.shape[1]):
                     distance += (out_means[a, axis] - out_means[b, axis]) ** 2
@@ -35,7 +35,7 @@ def merge_alike(
             if costs[edge] < least[b]:
                 least[b], partners[b] = costs[edge], a
         is_changed[:] = False
-        for a in range(places):
+        for a in range(nodes):
             b = partners[a]
             if b > a and partners[b] == a:
                 out_sizes[a] += out_sizes[b]
@@ -51,7 +51,7 @@ def merge_alike(
                 out_edges[kept, 0], out_edges[kept, 1], costs[kept] = a, b, costs[edge]
                 kept += 1
         count = kept
-    # An owner always has a lower number than the places that it took, so one pass settles every chain.
-    for a in range(places):
+    # An owner always has a lower number than the nodes that it absorbed, so one pass settles every chain.
+    for a in range(nodes):
         out_owners[a] = out_owners[out_owners[a]]
     return count

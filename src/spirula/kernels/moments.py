@@ -9,32 +9,33 @@ from spirula.aliases import Array
 from spirula.kernels.compiler import helper, kernel, summing_kernel
 from spirula.kernels.differences import TIE, unless_tied
 
-# A ring's rows: five strengths; then five directions, each as two rows; then the kind of its local shape.
+# Each ring has 16 rows: five strengths, then five directions as pairs of rows, and then the class of its local shape.
 STRENGTHS, RING_ROWS = 5, 16
 WORK_ROWS = RING_ROWS + 9
 RINGS = 4
-# After the rings' rows come a row of ones, and the roots of the pixel's lead and lag.
+# After the rings come a row of ones, and the square roots of how far the pixel is above its local mean (its lead) and
+# how far below (its lag).
 ONES, LEAD, LAG, ROWS = range(RINGS * RING_ROWS, RINGS * RING_ROWS + 4)
-SURROUNDED_RING = 1  # whose blur the lead is taken after
+SURROUNDED_RING = 1  # The lead and lag are measured in this ring's blurred image.
 SHAPES = 6
-COLOR_ROWS = 8  # a row of ones, six measures, and the kind of the change of colour
+COLOR_ROWS = 8  # a row of ones, six measures, and the bin of the direction in which the colour changes
 CHANGE_SIDE = 9
 
 _TINY = 1e-12
 _SUMMED_RUN = 256
-_RUN = 128  # samples at a time, so that all their measures stay in the processor's first cache
+_RUN = 128  # samples at a time, so that all their measures stay in the L1 cache
 
 
 @helper
 def _doubled(x: Any, y: Any, length: Any) -> tuple[Any, Any]:
-    """A vector of the same length at twice the angle, so that opposite directions agree."""
+    """Return a vector of the same length at twice the angle, so that opposite directions agree."""
     scale = np.float32(1) / (length + np.float32(_TINY))
     return (x * x - y * y) * scale, np.float32(2) * x * y * scale
 
 
 @helper
 def _shape(slope: Any, bulge: Any, saddle: Any) -> Any:
-    """Slope, dark blob, light blob, dark line, light line or saddle: whichever responds most."""
+    """Return the strongest shape, from 0 to 5: slope, dark blob, light blob, dark line, light line or saddle."""
     blob = abs(bulge) * np.float32(0.8)
     line, slope = (saddle + blob) * np.float32(0.707), slope * np.float32(0.6)
     light = np.float32(1) if bulge < 0 else np.float32(0)
@@ -44,7 +45,7 @@ def _shape(slope: Any, bulge: Any, saddle: Any) -> Any:
 
 @helper
 def measure_ring(work: Array, n: int, step: int) -> None:
-    """From a ring's eight differences and their local mean size to its measures, by way of circular harmonics.
+    """Compute a ring's measures from the circular harmonics of its eight differences, and their local mean size.
 
     `work` holds them all for sample n, `step` apart: first the measures, then the differences, then the mean.
     """
@@ -76,20 +77,20 @@ def ring_measures(sampled: Array, out: Array) -> None:
     for first in range(0, sampled.shape[1], _RUN):
         count = min(_RUN, sampled.shape[1] - first)
         for row in range(len(sampled)):
-            given, into = sampled[row, first:], work[(RING_ROWS + row) * _RUN :]
+            given, target = sampled[row, first:], work[(RING_ROWS + row) * _RUN :]
             for n in range(count):
-                into[n] = given[n]
+                target[n] = given[n]
         for n in range(_RUN):
             measure_ring(work, n, _RUN)
         for row in range(RING_ROWS):
-            found, into = work[row * _RUN :], out[row, first:]
+            found, target = work[row * _RUN :], out[row, first:]
             for n in range(count):
-                into[n] = found[n]
+                target[n] = found[n]
 
 
 @helper
 def level_measures(levels: Array, means: Array, out: Array) -> None:
-    """A row of ones, and the roots of each pixel's lead over its local mean and of its lag."""
+    """Write a row of ones, and the square roots of each pixel's lead over its local mean and of its lag."""
     for n in range(len(levels)):
         lead = unless_tied(levels[n] - means[n], means[n], np.float32(TIE))
         out[0, n], out[1, n], out[2, n] = 1, math.sqrt(max(lead, np.float32(0))), math.sqrt(max(-lead, np.float32(0)))
@@ -104,7 +105,7 @@ def _patch(rgb: Array, y: int, x: int, channel: int) -> Any:
 
 @helper
 def _channel(rgb: Array, y: int, x: int, channel: int, floor: Any) -> tuple[Any, Any, Any]:
-    """The logarithm of a channel's level, and its relative changes across and down."""
+    """Return the logarithm of a channel's level, and its relative changes across and down."""
     left, right = _patch(rgb, y, x - 2, channel) + floor, _patch(rgb, y, x + 2, channel) + floor
     up, down = _patch(rgb, y - 2, x, channel) + floor, _patch(rgb, y + 2, x, channel) + floor
     level = math.log((left + right + up + down) / (np.float32(80) * floor))
@@ -123,7 +124,10 @@ def _change_bin(share: Any) -> Any:
 
 @kernel
 def color_measures(rgb: Array, rows: Array, columns: Array, dark: float, out: Array) -> None:
-    """Lightness and two opposed colours, and how fast each changes. It reads two pixels back and three ahead."""
+    """Write lightness, two opponent colours and how fast each changes, for the listed pixels.
+
+    Along each axis, it reads up to two pixels before each of those and three after.
+    """
     floor = np.float32(dark + _TINY)
     for n in range(len(rows)):
         y, x = rows[n], columns[n]
@@ -140,7 +144,7 @@ def color_measures(rgb: Array, rows: Array, columns: Array, dark: float, out: Ar
 
 @helper
 def joint_kind(measures: Array, rows: Array, base: int, n: int) -> int:
-    """The number whose digits are sample n's kinds in `rows`."""
+    """Return sample n's bin in a joint histogram. Its digits, in `base`, are the sample's values in `rows`."""
     code = 0
     for row in range(len(rows)):
         code = code * base + int(measures[rows[row], n])
@@ -148,18 +152,18 @@ def joint_kind(measures: Array, rows: Array, base: int, n: int) -> int:
 
 
 @summing_kernel
-def add_sums(measures: Array, tiles: Array, places: Array, kinds: Array, base: int, edges: Array, out: Array) -> None:
+def add_sums(measures: Array, tiles: Array, indices: Array, kinds: Array, base: int, edges: Array, out: Array) -> None:
     """Add to `out[i]` some sums of products and some histograms, over the samples from `edges[i]` to the next edge.
 
-    Each of `tiles` names three rows to multiply with three more, which makes nine sums for six reads. Those go to
-    `places`, unless that is −1. The histograms come last: one of `joint_kind` for each list of rows in `kinds`.
+    Each of `tiles` names three rows to multiply with three more, which makes nine sums for six reads. `indices` says
+    where each sum goes, or is −1 to drop it. Last comes a histogram of `joint_kind` for each list of rows in `kinds`.
     """
     bins = base ** kinds.shape[1]
     for cell in range(len(edges) - 1):
         first, last, sums = np.uintp(edges[cell]), np.uintp(edges[cell + 1]), out[cell]
-        # Long sums in single precision would make up a variance for a measure that has none.
+        # Long sums in single precision would invent a variance for a measure that has none.
         for start in range(edges[cell], edges[cell + 1], _SUMMED_RUN):
-            _add_products(measures, tiles, places, np.uintp(start), min(np.uintp(start + _SUMMED_RUN), last), sums)
+            _add_products(measures, tiles, indices, np.uintp(start), min(np.uintp(start + _SUMMED_RUN), last), sums)
         for histogram in range(len(kinds)):
             digits, counts = kinds[histogram], sums[len(sums) - (len(kinds) - histogram) * bins :]
             for n in range(first, last):
@@ -167,7 +171,7 @@ def add_sums(measures: Array, tiles: Array, places: Array, kinds: Array, base: i
 
 
 @helper
-def _add_products(measures: Array, tiles: Array, places: Array, first: Any, last: Any, out: Array) -> None:
+def _add_products(measures: Array, tiles: Array, indices: Array, first: Any, last: Any, out: Array) -> None:
     for tile in range(len(tiles)):
         a, b, c, d, e, f = tiles[tile]
         ad = ae = af = bd = be = bf = cd = ce = cf = np.float32(0)
@@ -178,5 +182,5 @@ def _add_products(measures: Array, tiles: Array, places: Array, first: Any, last
             bd, be, bf = bd + q * u, be + q * v, bf + q * w
             cd, ce, cf = cd + r * u, ce + r * v, cf + r * w
         for number, total in enumerate((ad, ae, af, bd, be, bf, cd, ce, cf)):
-            if places[tile, number] >= 0:
-                out[places[tile, number]] += total
+            if indices[tile, number] >= 0:
+                out[indices[tile, number]] += total

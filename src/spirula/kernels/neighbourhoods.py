@@ -1,4 +1,4 @@
-"""The features from which maps are made. Each compares a pixel with eight neighbours on a ring round it."""
+"""The features from which maps are made. Each compares a pixel with eight neighbours on a ring around it."""
 
 import math
 from typing import Any
@@ -21,7 +21,7 @@ _DIAGONAL_GAIN = 0.8  # a diagonal neighbour is farther away, and so differs mor
 
 @helper
 def _ring_rows(padded: Array, y: int, x: int, radius: int, diagonal: int) -> tuple[Array, ...]:
-    """Rows that start at a pixel and at each of its neighbours, from the east, anticlockwise."""
+    """Return rows that start at a pixel and at each of its neighbours, from the east, anticlockwise."""
     return (
         padded[y, x:],
         padded[y, x + radius :],
@@ -59,7 +59,7 @@ def _sign_bit(difference: Any, bit: int) -> Any:
 def pool_ring(padded: Array, margin: int, radius: int, diagonal: int, out: Array) -> None:
     """Fill `out` (features, rows, columns) with each cell's means, for an image that is padded by `margin`.
 
-    With d for a neighbour less the centre, the features are the roots of the four slopes |d_p − d_(p+4)|, of the four
+    With d for a neighbour minus the centre, the features are the roots of the four slopes |d_p − d_(p+4)|, of the four
     bends |d_p + d_(p+4)|, and of the two differences between bends at right angles; then the frequencies of the codes.
     """
     sums, signs = np.empty(DIRECTED * _RUN, np.float32), np.empty(_RUN, np.uint8)
@@ -93,15 +93,15 @@ def pool_ring(padded: Array, margin: int, radius: int, diagonal: int, out: Array
                 for x in range(count):
                     tallies[x] = add(tallies[x], np.uint64(1) << np.uint64(_CODE_BITS * signs[x]))
             for feature in range(DIRECTED):
-                found, into = sums[feature * _RUN :], out[feature, i, first // CELL :]
+                found, target = sums[feature * _RUN :], out[feature, i, first // CELL :]
                 for j in range(count // CELL):
-                    into[j] = (found[4 * j] + found[4 * j + 1] + found[4 * j + 2] + found[4 * j + 3]) * share
+                    target[j] = (found[4 * j] + found[4 * j + 1] + found[4 * j + 2] + found[4 * j + 3]) * share
             for j in range(count // CELL):
                 tallies[j] = tallies[4 * j] + tallies[4 * j + 1] + tallies[4 * j + 2] + tallies[4 * j + 3]
             for code in range(CODES):
-                into, shift = out[DIRECTED + code, i, first // CELL :], np.uint64(_CODE_BITS * code)
+                target, shift = out[DIRECTED + code, i, first // CELL :], np.uint64(_CODE_BITS * code)
                 for j in range(count // CELL):
-                    into[j] = np.float32(np.int32(tallies[j] >> shift & np.uint64(2**_CODE_BITS - 1))) * share
+                    target[j] = np.float32(np.int32(tallies[j] >> shift & np.uint64(2**_CODE_BITS - 1))) * share
 
 
 @helper
@@ -120,7 +120,7 @@ def _sorted_four(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
 def ring_shapes(padded: Array, top: int, left: int, out: Array) -> None:
     """Fill `out` (features, rows, columns) for the pixels from (top, left) on, which must all have neighbours.
 
-    The features do not change when the image is turned. They are the signed roots of: the least, third, sixth and
+    The features do not change when the image is rotated. They are the signed roots of: the least, third, sixth and
     greatest of the eight differences; the steepest slope; and the least, greatest and mean bend.
     """
     found, gain = np.empty(SHAPE_FEATURES * _RUN, np.float32), np.float32(_DIAGONAL_GAIN)
@@ -143,6 +143,6 @@ def ring_shapes(padded: Array, top: int, left: int, out: Array) -> None:
                 found[6 * _RUN + x] = _signed_root(max(max(e0, e1), max(e2, e3)))
                 found[7 * _RUN + x] = _signed_root((e0 + e1 + e2 + e3) * np.float32(0.25))
             for feature in range(SHAPE_FEATURES):
-                source, into = found[feature * _RUN :], out[feature, y, first:]
+                source, target = found[feature * _RUN :], out[feature, y, first:]
                 for x in range(count):
-                    into[x] = source[x]
+                    target[x] = source[x]

@@ -1,4 +1,4 @@
-"""Count each pixel's code with that of a partner whose place turns with the gradient."""
+"""Count each pixel's code jointly with that of a partner pixel, at an offset that rotates with the gradient."""
 
 import math
 
@@ -12,7 +12,7 @@ from spirula.kernels.compiler import kernel
 def count_partners(grey: Array, codes: Array, mask: Array | None, templates: Array, table: Array, out: Array) -> None:
     """Add the pair's gradient magnitudes to ``out[template, table[own code, partner's code]]``.
 
-    `codes` lacks a margin of 1. A template is a step along the gradient and one across it.
+    `codes` leaves out a border of 1 pixel. A template is a step along the gradient and one across it.
     """
     height, width = grey.shape[0] - 2, grey.shape[1] - 2
     magnitudes = np.empty((height, width), np.float32)

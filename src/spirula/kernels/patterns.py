@@ -10,8 +10,8 @@ from spirula.kernels.compiler import helper, kernel
 
 
 @helper
-def _turn(code: Any, points: int) -> Any:
-    """Move every bit one place up the ring, in the code's own width."""
+def _rotate(code: Any, points: int) -> Any:
+    """Rotate a code of `points` bits left by one, keeping its integer type."""
     kind = type(code)
     ring = kind(~np.uint64(0) >> np.uint64(64 - points))
     return kind((kind(code << kind(1)) | kind(code >> kind(points - 1))) & ring)
@@ -19,12 +19,12 @@ def _turn(code: Any, points: int) -> Any:
 
 @helper
 def _run_starts(code: Any, points: int) -> Any:
-    return type(code)(code & ~_turn(code, points))
+    return type(code)(code & ~_rotate(code, points))
 
 
 @helper
 def ones_label(code: Any, points: int) -> Any:
-    """The number of ones of a uniform code; P + 1 for the others."""
+    """Return the ``riu2`` label: the number of ones of a uniform code, and `points` + 1 for any other."""
     return np.uint8(count_ones(code)) if count_ones(_run_starts(code, points)) <= 1 else np.uint8(points + 1)
 
 
@@ -36,7 +36,7 @@ def label_by_ones(codes: Array, points: int, out: Array) -> None:
 
 @helper
 def run_label(code: Any, points: int) -> Any:
-    """A label for each uniform code, by the length of its run and then its turn; one more for the others."""
+    """Number the uniform codes by the length of their run of ones, then by its rotation. All others share a label."""
     starts = _run_starts(code, points)
     ones = np.int32(count_ones(code))
     if starts == 0:
@@ -54,15 +54,15 @@ def label_by_run(codes: Array, points: int, out: Array) -> None:
 
 @kernel
 def smallest_rotation(codes: Array, points: int, out: Array) -> None:
-    for first in range(0, len(codes), 2048):  # a piece stays in the cache through all its turns
-        turned = codes[first : first + 2048].copy()
+    for first in range(0, len(codes), 2048):  # A piece stays in the cache through all its rotations.
+        rotated = codes[first : first + 2048].copy()
         smallest = out[first : first + 2048]
-        for i in range(len(turned)):
-            smallest[i] = turned[i]
+        for i in range(len(rotated)):
+            smallest[i] = rotated[i]
         for _ in range(points - 1):
-            for i in range(len(turned)):
-                turned[i] = _turn(turned[i], points)
-                smallest[i] = min(smallest[i], turned[i])
+            for i in range(len(rotated)):
+                rotated[i] = _rotate(rotated[i], points)
+                smallest[i] = min(smallest[i], rotated[i])
 
 
 @kernel

@@ -1,6 +1,6 @@
-"""The joint histograms of `photo`, a few to a pass.
+"""The joint histograms of `photo`. Each function counts a few of them in one pass over the pixels.
 
-`covered` is 0 or 1 for each pixel.
+`covered` is the mask, as 0 or 1 for each pixel. A strength is the size of a gradient, and its bands are coarse bins.
 """
 
 import math
@@ -24,7 +24,7 @@ _TANGENTS = np.tan(np.arange(1, 8) * np.pi / 16).astype(np.float32)
 
 @helper
 def measure_strength(plane: Array, step: int, out: Array) -> None:
-    """The sum of the absolute central differences, up to 255, of each channel of rows whose pixels are `step` apart."""
+    """Write the sum of the absolute central differences, up to 255. The rows hold `step` interleaved channels."""
     height, width = plane.shape
     for y in range(height):
         above, row, below = plane[abs(y - 1)], plane[y], plane[y + 1 if y + 1 < height else y - 1]
@@ -37,7 +37,10 @@ def measure_strength(plane: Array, step: int, out: Array) -> None:
 
 @helper
 def count_patterns(codes: Array, strength: Array, covered: Array, out: Array, out_pairs: Array) -> None:
-    """Codes at radius 1 × strength, and ``riu2`` at radius 1 × 2. The `codes` lack a margin of 2."""
+    """Count the LBP code at radius 1 jointly with the strength, and the ``riu2`` labels at radii 1 and 2 jointly.
+
+    `codes` leaves out a border of 2 pixels.
+    """
     near, far = codes[0], codes[1]
     labels = np.empty(strength.shape[1] - 4, np.uint8)
     for y in range(len(near)):
@@ -64,9 +67,13 @@ def count_strengths(finer: Array, strength: Array, covered: Array, out: Array) -
 
 @helper
 def count_colors(
-    hsv: Array, changes: Array, finer: Array, covered: Array, out: Array, out_changes: Array, out_places: Array
+    hsv: Array, changes: Array, finer: Array, covered: Array, out: Array, out_changes: Array, out_positions: Array
 ) -> None:
-    """Hue × saturation × value; the strengths of red, blue and the `finer` grey; place × value."""
+    """Count three joint histograms.
+
+    They are of hue, saturation and value; of the strengths of red, blue and the `finer` grey; and of the position in a
+    grid of 4 × 4 and the value.
+    """
     height, width = covered.shape
     columns = np.arange(width) * 4 // width
     for y in range(height):
@@ -75,12 +82,12 @@ def count_colors(
             out[hsv[y, x, 0] >> 4, hsv[y, x, 1] >> 6, hsv[y, x, 2] >> 6] += covered[y, x]
             red, blue = _CHROMA_BANDS[changes[y, x, 1]], _CHROMA_BANDS[changes[y, x, 2]]
             out_changes[red, blue, _FEW_BANDS[_halved(finer, y, x)]] += covered[y, x]
-            out_places[row, columns[x], hsv[y, x, 2] >> 6] += covered[y, x]
+            out_positions[row, columns[x], hsv[y, x, 2] >> 6] += covered[y, x]
 
 
 @helper
 def measure_edges(grey: Array, out_sizes: Array, out_sixteenths: Array) -> None:
-    """Twice each gradient's magnitude, and the sixteenth of half a turn in which it points. The border is mirrored."""
+    """Write twice each gradient's magnitude, and its direction in sixteenths of 180°. The border is mirrored."""
     height, width = grey.shape
     across = np.zeros(width, np.float32)
     for y in range(height):
@@ -97,7 +104,7 @@ def measure_edges(grey: Array, out_sizes: Array, out_sixteenths: Array) -> None:
 
 @helper
 def weigh_edges(hsv: Array, sizes: Array, sixteenths: Array, covered: Array, out: Array, out_pairs: Array) -> None:
-    """The gradients' magnitudes by colour × direction, and by the directions of two pixels down and across."""
+    """Sum the gradients' magnitudes by colour and direction, and by the directions of two pixels `_APART` apart."""
     height, width = covered.shape
     eighths, weights = np.empty((height, width), np.uint8), np.empty((height, width), np.float32)
     for y in range(height):
@@ -116,8 +123,8 @@ def weigh_edges(hsv: Array, sizes: Array, sixteenths: Array, covered: Array, out
 
 @helper
 def count_leading_bits(codes: Array, covered: Array, out: Array) -> None:
-    """For each direction, the five leading bits of DBC's codes, which lack a margin of 2."""
-    for least in range(2):  # a mask that lies all in that margin is ignored
+    """Count the five leading bits of the DBC codes in each direction. `codes` leaves out a border of 2 pixels."""
+    for least in range(2):  # If the mask lies wholly in that border, a second pass ignores it.
         total = 0
         for y in range(codes.shape[1]):
             for x in range(covered.shape[1] - 4):

@@ -1,4 +1,4 @@
-"""The blocks of `photo`, in two calls: many short ones would keep threads waiting for Python's lock.
+"""The blocks of the `photo` vector. They take only two calls, since many short ones would keep threads at the GIL.
 
 Block n of the vector runs from `edges[n]` to the next edge. `descriptors.photo` lists them in this order.
 """
@@ -33,13 +33,13 @@ def count_blocks(
     u2: Array,
     out: Array,
 ) -> None:
-    """Fill all but the HOGs. The codes are the LBPs at radii 1 and 2, and `u2` gives each one's bin."""
+    """Fill every block but those of HOG. The codes are the LBPs at radii 1 and 2, and `u2` gives each one's bin."""
     counts = np.zeros(len(out), np.uint32)
     fine_strength, middle_strength, coarse_strength = _strength(fine, 1), _strength(middle, 1), _strength(coarse, 1)
     changes = _strength(ycrcb.reshape(len(ycrcb), -1), 3).reshape(ycrcb.shape)
-    colors, places = counts[edges[COLORS] :][:256].reshape(16, 4, 4), counts[edges[PLACES] :].reshape(4, 4, 4)
+    colors, positions = counts[edges[COLORS] :][:256].reshape(16, 4, 4), counts[edges[PLACES] :].reshape(4, 4, 4)
     joint = counts[edges[CHANGES] :][:100].reshape(5, 5, 4)
-    photo.count_colors(hsv, changes, fine_strength, middle_covered, colors, joint, places)
+    photo.count_colors(hsv, changes, fine_strength, middle_covered, colors, joint, positions)
 
     by_code = np.zeros((2, 256, 6), np.uint32)
     photo.count_patterns(fine_codes, fine_strength, fine_covered, by_code[0], counts[edges[FINE_PAIRS] :])
@@ -58,8 +58,8 @@ def count_blocks(
     fill_directional_codes(middle.reshape(-1), width, 1, codes.reshape(4, -1))
     photo.count_leading_bits(codes, middle_covered, bits)
 
-    for place in range(len(out)):
-        out[place] = counts[place]
+    for index in range(len(out)):
+        out[index] = counts[index]
     sizes, sixteenths = np.empty(middle.shape, np.float32), np.empty(middle.shape, np.uint8)
     photo.measure_edges(middle, sizes, sixteenths)
     colored, pairs = out[edges[COLORED_EDGES] :][:144].reshape(36, 4), out[edges[EDGE_PAIRS] :][:128].reshape(2, 8, 8)
@@ -77,7 +77,7 @@ def _strength(plane: Array, step: int) -> Array:
 def join_blocks(
     fine: Array, middle: Array, coarse: Array, edges: Array, shares: Array, out_counts: Array, out: Array
 ) -> None:
-    """Add the flat cells of the three HOGs to the counts. Then give each block its share, and take the roots."""
+    """Add the flat cells of the three HOGs to the counts. Scale each block to sum to its share, and take roots."""
     total = 0.0
     for value in fine:
         total += value
@@ -89,14 +89,14 @@ def join_blocks(
             # Half the mean cell's energy keeps a blank cell from counting as much as the others.
             out_counts[edges[FINE_HOG] + 9 * cell + angle % 18 // 2] += signed[angle] / (energy + total / 32 + 1e-20)
             out_counts[edges[FINE_SIGNED] + angle] += signed[angle]
-    for place in range(len(middle)):
-        out_counts[edges[MIDDLE_HOG] + place] = middle[place]
-    for place in range(len(coarse)):
-        out_counts[edges[COARSE_HOG] + place] = coarse[place]
+    for index in range(len(middle)):
+        out_counts[edges[MIDDLE_HOG] + index] = middle[index]
+    for index in range(len(coarse)):
+        out_counts[edges[COARSE_HOG] + index] = coarse[index]
     for block in range(len(shares)):
         total = 0.0
-        for place in range(edges[block], edges[block + 1]):
-            total += out_counts[place]
+        for index in range(edges[block], edges[block + 1]):
+            total += out_counts[index]
         scale = shares[block] / max(total, 1e-20)
-        for place in range(edges[block], edges[block + 1]):
-            out[place] = math.sqrt(out_counts[place] * scale)
+        for index in range(edges[block], edges[block + 1]):
+            out[index] = math.sqrt(out_counts[index] * scale)

@@ -9,7 +9,7 @@ from spirula.kernels.compiler import kernel
 
 @kernel
 def split_colours(rgb: Array, out: Array) -> None:
-    """From flat interleaved `rgb` to `out` (3, pixels)."""
+    """Split flat interleaved `rgb` into the planes `out` (3, pixels)."""
     for x in range(out.shape[1]):
         for channel in range(3):
             out[channel, x] = rgb[3 * x + channel]
@@ -25,7 +25,7 @@ def mix_colours(rgb: Array, weights: Array, out: Array) -> None:
 
 @kernel
 def haar_level(planes: Array, out: Array) -> None:
-    """From `planes` (n, H, W) to `out` (n, 4, rows, columns), whose size says how much of them is read."""
+    """Write the four Haar bands of `planes` (n, H, W) to `out` (n, 4, rows, columns). Any further pixels are unread."""
     real = out.dtype.type
     half = real(0.5)
     for n in range(out.shape[0]):
@@ -41,7 +41,7 @@ def haar_level(planes: Array, out: Array) -> None:
 
 @kernel
 def look_up_colours(indexes: Array, palette: Array, out: Array) -> None:
-    """From flat `indexes` to flat interleaved RGB. An index past the palette's end takes its last row."""
+    """Turn flat `indexes` into flat interleaved RGB. An index past the palette's end takes its last row."""
     for x in range(len(indexes)):
         row = min(int(indexes[x]), len(palette) - 1)
         for channel in range(3):
@@ -50,9 +50,9 @@ def look_up_colours(indexes: Array, palette: Array, out: Array) -> None:
 
 @kernel
 def change_primaries(rgb: Array, curves: Array, matrix: Array, encoding: Array, out: Array) -> None:
-    """Flat 8-bit `rgb` becomes light through `curves`, is mixed by `matrix`, and is then looked up in `encoding`.
+    """Convert flat 8-bit `rgb` to another colour space: linearise by `curves`, mix by `matrix`, look up in `encoding`.
 
-    The light is an integer that runs to the length of `encoding`, and `matrix` is in units of 2^-14.
+    Linear light is an integer below the length of `encoding`, and `matrix` is in units of 2^-14.
     """
     top, block = np.int32(len(encoding) - 1), 1024
     light, mixed = np.empty((3, block), np.int32), np.empty((3, block), np.uint16)

@@ -9,7 +9,7 @@ from spirula.kernels.compiler import helper, kernel, summing_kernel
 
 @kernel
 def match_codes(own: Array, other: Array, farthest: int, out: Array) -> int:
-    """Write the two rows and the Hamming distance of each pair that choose each other, and return their number."""
+    """Write the two rows and the Hamming distance of each pair of mutual nearest neighbours. Returns their count."""
     # A distance and a row share one number, so that a minimum finds both.
     chosen, wanted = np.empty(len(own), np.int32), np.full(len(other), 1 << 30, np.int32)
     lows, highs = other[:, 0].copy(), other[:, 1].copy()
@@ -31,10 +31,10 @@ def match_codes(own: Array, other: Array, farthest: int, out: Array) -> int:
 
 @summing_kernel
 def find_consensus(own: Array, other: Array, weights: Array, tries: int, slack: float, out: Array) -> float:
-    """Mark the heaviest set of matches that one turn, zoom and shift explain, and return its weight.
+    """Mark the heaviest set of matches that one rotation, scaling and shift explain, and return its weight.
 
     `own` and `other` have a row of x, y, scale and angle for each match. Each of the first `tries` matches proposes
-    a placement. A match may miss it by the share `slack` of its distance from that one.
+    a placement. A match may miss it by the share `slack` of its distance from the proposing match.
     """
     count = len(weights)
     xs, ys, other_xs, other_ys = own[:, 0].copy(), own[:, 1].copy(), other[:, 0].copy(), other[:, 1].copy()

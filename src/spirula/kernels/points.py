@@ -1,4 +1,4 @@
-"""Local points: peaks of the Hessian's determinant in scale space, and histograms of the gradients round them."""
+"""Local points: peaks of the Hessian's determinant in scale space, and histograms of the gradients around them."""
 
 import math
 
@@ -16,7 +16,7 @@ _TURN_BINS = 32
 
 @summing_kernel
 def measure_hessian(levels: Array, scales: Array, out: Array) -> None:
-    """The determinant at each pixel of each blurred level, normalised so that levels compare. The rim is left alone."""
+    """Write the scale-normalised determinant at each pixel of each blurred level. The outermost pixels are skipped."""
     for number in range(len(levels)):
         gain = np.float32(scales[number] ** 4)
         for y in range(1, levels.shape[1] - 1):
@@ -29,7 +29,7 @@ def measure_hessian(levels: Array, scales: Array, out: Array) -> None:
 
 @summing_kernel
 def find_peaks(responses: Array, least: float, out: Array) -> int:
-    """Write the x, y, level and height of each response that tops its 26 neighbours, and return their number."""
+    """Write the x, y, level and height of each response that exceeds its 26 neighbours, and return their number."""
     count, width = 0, responses.shape[2]
     is_peak = np.zeros(width, np.bool_)
     for level in range(1, len(responses) - 1):
@@ -59,7 +59,10 @@ def find_peaks(responses: Array, least: float, out: Array) -> int:
 
 @summing_kernel
 def describe_points(levels: Array, points: Array, out_angles: Array, out: Array) -> None:
-    """For rows of x, y, level and scale: each one's main direction, and its cells' histograms in that direction."""
+    """Write each point's main direction, and the gradient histograms of a patch that is rotated to that direction.
+
+    `points` has a row of x, y, level and scale for each point.
+    """
     patch = np.empty((_SIDE + 2, _SIDE + 2), np.float32)
     strengths, turns = np.empty(_SIDE**2, np.float32), np.empty(_SIDE**2, np.float32)
     offsets = (np.arange(_SIDE) - (_SIDE - 1) / 2).astype(np.float32)
@@ -82,10 +85,10 @@ def describe_points(levels: Array, points: Array, out_angles: Array, out: Array)
         for row in range(_SIDE):
             binned[:] = 0
             for column in range(_SIDE):
-                place, strength = turns[row * _SIDE + column] * DIRECTIONS, strengths[row * _SIDE + column]
-                lower = int(place)
-                binned[column * DIRECTIONS + lower % DIRECTIONS] = strength * (1 + lower - place)
-                binned[column * DIRECTIONS + (lower + 1) % DIRECTIONS] = strength * (place - lower)
+                position, strength = turns[row * _SIDE + column] * DIRECTIONS, strengths[row * _SIDE + column]
+                lower = int(position)
+                binned[column * DIRECTIONS + lower % DIRECTIONS] = strength * (1 + lower - position)
+                binned[column * DIRECTIONS + (lower + 1) % DIRECTIONS] = strength * (position - lower)
             for cell in range(CELLS):
                 weight, sums = pooling[cell, row], columns[cell]
                 for k in range(len(binned)):
@@ -112,13 +115,13 @@ def _tops_all(responses: Array, level: int, y: int, x: int) -> bool:
 
 @helper
 def _vertex(before: float, top: float, after: float) -> float:
-    """Where the parabola through three neighbours peaks, from the middle one."""
+    """Return where the parabola through three neighbouring values peaks, as an offset from the middle one."""
     return (after - before) / (2 * (2 * top - before - after) + 1e-20)
 
 
 @helper
 def _sample(plane: Array, x: float, y: float, across: float, down: float, out: Array) -> None:
-    """A square patch about (x, y) whose rows run along (across, down). Beyond the plane, its edge is repeated."""
+    """Fill `out` with a patch around (x, y) whose rows run along (across, down). The plane's edge is repeated."""
     middle = (len(out) - 1) / 2
     right, bottom = plane.shape[1] - 1.001, plane.shape[0] - 1.001
     for row in range(len(out)):
@@ -136,7 +139,7 @@ def _sample(plane: Array, x: float, y: float, across: float, down: float, out: A
 
 @helper
 def _gradients(patch: Array, out_strengths: Array, out_turns: Array) -> None:
-    """Each inner pixel's gradient: its length, and its angle as a share of a full turn."""
+    """Write each inner pixel's gradient: its length, and its angle as a share of a full turn."""
     for row in range(_SIDE):
         for column in range(_SIDE):
             across = patch[row + 1, column + 2] - patch[row + 1, column]

@@ -1,7 +1,7 @@
 """Inverted lists of points, and the votes that a query's points cast through them.
 
-A point is filed under the first 16 bits of its code. Its posting has 45 more bits of that, 3 of its angle, and 16
-that number its image, from the highest bit down.
+The first 16 bits of a point's code are the key of its list. Its entry there, a posting, is a 64-bit number. From the
+highest bit down, that holds 45 more bits of the code (the signature), 3 bits of the angle and 16 of the image's number.
 """
 
 import math
@@ -17,12 +17,12 @@ KEYS = IMAGES = 1 << KEY_BITS
 TURNS = 8
 _SIGNATURE_SHIFT = 19
 _SIGNATURE_MASK = np.uint64((1 << 64) - (1 << _SIGNATURE_SHIFT))
-_FARTHEST, _SPREAD = 12, 7.5  # bits, between two signatures
+_FARTHEST, _SPREAD = 12, 7.5  # the greatest Hamming distance that votes, and the scale of the votes' weights
 
 
 @kernel
 def file_points(codes: Array, angles: Array, image: int, ends: Array, out_next: Array, out_postings: Array) -> None:
-    """Put each point at `out_next` of its key, unless that list has reached its end."""
+    """Append each point to the list of its key, unless that is full. `out_next` has each list's next free index."""
     for point in range(len(codes)):
         key = codes[point] & np.uint64(KEYS - 1)
         if out_next[key] < ends[key]:
@@ -33,7 +33,7 @@ def file_points(codes: Array, angles: Array, image: int, ends: Array, out_next: 
 
 @kernel
 def cast_votes(codes: Array, angles: Array, spans: Array, firsts: Array, postings: Array, out_votes: Array) -> None:
-    """Add to `out_votes`, which has a row for each image and a column for each turn between it and the query.
+    """Add to `out_votes`, which has a row for each image and a column for each rotation between it and the query.
 
     `spans` gives the start and end of each list, for each point, segment and probe. `firsts` has each segment's first
     row. A point votes once for an image, and the more images it matches, the less each vote weighs.

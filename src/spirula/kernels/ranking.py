@@ -8,7 +8,7 @@ from spirula.kernels.compiler import helper, kernel
 
 @kernel
 def keep_nearest(found: Array, seen: int, out_distances: Array, out_rows: Array) -> None:
-    """Offer the distances `found` of the rows that follow the first `seen`."""
+    """Update the heaps with the distances `found` (queries, rows) to a block of rows that starts at row `seen`."""
     k = out_distances.shape[1]
     for query in range(len(found)):
         distances, rows = out_distances[query], out_rows[query]
@@ -32,30 +32,30 @@ def sort_nearest(count: int, out_distances: Array, out_rows: Array) -> None:
 
 @helper
 def offer(distances: Array, rows: Array, distance: float, row: int) -> None:
-    """Rows come in order, and the first k fill the heap."""
+    """Put a row in a heap if it is among the k nearest so far. Rows must come in order, so the first k fill it."""
     if row < len(distances):
-        place = row
-        while place and distances[(place - 1) // 2] <= distance:
-            parent = (place - 1) // 2
-            distances[place], rows[place] = distances[parent], rows[parent]
-            place = parent
-        distances[place], rows[place] = distance, row
+        index = row
+        while index and distances[(index - 1) // 2] <= distance:
+            parent = (index - 1) // 2
+            distances[index], rows[index] = distances[parent], rows[parent]
+            index = parent
+        distances[index], rows[index] = distance, row
     elif distance < distances[0]:
         _replace_root(distances, rows, len(distances), distance, row)
 
 
 @helper
 def _replace_root(distances: Array, rows: Array, count: int, distance: float, row: int) -> None:
-    place = 0
-    while 2 * place + 1 < count:
-        child = 2 * place + 1
+    index = 0
+    while 2 * index + 1 < count:
+        child = 2 * index + 1
         if child + 1 < count and _farther(distances[child + 1], rows[child + 1], distances[child], rows[child]):
             child += 1
         if not _farther(distances[child], rows[child], distance, row):
             break
-        distances[place], rows[place] = distances[child], rows[child]
-        place = child
-    distances[place], rows[place] = distance, row
+        distances[index], rows[index] = distances[child], rows[child]
+        index = child
+    distances[index], rows[index] = distance, row
 
 
 @helper

@@ -1,6 +1,6 @@
 """Sample the rings and spirals of `texture` around some rows of a padded image, a vector of pixels at a time.
 
-A ring has eight bilinear samples, from the east and anticlockwise. `first` is the flat place of a row's first pixel.
+A ring has eight bilinear samples, from the east and anticlockwise. `first` is the flat index of a row's first pixel.
 """
 
 import math
@@ -16,7 +16,10 @@ from spirula.kernels.simd import LANES, load, store, where
 
 @helper
 def ring_shape(radius: int) -> tuple[Any, ...]:
-    """The radius; the rows and columns to a diagonal sample's nearest pixel; and the weights of its four pixels."""
+    """Return the radius, the offset of a diagonal sample's innermost pixel, and the bilinear weights of its pixels.
+
+    There are three weights, since the two pixels beside the diagonal share one.
+    """
     near = int(radius * math.sqrt(0.5))
     beyond = radius * math.sqrt(0.5) - near
     return radius, near, np.float32((1 - beyond) ** 2), np.float32(beyond * (1 - beyond)), np.float32(beyond**2)
@@ -24,7 +27,7 @@ def ring_shape(radius: int) -> tuple[Any, ...]:
 
 @helper
 def mark_rows(rows: Array, ring: tuple[Any, ...], out: Array) -> None:
-    """Say which rows the ring reads."""
+    """Mark in `out` the rows that the ring reads when it is centred on `rows`."""
     out[:] = False
     for row in rows:
         for step in (0, ring[0], ring[1], ring[1] + 1):
@@ -32,26 +35,26 @@ def mark_rows(rows: Array, ring: tuple[Any, ...], out: Array) -> None:
 
 
 @helper
-def _diagonal(image: Array, place: int, down: int, across: int, ring: tuple[Any, ...], centre: Any) -> Any:
+def _diagonal(image: Array, index: int, down: int, across: int, ring: tuple[Any, ...], centre: Any) -> Any:
     _, near, nearest, beside, farthest = ring
-    corner = place + near * (down + across)
+    corner = index + near * (down + across)
     sides = (load(image, corner + down) - centre) + (load(image, corner + across) - centre)
     ends = nearest * (load(image, corner) - centre) + farthest * (load(image, corner + down + across) - centre)
     return ends + beside * sides
 
 
 @helper
-def _differences(image: Array, place: int, ring: tuple[Any, ...]) -> tuple[Any, ...]:
-    centre, pitch, radius = load(image, place), image.shape[1], ring[0]
+def _differences(image: Array, index: int, ring: tuple[Any, ...]) -> tuple[Any, ...]:
+    centre, pitch, radius = load(image, index), image.shape[1], ring[0]
     return (
-        load(image, place + radius) - centre,
-        _diagonal(image, place, -pitch, 1, ring, centre),
-        load(image, place - radius * pitch) - centre,
-        _diagonal(image, place, -pitch, -1, ring, centre),
-        load(image, place - radius) - centre,
-        _diagonal(image, place, pitch, -1, ring, centre),
-        load(image, place + radius * pitch) - centre,
-        _diagonal(image, place, pitch, 1, ring, centre),
+        load(image, index + radius) - centre,
+        _diagonal(image, index, -pitch, 1, ring, centre),
+        load(image, index - radius * pitch) - centre,
+        _diagonal(image, index, -pitch, -1, ring, centre),
+        load(image, index - radius) - centre,
+        _diagonal(image, index, pitch, -1, ring, centre),
+        load(image, index + radius * pitch) - centre,
+        _diagonal(image, index, pitch, 1, ring, centre),
     )
 
 
@@ -59,7 +62,7 @@ def _differences(image: Array, place: int, ring: tuple[Any, ...]) -> tuple[Any, 
 def sample_ring(
     image: Array, first: int, ring: tuple[Any, ...], out: Array, out_signs: Array, out_energies: Array
 ) -> None:
-    """For one row: the eight differences from the centre, in which a tie is 0; their signs; and their mean size."""
+    """Write one row's eight differences from the centre, with 0 for a tie, and their sign code and mean size."""
     stride = len(out_signs)
     for x in range(0, stride, LANES):
         tolerance = abs(load(image, first + x)) * TIE
@@ -75,7 +78,7 @@ def sample_ring(
 
 @helper
 def code_magnitudes(differences: Array, thresholds: Array, out: Array) -> None:
-    """For one row of `sample_ring`: a bit for each difference whose size reaches the pixel's threshold."""
+    """Code one row of `sample_ring`, with a bit for each difference whose size reaches the pixel's threshold."""
     stride = len(out)
     for x in range(0, stride, LANES):
         least = load(thresholds, x)
@@ -87,7 +90,7 @@ def code_magnitudes(differences: Array, thresholds: Array, out: Array) -> None:
 
 @helper
 def code_spiral(image: Array, first: int, corners: Array, weights: Array, out: Array) -> None:
-    """The sign code of one arm on one row. Sample p weighs the 2 × 2 pixels from the flat offset `corners[p]` on."""
+    """Write one arm's sign codes for one row. Sample p weighs the 2 × 2 pixels at the flat offset `corners[p]`."""
     pitch = image.shape[1]
     for x in range(0, len(out), LANES):
         centre = load(image, first + x)

@@ -13,14 +13,14 @@ from spirula.kernels.compiler import helper, kernel, summing_kernel
 from spirula.kernels.ranking import offer
 from spirula.kernels.simd import LANES, load, multiply_pairs, store
 
-TILE_ROWS = 6  # whose sums fill the registers of AVX2
+TILE_ROWS = 6  # The sums of this many rows fill the registers of AVX2.
 
 _LENGTH = 32_000  # so every value fits in 16 bits, and every inner product in 32
 _PIECE = 4096  # values to a sum, so that float32 stays accurate
 
 
 def relative_error(length: int, in_floats: bool) -> float:
-    """How far a squared distance from the products can be off, over the sum of its two squared norms."""
+    """Bound the error of a squared distance computed from products, relative to the sum of the two squared norms."""
     rounding = math.sqrt(length) / 2 / _LENGTH
     sums = 4 * (min(length, _PIECE) + 8) + 2 * length * in_floats
     return 2.02 * rounding + rounding**2 + sums * 2.0**-24
@@ -28,7 +28,9 @@ def relative_error(length: int, in_floats: bool) -> float:
 
 @summing_kernel
 def round_rows(rows: Array, centre: Array, error: float, out: Array, out_steps: Array, out_norms: Array) -> bool:
-    """Round each row, less `centre`, to whole steps. Its squared norm is less its share of the `error`.
+    """Quantise each row minus `centre` to 16-bit integers, and write the size of its step and its squared norm.
+
+    The norm is reduced by its share of the `error`, so that distances estimated from it are lower bounds.
 
     Returns False if a row is too large for its type, or not finite.
     """
@@ -48,7 +50,7 @@ def round_rows(rows: Array, centre: Array, error: float, out: Array, out_steps: 
 
 @kernel
 def multiply_rows(rows: Array, panels: Array, out: Array) -> None:
-    """The inner products (rows, queries) of 16-bit values, which both inputs hold in pairs as int32.
+    """Write the inner products (rows, queries) of 16-bit values, which both inputs hold in pairs as int32.
 
     `rows` come in whole tiles. A panel holds a vector's worth of queries, with the shape (pairs, queries).
     """
@@ -58,10 +60,10 @@ def multiply_rows(rows: Array, panels: Array, out: Array) -> None:
             tile = rows[first:]
             a = b = c = d = e = f = zero
             for k in range(pairs):
-                asked = load(panels, (panel * pairs + k) * LANES)
-                a, b = a + multiply_pairs(asked, tile[0, k]), b + multiply_pairs(asked, tile[1, k])
-                c, d = c + multiply_pairs(asked, tile[2, k]), d + multiply_pairs(asked, tile[3, k])
-                e, f = e + multiply_pairs(asked, tile[4, k]), f + multiply_pairs(asked, tile[5, k])
+                query_pairs = load(panels, (panel * pairs + k) * LANES)
+                a, b = a + multiply_pairs(query_pairs, tile[0, k]), b + multiply_pairs(query_pairs, tile[1, k])
+                c, d = c + multiply_pairs(query_pairs, tile[2, k]), d + multiply_pairs(query_pairs, tile[3, k])
+                e, f = e + multiply_pairs(query_pairs, tile[4, k]), f + multiply_pairs(query_pairs, tile[5, k])
             for row, sums in enumerate((a, b, c, d, e, f)):
                 store(out, (first + row) * queries + panel * LANES, sums)
 

@@ -23,7 +23,7 @@ LANES = 16  # one register of AVX-512, two of AVX2, or four of NEON
 
 @helper
 def aligned(rows: int, columns: int) -> Array:
-    """An empty float32 matrix that starts on a cache line. A vector that straddles two lines takes two reads."""
+    """Return an empty float32 matrix that starts on a cache line, since a vector across two lines takes two reads."""
     room = np.empty(rows * columns + LANES, np.float32)
     first = LANES - np.intp(room.ctypes.data) // 4 % LANES
     return room[first : first + rows * columns].reshape(rows, columns)
@@ -41,10 +41,10 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), LANES))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, place: Any, vector: Any) -> Any:
-    """Of a `vector` that starts at a flat `place` of a C-ordered array."""
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Return a pointer to the `vector` that starts at a flat `index` of a C-ordered array."""
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [place]), vector.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
 def _broadcast(builder: Any, value: Any) -> Any:
@@ -58,7 +58,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     return _broadcast(builder, context.cast(builder, value, given, wanted.element))
 
 
-def _load(typing: Any, array: Any, place: Any) -> Any:
+def _load(typing: Any, array: Any, index: Any) -> Any:
     result = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
@@ -68,7 +68,7 @@ def _load(typing: Any, array: Any, place: Any) -> Any:
     return result(array, types.intp), emit
 
 
-def _store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
+def _store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
         stored = context.get_value_type(Vector(array.dtype))
         value = operands[2] if vector.element == array.dtype else builder.trunc(operands[2], stored)
@@ -92,15 +92,15 @@ def _multiply_pairs(typing: Any, vector: Any, pair: Any) -> Any:
         halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
         both = operands[0], _broadcast(builder, operands[1])
         products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in both))
-        places = (ir.VectorType(ir.IntType(32), LANES)(list(range(first, 2 * LANES, 2))) for first in (0, 1))
-        return builder.add(*(builder.shuffle_vector(products, products, each) for each in places))
+        lanes = (ir.VectorType(ir.IntType(32), LANES)(list(range(first, 2 * LANES, 2))) for first in (0, 1))
+        return builder.add(*(builder.shuffle_vector(products, products, each) for each in lanes))
 
     return vector(vector, types.int32), emit
 
 
 multiply_pairs: Any = intrinsic(_multiply_pairs)  # (vector, number): each int32 is two int16, whose products are added
-load: Any = intrinsic(_load)  # (array, flat place)
-store: Any = intrinsic(_store)  # (array, flat place, vector); integers are cut to the array's width
+load: Any = intrinsic(_load)  # (array, flat index)
+store: Any = intrinsic(_store)  # (array, flat index, vector); integers are cut to the array's width
 where: Any = intrinsic(_where)  # (condition, chosen, otherwise); two plain numbers give int32
 
 

@@ -12,16 +12,16 @@ from spirula.kernels.compiler import helper
 from spirula.kernels.simd import LANES, aligned, load, store
 
 MARGIN = LANES
-ACROSS = 31  # pixels in a local mean
+ACROSS = 31  # the width of a local mean, in pixels
 
 
 @helper
-def mirrored(place: int, count: int, edge: int) -> int:
-    """A place folded into the range from 0 to `count`. If `edge` is 1, the outermost place is repeated."""
+def mirrored(index: int, count: int, edge: int) -> int:
+    """Reflect an index into the range from 0 to `count`. If `edge` is 1, the outermost pixel is repeated."""
     period = 2 * (count - 1 + edge)
-    while not 0 <= place < count:
-        place = -place - edge if place < 0 else period - edge - place
-    return place
+    while not 0 <= index < count:
+        index = -index - edge if index < 0 else period - edge - index
+    return index
 
 
 @helper
@@ -44,7 +44,7 @@ def pad(grey: Array, top: int, left: int, out: Array) -> None:
 
 @helper
 def blur_rows(padded: Array, weights: Array, reach: int, needed: Array, out: Array) -> None:
-    """Blur the `needed` rows, to half a margin from their ends. `weights` run out to a `reach` of 2, 4 or 6."""
+    """Blur the `needed` rows, except for half a margin at each end. `weights` has a radius, `reach`, of 2, 4 or 6."""
     # With a constant reach, the loop over the weights is unrolled.
     if reach == 2:
         _blur_rows(padded, weights, 2, needed, out)
@@ -79,7 +79,7 @@ def _convolve(
 
 @helper
 def local_mean(values: Array, width: int, down: int, out: Array) -> None:
-    """The mean of `ACROSS` columns and `down` rows around each of the first `width` columns, mirrored at the edges."""
+    """Box-filter the first `width` columns of `values` over `ACROSS` columns and `down` rows, mirroring the edges."""
     height, stride = values.shape
     reach, scale = ACROSS // 2, np.float32(1 / (ACROSS * down))
     # Running sums in single precision would leave the rounding of a busy area in a flat one.

@@ -47,7 +47,7 @@ def snap(coordinate: float) -> float:
 
 
 def bilinear_weights(offset: Offset) -> dict[Pixel, float]:
-    """The pixels that a sample reads, with their weights."""
+    """Return the pixels that a sample reads, with their weights."""
     rows, columns = ((math.floor(value), value - math.floor(value)) for value in map(snap, offset))
     return {
         (rows[0] + down, columns[0] + right): row_weight * column_weight
@@ -58,7 +58,8 @@ def bilinear_weights(offset: Offset) -> dict[Pixel, float]:
 
 
 def sample_at(offset: Offset) -> Sample:
-    """
+    """Return the integer taps of the sample point at `offset` from the centre.
+
     >>> sample_at((0.0, 1.25)).taps
     (Tap(weight=1, pixels=((0, 2),)), Tap(weight=3, pixels=((0, 1),)))
     """
@@ -70,7 +71,7 @@ def sample_at(offset: Offset) -> Sample:
         share = weights[pixel] / total
         share = next((known for known in groups if abs(known - share) < 1e-12), share)
         groups[share] = (*groups.get(share, ()), pixel)
-    # Cut to 13 places, so that mirrored and turned samples get the very same weights.
+    # Round to 13 decimals, so that mirrored and rotated samples get the very same weights.
     shares = tuple(round(share, 13) for share in groups)
     small = _small_weights(shares, tuple(map(len, groups.values())))
     whole = small or [2 * round(_PRECISION * share) for share in shares]
@@ -79,6 +80,7 @@ def sample_at(offset: Offset) -> Sample:
 
 @lru_cache(maxsize=1024)
 def _small_weights(shares: tuple[float, ...], counts: tuple[int, ...]) -> list[int]:
+    """Return small whole numbers in the ratios of `shares` that keep every tie, or an empty list if there are none."""
     if len(shares) < 2:
         return [1] * len(shares)
     ratios = np.array(shares) / shares[-1]
@@ -97,6 +99,7 @@ def _small_weights(shares: tuple[float, ...], counts: tuple[int, ...]) -> list[i
 
 
 def _keeps_byte_ties(ratios: Array, whole: Array, counts: tuple[int, ...]) -> bool:
+    """Check by enumeration that three `whole` weights give 0 on every tie that 8-bit pixels can make."""
     first, second = np.arange(255 * counts[0] + 1), np.arange(-255 * counts[1], 255 * counts[1] + 1)
     balance = np.add.outer(first * ratios[0], second * ratios[1])
     rows, columns = np.nonzero(np.abs(balance - np.rint(balance)) < 1e-9)

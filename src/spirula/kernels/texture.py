@@ -24,8 +24,8 @@ _TINY = 1e-20
 
 @helper
 def _log_bin(value: Any, fraction_bits: int, bin_of_one: int, bins: int) -> Any:
-    """A bin on a nearly logarithmic scale, with 2^fraction_bits to the octave: a float's leading bits."""
-    # Off the powers of two, which whole levels often hit exactly.
+    """Return a bin on a nearly logarithmic scale, from a float's leading bits. An octave has 2^fraction_bits bins."""
+    # The factor moves the bins' edges off the powers of two, which integer grey levels often hit exactly.
     bits = np.float32(value * np.float32(1.001)).view(np.int32)
     found = np.int32(np.int32(bits >> np.int32(23 - fraction_bits)) - np.int32((127 << fraction_bits) - bin_of_one))
     return np.uint8(min(max(found, np.int32(0)), np.int32(bins - 1)))
@@ -33,7 +33,7 @@ def _log_bin(value: Any, fraction_bits: int, bin_of_one: int, bins: int) -> Any:
 
 @helper
 def completed_bins(signs: Array, magnitudes: Array, centres: Array, means: Array, out: Array, out_ones: Array) -> None:
-    """CLBP's joint bin of sign, magnitude and centre; and the sign's own ``riu2`` label."""
+    """Write CLBP's joint bin of sign, magnitude and centre to `out`, and the sign's ``riu2`` label to `out_ones`."""
     for x in range(len(out)):
         bright = np.uint8(centres[x] >= means[x] - np.float32(TIE) * abs(means[x]))
         out_ones[x] = ones = ones_label(signs[x], 8)
@@ -42,7 +42,7 @@ def completed_bins(signs: Array, magnitudes: Array, centres: Array, means: Array
 
 @helper
 def energy_bins(energies: Array, usual: Array, means: Array, out: Array) -> None:
-    """A joint bin of the energy over its local mean, and of the energy over the local brightness."""
+    """Write a joint bin of two ratios: the energy to its local mean `usual`, and the energy to the local brightness."""
     tiny = np.float32(_TINY)
     for x in range(len(out)):
         relative = _log_bin(energies[x] / (usual[x] + tiny), 1, 6, ENERGY_BINS)
@@ -52,19 +52,20 @@ def energy_bins(energies: Array, usual: Array, means: Array, out: Array) -> None
 
 @helper
 def brightness_bins(levels: Array, out: Array) -> None:
-    """Four bins to the octave, up to 256."""
+    """Write each grey level's bin, with four bins to the octave up to a level of 256."""
     for x in range(len(out)):
         out[x] = _log_bin(levels[x], 2, BRIGHTNESS_BINS - 32, BRIGHTNESS_BINS)
 
 
 @helper
 def magnitude_threshold(usual: Any) -> Any:
-    """A little above the usual magnitude, so that flat areas and even slopes do not fall to rounding."""
+    """Return a little more than the local mean magnitude, so that rounding sets no bit in flat areas or even slopes."""
     return usual * np.float32(1 + 64 * TIE) + np.float32(1e-9)
 
 
 @helper
 def pair_bins(inner_signs: Array, ones: Array, out: Array) -> None:
+    """Write the joint bin of the inner ring's ``riu2`` label and this ring's, which is `ones`."""
     for x in range(len(out)):
         out[x] = add(ones_label(inner_signs[x], 8), multiply(ones[x], 10))
 
@@ -79,7 +80,7 @@ def _chroma_bin(channel: Any, green: Any, floor: Any) -> Any:
 
 @kernel
 def chroma_bins(rgb: Array, floor: float, out: Array) -> None:
-    """A joint bin of red and of blue against green, which does not change with exposure."""
+    """Write a joint bin of red and of blue against green, which does not change with exposure."""
     dark = np.float32(floor + _TINY)
     for x in range(len(out)):
         red, green, blue = rgb[3 * x], rgb[3 * x + 1], rgb[3 * x + 2]

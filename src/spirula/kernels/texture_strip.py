@@ -1,4 +1,4 @@
-"""All the codes and measures of a strip of `texture`, in one call, so that threads seldom wait for Python's lock."""
+"""All the codes and measures of a strip of `texture`, in one call, so that threads seldom wait for the GIL."""
 
 from typing import Any, NamedTuple
 
@@ -37,10 +37,10 @@ def code_strip(
     out_spirals: Array,
     out_measures: Array,
 ) -> None:
-    """Code some `rows` of a float32 image, but for `cut` columns at each side. The outputs' rows are whole vectors.
+    """Code some `rows` of a float32 image, leaving out `cut` columns at each side. Output rows are whole SIMD vectors.
 
     Local means take `down` of those rows. `covered` marks the pixels that count in them, or is empty if all do.
-    `samples` has a row for each pixel to measure: its place in `rows`, and its column.
+    `samples` has a row for each pixel to measure: its index in `rows`, and its column.
     Spirals are coded on every `spiral_step`-th row.
     """
     shape, width = out_planes.shape[1:], grey.shape[1] - 2 * cut
@@ -133,7 +133,7 @@ def _weigh(covered: Array, width: int, down: int, out_weights: Array, out_shares
 
 @helper
 def _covered_mean(values: Array, weighing: Array, width: int, down: int, out_scratch: Array, out: Array) -> None:
-    """`weighing` is empty, or holds the mask as floats and its local mean."""
+    """Write the local mean of `values` within the mask. `weighing` holds the mask and its local mean, or is empty."""
     if len(weighing):
         given, weights, weighed = values.reshape(-1), weighing[0].reshape(-1), out_scratch.reshape(-1)
         for x in range(len(given)):
