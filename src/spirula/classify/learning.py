@@ -228,6 +228,3 @@ def _allow_for_folds(
         return {side: replace(each, thresholds=each.thresholds - gain) for side, each in calibrations.items()}
 
     return CalibratedClassifier(fitted, lowered(calibrated.sizes), lowered(calibrated.windows))
-
-
-plan_course = prepare_training  # the name under which `evaluate` imports it

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Unpack
 
 import numpy as np
@@ -261,13 +260,6 @@ class Model(Mapper):
         ['brick', 'grass', 'gravel']
         """
         return storage.summarise_header("the model", storage.make_header(self._state))
-
-    @property
-    def _knowledge(self) -> SimpleNamespace:
-        """The names under which `evaluate` reads `_state`."""
-        return SimpleNamespace(
-            memory=self._state.training_set, judges=[SimpleNamespace(head=self._classifiers[0].fitted)]
-        )
 
     def _training_set(self) -> TrainingSet:
         return TrainingSet.unpack(self._state.training_set, self._classifiers[0].fitted.size)

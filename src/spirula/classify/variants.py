@@ -178,6 +178,3 @@ def _describe_crop(sample: Sample, crop: Array, descriptor: Descriptor) -> Sampl
         return replace(sample, views=descriptor.finish([descriptor.compute(crop, None)])[0])
     views, quarters = split_quarters(descriptor.finish([descriptor.compute_quartered(crop, None)])[0])
     return replace(sample, views=views, quarters=quarters)
-
-
-Wish = VariantRequest  # the name under which `evaluate` imports it

@@ -15,10 +15,10 @@ from spirula.classifiers.base import Classifier
 from spirula.classifiers.catalogue import find_classifier
 from spirula.classifiers.lrc import Lrc
 from spirula.classify.describing import describe_labelled, number_classes, number_groups, readable
-from spirula.classify.heads import Head, fit_heads, winners
-from spirula.classify.learning import plan_course
-from spirula.classify.lessons import Lesson
-from spirula.classify.variants import Wish, make_variants, plan_copies
+from spirula.classify.fitted_classifier import FittedClassifier, fit_classifiers, winners
+from spirula.classify.learning import prepare_training
+from spirula.classify.samples import Sample
+from spirula.classify.variants import VariantRequest, make_variants, plan_copies
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.catalogue import descriptor as find_descriptor
@@ -234,7 +234,7 @@ class Trial:
             self._views = self._views + views
         self._groups = number_groups(self.labelled, self._views or None)
         self._classes = number_classes(self.labelled)
-        self._copies: dict[Wish, list[Lesson]] = {}  # augmented training images, which the splits share
+        self._copies: dict[VariantRequest, list[Sample]] = {}  # augmented training images, which the splits share
 
     def run(
         self, classifiers: Sequence[str | None], train: int | None = None, splits: int = 10, seed: int = 0
@@ -249,9 +249,9 @@ class Trial:
         for done, split in enumerate(planned, 1):
             descriptor, views = self._described(split, use_coordinates)
             tested_views = [views[number] for number in split.test]
-            heads = (self._heads(classifier, descriptor, views, split.train) for classifier in chosen)
+            fits = (self._fit(classifier, descriptor, views, split.train) for classifier in chosen)
             outcomes.append(
-                [np.c_[split.test, self._classes[split.test], winners(each, tested_views)] for each in heads]
+                [np.c_[split.test, self._classes[split.test], winners(each, tested_views)] for each in fits]
             )
             if progress := self._run_options.get("progress"):
                 progress("Testing", done, len(planned))
@@ -283,10 +283,12 @@ class Trial:
         self._copies.clear()
         return descriptor, describe_labelled(self.labelled, descriptor, False, **self._run_options)[1]
 
-    def _heads(self, classifier: Classifier, descriptor: Descriptor, views: list[Array], training: Array) -> list[Head]:
+    def _fit(
+        self, classifier: Classifier, descriptor: Descriptor, views: list[Array], training: Array
+    ) -> list[FittedClassifier]:
         """Fit the classifier as `spirula.train` would, except for the thresholds, which do not affect accuracy."""
         labelled = self.labelled
-        samples = [Lesson(views[n], int(self._classes[n]), int(self._groups[n]), n, 0) for n in training.tolist()]
+        samples = [Sample(views[n], int(self._classes[n]), int(self._groups[n]), n, 0) for n in training.tolist()]
         named = {each.group for each in samples if labelled.groups[each.source] is not None}
         if classifier.is_adaptive:
             sources = {
@@ -296,8 +298,8 @@ class Trial:
             missing = [request for request in requests if request not in self._copies]
             self._copies |= make_variants(missing, sources, descriptor, self._run_options.get("jobs"))
             samples += [copy for request in requests for copy in self._copies[request]]
-        plan = plan_course(samples, named, descriptor, classifier, int(self._classes.max()) + 1)
-        return [head for head, _ in fit_heads(classifier, plan.examples)]
+        plan = prepare_training(samples, named, descriptor, classifier, int(self._classes.max()) + 1)
+        return [each for each, _ in fit_classifiers(classifier, plan.examples)]
 
     @cached_property
     def _coordinates(self) -> list[Array]:

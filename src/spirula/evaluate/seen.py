@@ -10,8 +10,8 @@ import numpy as np
 from spirula.aliases import Bands
 from spirula.annotations import Marks
 from spirula.batch import describe_each
-from spirula.classify.memory import Memory, fingerprint
 from spirula.classify.model import Model
+from spirula.classify.training_set import TrainingSet, fingerprint
 from spirula.descriptors.base import Description, Descriptor
 from spirula.fitting import with_bands
 from spirula.images.raster import open_image
@@ -27,12 +27,12 @@ def training_image_test(model: Any, bands: Bands) -> Callable[[Marks], bool]:
     """Return a function that says whether the model learnt from the image that some marks belong to."""
     if not isinstance(model, Model):
         return partial(_has_seen, model, bands)
-    packed = model._knowledge.memory
+    packed = model._state.training_set
     if not packed:
         log.warning("the model has format 1, which cannot tell its training images: keep them out of the test")
         return lambda page: False
-    memory = Memory.unpack(packed, model._knowledge.judges[0].head.size)
-    return partial(_is_remembered, memory, with_bands(model.descriptor, bands))
+    training_set = model._training_set()
+    return partial(_is_remembered, training_set, with_bands(model.descriptor, bands))
 
 
 def _has_seen(model: PixelModel, bands: Bands, page: Marks) -> bool:
@@ -40,7 +40,7 @@ def _has_seen(model: PixelModel, bands: Bands, page: Marks) -> bool:
         return model.has_seen(open_image(page.image, bands=bands))
 
 
-def _is_remembered(memory: Memory, descriptor: Descriptor, page: Marks) -> bool:
+def _is_remembered(training_set: TrainingSet, descriptor: Descriptor, page: Marks) -> bool:
     """Look for the image among a classifier's training samples, which it knows only by their vectors.
 
     The model may have learnt from the whole image or from one class's region of it, so each of those is described.
@@ -52,7 +52,7 @@ def _is_remembered(memory: Memory, descriptor: Descriptor, page: Marks) -> bool:
     for index in [None, *page.marked_places]:
         (found,) = describe_each([page.image], descriptor, None if index is None else [class_indices == index], jobs=1)
         if isinstance(found, Description):
-            others = memory.without(fingerprint(found.views)[np.newaxis])
-            if len(others.lessons) < len(memory.lessons):
+            others = training_set.without(fingerprint(found.views)[np.newaxis])
+            if len(others.samples) < len(training_set.samples):
                 return True
     return False
