@@ -11,7 +11,7 @@ from spirula.images.bands import three_bands
 from spirula.images.conversion import Pixels
 from spirula.images.eight_bit import rgb_bytes, shrunk, to_bytes
 from spirula.images.gaps import zero_gaps
-from spirula.images.ranges import sample_values, settle_range
+from spirula.images.ranges import ValueRange, sample_values, settle_range
 from spirula.images.raster import Raster, as_raster
 from spirula.images.sampling import overview
 
@@ -30,13 +30,25 @@ def for_display(image: ImageSource, longest_side: int) -> Array:
 
 def as_picture(raster: Raster, side: int) -> Pixels:
     """Return grey or RGB bytes, white where there is no data. A large raster shrinks to 1 to 2 times `side`."""
-    values, valid = overview(raster, side)
+    return to_picture(overview(raster, side), raster)
+
+
+def to_picture(pixels: Pixels, raster: Raster, value_range: ValueRange | None = None) -> Pixels:
+    """Convert some of a raster's pixels to grey or RGB bytes. Tiles that must match share a `display_range`."""
+    values, valid = pixels
     picture = three_bands(zero_gaps(values, valid), raster.rgb)
     if picture.dtype != np.uint8:
-        picture = to_bytes(picture, settle_range(sample_values(picture, valid), raster.declared_white))
+        picture = to_bytes(picture, value_range or display_range(Pixels(picture, valid), raster))
     if valid is not None:
         picture[~valid] = 255
     return Pixels(np.ascontiguousarray(picture), valid)
+
+
+def display_range(pixels: Pixels, raster: Raster) -> ValueRange:
+    """Return the range of values in which `to_picture` shows these pixels."""
+    values, valid = pixels
+    picture = three_bands(zero_gaps(values, valid), raster.rgb)
+    return settle_range(sample_values(picture, valid), raster.declared_white)
 
 
 def thumbnail(image: ImageSource, longest_side: int) -> bytes:

@@ -1,5 +1,7 @@
 """Smaller substitutes for a raster that is too large for memory: a shrunken overview, or a mosaic of sampled tiles."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -55,17 +57,20 @@ def mosaic(raster: Raster, mask: Array | None) -> tuple[Pixels, Array | None]:
     return Pixels(values, None if valid.all() else valid), None if mask is None else covered
 
 
-def overview(raster: Raster, longest_side: int) -> Pixels:
-    """Shrink the whole raster to between `longest_side` and twice that, reading the smallest level that is enough.
+def overview(raster: Raster, longest_side: int, box: Box | None = None) -> Pixels:
+    """Return `box`, or else the whole raster, shrunk to between `longest_side` and twice that.
 
-    A raster that is smaller already keeps its size.
+    It is read from the smallest stored level that is large enough, and in blocks if it is huge. What is
+    smaller already keeps its size.
     """
-    shapes = raster.level_shapes
-    level = max((number for number, shape in enumerate(shapes) if max(shape) >= longest_side), default=0)
-    height, width = shapes[level]
+    boxes = [_box_on_level(raster, raster.check_box(box), level) for level in range(raster.levels)]
+    large_enough = (n for n, (x0, y0, x1, y1) in enumerate(boxes) if max(x1 - x0, y1 - y0) >= longest_side)
+    level = max(large_enough, default=0)
+    x0, y0, x1, y1 = boxes[level]
+    height, width = y1 - y0, x1 - x0
     factor = max(min(max(height, width) // longest_side, height, width), 1)
     if factor == 1 or not raster.stored.by_region:
-        return shrink(raster.pixels(level=level), factor)
+        return shrink(raster.pixels(boxes[level], level), factor)
     side = max(int((_BLOCK_VALUES / raster.stored.samples) ** 0.5) // factor, 1) * factor
     height, width = height - height % factor, width - width % factor
     values = np.empty((height // factor, width // factor, *raster.shape[2:]), raster.dtype)
@@ -76,13 +81,24 @@ def overview(raster: Raster, longest_side: int) -> Pixels:
         down, across = max(side * side // width // factor, 1) * factor, width
     for top in range(0, height, down):
         for left in range(0, width, across):
-            box = left, top, min(left + across, width), min(top + down, height)
-            small = shrink(raster.pixels(box, level), factor)
+            block = x0 + left, y0 + top, x0 + min(left + across, width), y0 + min(top + down, height)
+            small = shrink(raster.pixels(block, level), factor)
             target = np.s_[top // factor : (top + down) // factor, left // factor : (left + across) // factor]
             values[target] = small.values
             if small.valid is not None:
                 valid[target] = small.valid
     return Pixels(values, None if valid.all() else valid)
+
+
+def _box_on_level(raster: Raster, box: Box, level: int) -> Box:
+    """Return the smallest box of `level` that covers this box of level 0."""
+    (left, top, right, bottom), (height, width) = box, raster.level_shapes[level]
+    return (
+        left * width // raster.width,
+        top * height // raster.height,
+        math.ceil(right * width / raster.width),
+        math.ceil(bottom * height / raster.height),
+    )
 
 
 def shrink(pixels: Pixels, factor: int) -> Pixels:
