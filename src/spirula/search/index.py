@@ -388,8 +388,68 @@ class Index:
         >>> index.paths(2, 3) == index.paths()[2:5]  # doctest: +SKIP
         True
         """
+        return [path for path, _ in self.entries(offset, limit)]
+
+    def entries(
+        self, offset: int = 0, limit: int | None = None, *, folder: FilePath | None = None
+    ) -> list[tuple[Path, int]]:
+        """List the indexed files as `paths` does, each with its id.
+
+        Parameters
+        ----------
+        offset, limit : int, optional
+            As for `paths`.
+        folder : str or path, optional
+            Only the files below this folder are listed.
+
+        Returns
+        -------
+        list of (pathlib.Path, int)
+            Each absolute path, and the number that `id_of` gives for it.
+
+        Examples
+        --------
+        >>> [path for path, number in index.entries()] == index.paths()  # doctest: +SKIP
+        True
+        """
         with self._store.transaction():
-            return entries.page(self._current(), offset, -1 if limit is None else limit)
+            return entries.page(self._current(), offset, -1 if limit is None else limit, folder)
+
+    def count(self, folder: FilePath | None = None) -> int:
+        """Count the indexed images.
+
+        Parameters
+        ----------
+        folder : str or path, optional
+            Only the images below this folder count.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> index.count() == len(index)  # doctest: +SKIP
+        True
+        """
+        with self._store.transaction():
+            return entries.count(self._current(), folder)
+
+    def folder_counts(self) -> dict[Path, int]:
+        """Count the images below each of `folders`, and below each sub-folder that has some.
+
+        Returns
+        -------
+        dict of pathlib.Path to int
+            Sorted by absolute path.
+
+        Examples
+        --------
+        >>> sum(index.folder_counts()[folder] for folder in index.folders) == len(index)  # doctest: +SKIP
+        True
+        """
+        with self._store.transaction():
+            return entries.folder_counts(self._current())
 
     def id_of(self, path: FilePath) -> int | None:
         """Return the id of an indexed file's contents.
