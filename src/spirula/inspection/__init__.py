@@ -9,8 +9,9 @@ An image is cut into tiles, and a tile into *cells* of 4 × 4 pixels.
 4. `defects` finds the connected patches of cells that pass the threshold.
 """
 
+from spirula.inspection.defects import Defect
 from spirula.inspection.inspector import Inspector, train_inspector
 from spirula.inspection.report import InspectorReport
-from spirula.inspection.results import Defect, Inspection
+from spirula.inspection.results import Inspection
 
 __all__ = ["Defect", "Inspection", "Inspector", "InspectorReport", "train_inspector"]

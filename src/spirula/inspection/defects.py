@@ -1,16 +1,15 @@
 """Find the defects in an image's heat, and name their kinds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import cv2
 import numpy as np
 
-from spirula.aliases import Array, Label
+from spirula.aliases import Array, Box, Label
 from spirula.dense.boxes import centred_on, shape_of
 from spirula.images.raster import Raster, open_image
-from spirula.inspection.results import Defect
 from spirula.inspection.tiles import CELL
 
 _LINK = 2.5  # connected cells belong to one defect while their scores are within this much below the threshold
@@ -20,6 +19,34 @@ _ECHO = 0.2
 _ECHO_REACH = 16
 _MOST_NAMED = 100  # defects of one image whose kind is predicted
 _KIND_SIDES = 48, 1024  # the least and the greatest side of the crop from which it is predicted
+
+
+@dataclass(frozen=True)
+class Defect:
+    """One flaw in an image: a connected patch of heat that passes the threshold.
+
+    Attributes
+    ----------
+    box : tuple of int
+        Its left, top, right and bottom, in pixels. That of a small flaw reaches up to about 15 pixels beyond it.
+    area : int
+        Its area in pixels.
+    score : float
+        Its highest heat.
+    kind : str, int, float, bool or None
+        The class that the model `kinds` gave it, if one was passed to `Inspector.inspect`.
+
+    Examples
+    --------
+    >>> left, top, right, bottom = Defect((8, 4, 20, 12), area=80, score=9.5).box
+    >>> right - left, bottom - top
+    (12, 8)
+    """
+
+    box: Box
+    area: int
+    score: float
+    kind: Label | None = None
 
 
 class _Prediction(Protocol):

@@ -1,43 +1,16 @@
 """The result of inspecting one image."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from spirula.aliases import Array, Box, Label
+from spirula.aliases import Array, Box
 from spirula.errors import OptionError
+from spirula.inspection.defects import Defect, find_defects
 from spirula.inspection.tiles import CELL
 
 UNINSPECTED = -50.0  # the heat of what was not inspected
-
-
-@dataclass(frozen=True)
-class Defect:
-    """One flaw in an image: a connected patch of heat that passes the threshold.
-
-    Attributes
-    ----------
-    box : tuple of int
-        Its left, top, right and bottom, in pixels. That of a small flaw reaches up to about 15 pixels beyond it.
-    area : int
-        Its area in pixels.
-    score : float
-        Its highest heat.
-    kind : str, int, float, bool or None
-        The class that the model `kinds` gave it, if one was passed to `Inspector.inspect`.
-
-    Examples
-    --------
-    >>> left, top, right, bottom = Defect((8, 4, 20, 12), area=80, score=9.5).box
-    >>> right - left, bottom - top
-    (12, 8)
-    """
-
-    box: Box
-    area: int
-    score: float
-    kind: Label | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +64,25 @@ class Inspection:
         `heat_preview` instead.
         """
         return self.read_heat((0, 0, self.shape[1], self.shape[0]))
+
+    def with_threshold(self, threshold: float) -> Inspection:
+        """Return the result that another threshold would have given, without inspecting the image again.
+
+        Parameters
+        ----------
+        threshold : float
+            On the scale of `score`.
+
+        Returns
+        -------
+        An `Inspection`, whose defects have no `kind`.
+
+        Examples
+        --------
+        >>> result.with_threshold(result.score + 1).defective  # doctest: +SKIP
+        False
+        """
+        return replace(self, threshold=threshold, defects=find_defects(self._cells, threshold, self.shape))
 
     def read_heat(self, box: Box) -> Array:
         """Return a part of `heat`, without building the rest.
