@@ -263,3 +263,15 @@ def test_a_bad_image_fails_alone_and_mistakes_are_named(inspector, tmp_path):
     ]:
         with pytest.raises(spirula.SpirulaError, match=message):
             mistake()
+
+
+def test_a_table_of_good_images_is_read_and_a_file_that_is_no_image_is_named(classes, tmp_path):
+    rows = [f"{path},good,{number // 2}\n" for number, path in enumerate(sorted((classes / "grain").iterdir()))]
+    (table := tmp_path / "good.csv").write_text("".join(["path,label,group\n", *rows]))
+    report = spirula.train_inspector(table).report
+    assert (report.images, report.groups) == (8, 4)
+    table.write_text("".join(["path,label,group\n", *rows, f"{classes / 'dots/0.png'},bad,9\n"]))
+    with pytest.raises(spirula.SpirulaError, match="several labels"):
+        spirula.train_inspector(table)
+    with pytest.raises(spirula.SpirulaError, match=r"broken\.png"):
+        spirula.train_inspector(table.rename(tmp_path / "broken.png"))

@@ -39,7 +39,8 @@ class PageReader:
     def for_images(cls, images: Sequence[ImageSource], bands: Bands, always_color: bool = False) -> Self:
         """Return the reader for some training images. Unless `always_color`, grey pictures get a single plane."""
         intake = adapted(Texture(), images, bands).intake
-        if intake.band_counts != PICTURES or intake.bands:
+        # If no image can be opened, there is no count of bands. Reading them will then say why.
+        if intake.bands or intake.band_counts not in (PICTURES, ()):
             return cls(intake, Channels(len(intake.bands or ()) or intake.band_counts[0], is_picture=False))
         if always_color:
             return cls(intake, Channels(3, is_picture=True))

@@ -45,6 +45,11 @@ class Row(NamedTuple):
     mask: str | None
 
 
+def is_table(path: FilePath) -> bool:
+    """Return whether a path that may name an image, a folder or a table names a table."""
+    return os.path.isfile(path) and Path(path).suffix.lower() in (".csv", ".tsv", ".txt")
+
+
 def read_table(path: FilePath) -> list[Row]:
     """Return a row for each image or masked region, without repeats. Relative paths start at the table's folder."""
     rows: dict[object, Row] = {}

@@ -9,7 +9,10 @@ from spirula.aliases import Array, Bands, FilePath, Group, ImageSource, Mask
 from spirula.batch import RunOptions, raising
 from spirula.dense.scan import Workers
 from spirula.errors import OptionError, SpirulaError, check_rate
+from spirula.images.arrays import is_path
+from spirula.images.label_table import is_table, read_table
 from spirula.images.labels import groups_of_pages
+from spirula.images.names import some_of
 from spirula.images.sources import Images, Pages, absolute, is_cube, is_single, list_masks, list_pages
 from spirula.inspection import storage
 from spirula.inspection.defects import KindClassifier
@@ -285,7 +288,8 @@ def train_inspector(
     Parameters
     ----------
     images : image, folder or list of them
-        The good images, as paths, arrays, Pillow images or rasters. Twenty or more are best.
+        The good images, as paths, arrays, Pillow images or rasters, or a CSV file that gives them all one label.
+        Twenty or more are best.
     masks : array, file or list of them, optional
         The region to learn: one for each image, or one for all. The `bad` images take only a mask that is for all.
     groups : list, optional
@@ -338,6 +342,8 @@ def _train(
     old: InspectorState | None,
 ) -> Inspector:
     """Train an inspector with detectors of this `kind`: from nothing, or on top of an `old` one."""
+    if is_path(images) and is_table(images):
+        images, masks, groups = _from_table(images, masks, groups)
     pages, bad_pages = list_pages(images), list_pages(() if bad is None else bad)
     if old is None and not len(pages.images):
         raise SpirulaError("there are no images: give some good ones")
@@ -362,6 +368,18 @@ def _train(
             given = [(image, _shared_mask(masks), None) for image in bad_pages.images]
             state = with_bad(state, reader, read_sources(reader, given, skip_unreadable, workers), workers)
         return Inspector(state._replace(reader=own_reader), InspectorReport.of(state, rate, suspects))
+
+
+def _from_table(
+    path: FilePath, masks: Mask | Iterable[Mask], groups: Iterable[Group] | None
+) -> tuple[list[ImageSource], Mask | Iterable[Mask], Iterable[Group]]:
+    """Return the images of a table of labels, and its masks and groups where the caller has given none."""
+    rows = read_table(path)
+    if len(labels := sorted({row.label for row in rows})) > 1:
+        raise SpirulaError(f"{path} has several labels ({some_of(labels)}); list only the good images, under one label")
+    if masks is None and any(row.mask for row in rows):
+        masks = [row.mask for row in rows]
+    return [row.image for row in rows], masks, [row.group for row in rows] if groups is None else groups
 
 
 def _reporting[Outcome](
