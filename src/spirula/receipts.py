@@ -7,10 +7,24 @@ always safe: the file is then treated as someone else's.
 
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spirula.aliases import FilePath
+
+_folder: Path | None = None
+
+
+@contextmanager
+def kept_in(folder: Path) -> Iterator[None]:
+    """Keep this process's notes in `folder` for a while, as a workbench does, which writes nowhere else."""
+    global _folder
+    before, _folder = _folder, folder
+    try:
+        yield
+    finally:
+        _folder = before
 
 
 def keep(path: FilePath, note: str) -> None:
@@ -33,4 +47,4 @@ def _receipt(path: FilePath) -> Path:
     from platformdirs import user_state_path
 
     name = hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(path)))).hexdigest()[:32]
-    return user_state_path("spirula", appauthor=False) / "receipts" / name
+    return (_folder or user_state_path("spirula", appauthor=False) / "receipts") / name
