@@ -1,0 +1,132 @@
+"""The workbench as a whole: it indexes its folder, and hands the list of images to the three tasks."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from spirula.aliases import Progress
+from spirula.descriptors.base import Descriptor
+from spirula.errors import SpirulaError
+from spirula.search.index import Index
+from spirula.workbench.background import Job
+from spirula.workbench.catalogue import Catalogue
+from spirula.workbench.inspecting import Inspecting
+from spirula.workbench.labelling import Labelling
+from spirula.workbench.painting import Painting
+from spirula.workbench.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 5  # seconds to wait for each job when closing
+
+
+class Workbench:
+    """`descriptor` is for the model of labels. `details` applies if the index is new. `progress` follows indexing."""
+
+    def __init__(
+        self, workspace: Workspace, descriptor: Descriptor, details: bool = True, progress: Progress | None = None
+    ) -> None:
+        self.workspace = workspace
+        self.labelling = Labelling(workspace, descriptor)
+        self.painting = Painting(workspace)
+        self.inspecting = Inspecting(workspace)
+        self.indexing = Job(self._index)
+        self.catalogue = Catalogue()
+        self.is_ready = False  # whether the images have been listed
+        self.skipped: list[str] = []  # the files that could not be read, each with the cause
+        self._details, self._progress = details, progress
+        self._open_index().close()
+        if workspace.former_images != workspace.images:
+            self._follow_moved_folder()
+
+    def __enter__(self) -> Self:
+        self.indexing.request()
+        return self
+
+    def __exit__(self, *problem: object) -> None:
+        """Finish saving the models first, so that the commands which read them do not miss the last changes."""
+        try:
+            for job, is_saved in self._savers() if self.is_ready else ():
+                if job.is_busy and not is_saved():
+                    log.warning("a model is still learning, and will be saved; press Ctrl+C again to stop without that")
+                    job.wait(until=is_saved)
+        finally:
+            for job in self.jobs:
+                job.close()
+        for job in self.jobs:
+            job.wait(timeout=_PATIENCE)
+
+    @property
+    def jobs(self) -> list[Job]:
+        labelling = self.labelling
+        return [self.indexing, labelling.describing, labelling.training, self.painting.saving, self.inspecting.job]
+
+    def _savers(self) -> list[tuple[Job, Callable[[], bool]]]:
+        """Each job that saves a model, with the test of whether that model is up to date."""
+        return [
+            (self.labelling.training, partial(_is_saved, self.labelling)),
+            (self.painting.saving, partial(_is_saved, self.painting)),
+            (self.inspecting.job, partial(_is_saved, self.inspecting)),
+        ]
+
+    def _open_index(self) -> Index:
+        file = self.workspace.index_file
+        return Index(file, details=None if file.exists() else self._details)
+
+    def _follow_moved_folder(self) -> None:
+        old, new = self.workspace.former_images, self.workspace.images
+        for table in (self.labelling.file, self.inspecting.file):
+            moved = [path for path in table.rows() if path.is_relative_to(old) and not _is_moved(path, old, new)]
+            table.rename({path: new / path.relative_to(old) for path in moved})
+        self.workspace.record_images()
+
+    def _index(self) -> None:
+        images = self.workspace.images
+        with self._open_index() as index:
+            before = self._listed(index)
+            try:
+                self.skipped = index.update(images, progress=self._report).skipped
+                for folder in index.folders:
+                    if not folder.is_relative_to(images) and not images.is_relative_to(folder):
+                        index.forget(folder)  # the place from which the images have moved
+            finally:  # after a fault, such as an unplugged drive, the rest can still be used
+                self._use(self._listed(index), before)
+        self.workspace.record_sample(self.catalogue.paths)
+
+    def _listed(self, index: Index) -> Catalogue:
+        return Catalogue(entry for entry in index.entries() if entry[0].is_relative_to(self.workspace.images))
+
+    def _use(self, catalogue: Catalogue, before: Catalogue) -> None:
+        if self.is_ready and catalogue.ids == self.catalogue.ids:
+            return
+        renames = catalogue.renames_since(before)
+        for task in (self.labelling, self.inspecting):
+            try:
+                task.file.rename(renames)
+            except SpirulaError as problem:  # a table that cannot be read must not stop the other tasks
+                log.warning("%s", problem)
+            task.use(catalogue)
+        self.painting.use(catalogue, renames)
+        for job, is_saved in self._savers():
+            if not is_saved():
+                job.request_once()
+        self.catalogue, self.is_ready = catalogue, True
+
+    def _report(self, activity: str, done: int, total: int) -> None:
+        self.indexing.report(activity, done, total)
+        if self._progress is not None:
+            self._progress(activity, done, total)
+
+
+def _is_saved(task: Labelling | Painting | Inspecting) -> bool:
+    try:
+        return task.is_saved()
+    except SpirulaError:  # its files cannot be read, so there is nothing to learn
+        return True
+
+
+def _is_moved(path: Path, old: Path, new: Path) -> bool:
+    """Whether a path was rewritten before the server was last killed. That needs asking only if `new` is in `old`."""
+    return new.is_relative_to(old) and path.is_relative_to(new) and path.exists()
