@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -65,3 +66,33 @@ def public_data():
         return folder
 
     return find
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    """The workbench starts to learn as soon as it is asked to."""
+    for task in ("labelling", "painting", "inspecting"):
+        monkeypatch.setattr(f"spirula.workbench.{task}._PAUSE", 0)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that must raise no error, and ask no other host for anything."""
+    faults, requests = [], []
+    with browser.new_context(viewport={"width": 1200, "height": 800}) as context:
+        context.on("weberror", lambda fault: faults.append(fault.error))
+        context.on("request", lambda request: requests.append(request.url))
+        yield context.new_page()
+    assert not faults
+    assert all(url.removeprefix("blob:").startswith(("http://127.0.0.1:", "data:")) for url in requests)

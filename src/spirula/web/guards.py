@@ -5,15 +5,18 @@ import io
 import ipaddress
 import secrets
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from fastapi import HTTPException, Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 MAX_UPLOAD = 64 << 20
 _SMALL_UPLOAD = 1 << 20
 _SILENCE = 30  # seconds, after which a stalled upload gives up its turn
+_PUBLIC_FILES = "/base.css", "/logo.svg"  # which the page that asks for the token needs
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "Cache-Control": "no-cache",  # the same address may stand for another picture, or script, at the next start
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -43,9 +46,10 @@ class Guard:
         name, colon, port = host.rpartition(":")
         name, port = (name, port) if colon and port.isdecimal() else (host, "")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-            return _error(403, "requests from other sites are refused")
+            return _error(request, 403, "requests from other sites are refused")
         if self._token is None:  # another name that leads here is another site's
-            return None if is_loopback(name.strip("[]")) else _error(403, "this server answers only to localhost")
+            is_local = is_loopback(name.strip("[]"))
+            return None if is_local else _error(request, 403, "this server answers only to localhost")
         cookie = f"spirula-{port}"
         if request.url.path == "/" and self._is_token(request.query_params.get("token")):
             welcome = RedirectResponse("/")  # takes the token out of the address bar
@@ -54,7 +58,9 @@ class Guard:
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if self._is_token(bearer) or self._is_token(request.cookies.get(cookie)):
             return None
-        return _error(401, "the token is missing or wrong: open the address that `spirula serve` printed")
+        if request.url.path in _PUBLIC_FILES:
+            return None
+        return _error(request, 401, "the token is missing or wrong: open the address that `spirula serve` printed")
 
     def _is_token(self, given: str | None) -> bool:
         return secrets.compare_digest(ascii(given), ascii(self._token))
@@ -65,7 +71,7 @@ def is_large_upload(request: Request) -> bool:
 
 
 async def read_upload(request: Request) -> bytes:
-    too_large = HTTPException(413, f"the upload is past the limit of {MAX_UPLOAD >> 20} MB: shrink the image")
+    too_large = HTTPException(413, f"the upload is past the limit of {MAX_UPLOAD >> 20} MB: send a smaller one")
     if _declared_length(request) > MAX_UPLOAD:
         raise too_large
     body, chunks = io.BytesIO(), request.stream()
@@ -82,5 +88,9 @@ def _declared_length(request: Request) -> int:
     return int(request.headers.get("content-length", 0))
 
 
-def _error(status: int, message: str) -> Response:
+def _error(request: Request, status: int, message: str) -> Response:
+    """A person who has opened the address in a browser gets a page, and a program gets JSON."""
+    if "text/html" in request.headers.get("accept", ""):
+        page = "no-token.html" if status == 401 else "refused.html"
+        return HTMLResponse((Path(__file__).with_name("static") / page).read_bytes(), status)
     return JSONResponse({"error": message}, status)

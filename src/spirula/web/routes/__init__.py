@@ -1,0 +1,1 @@
+"""The routes of the JSON API, with a file for each part of the page."""
