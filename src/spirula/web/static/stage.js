@@ -1,20 +1,31 @@
 // The subject's picture, on which a box can be drawn by pointer or by keyboard.
 
 import { previewUrl } from "./api.js";
-import { element, pickButton } from "./parts.js";
-import { go } from "./route.js";
+import { caption } from "./gallery.js";
+import { button, clamp, element, pickButton, toast } from "./parts.js";
+import { current, go } from "./route.js";
 
-const SMALLEST = 0.04;
+const LEAST_DRAG = 4; // pixels on the screen
+const LEAST_SHARE = 0.05; // of a side, for a box that is resized by key
 const STEPS = { ArrowLeft: [-0.05, 0], ArrowRight: [0.05, 0], ArrowUp: [0, -0.05], ArrowDown: [0, 0.05] };
-const clamp = (value, low = 0, high = 1) => Math.min(Math.max(value, low), high);
+const LONG = 3; // A picture whose sides differ by more than this scrolls along its length, so that it stays wide enough.
 
-export function stage(view, subject, ...extras) {
-  const picture = element("img", { alt: subject.name ?? "", draggable: false });
+export function stage(subject, ...extras) {
+  const { view, options } = current();
+  const picture = element("img", { alt: subject.name, draggable: false });
   const frame = element("div.box");
   const area = element("div.stage.ghost", { tabIndex: 0, role: "application" }, picture, frame);
+  const holder = element("div.holder", {}, area);
   area.ariaLabel = "Region. Arrow keys move the box, Shift resizes it, Enter uses it, Escape clears it.";
-  picture.onload = () => area.classList.remove("ghost");
-  picture.onerror = () => (area.hidden = true);
+  picture.onload = () => {
+    const ratio = picture.naturalWidth / picture.naturalHeight;
+    area.style.setProperty("--ratio", ratio);
+    area.classList.remove("ghost");
+    holder.classList.toggle("wide", ratio > LONG);
+    holder.classList.toggle("tall", ratio < 1 / LONG);
+    if (given) holder.scrollTo(frame.offsetLeft - 20, frame.offsetTop - 20);
+  };
+  picture.onerror = () => (holder.hidden = true);
   previewUrl(subject).then((url) => (picture.src = url), picture.onerror);
 
   const given = subject.box?.split(",").map(Number);
@@ -25,10 +36,10 @@ export function stage(view, subject, ...extras) {
     frame.hidden = !box;
     if (box) frame.style.inset = [box[1], 1 - box[2], 1 - box[3], box[0]].map((share) => `${100 * share}%`).join(" ");
   }
-  const use = (chosen) => go(view, { ...subject, box: chosen?.map((share) => share.toFixed(3)).join() });
+  const use = (chosen) => go(view, { ...options, box: chosen?.map((share) => Number(share.toFixed(5))).join() });
   function place({ clientX, clientY }) {
     const { left, top, width, height } = area.getBoundingClientRect();
-    return [clamp((clientX - left) / width), clamp((clientY - top) / height)];
+    return [clamp((clientX - left) / width, 0, 1), clamp((clientY - top) / height, 0, 1)];
   }
 
   area.onpointerdown = (event) => {
@@ -40,10 +51,16 @@ export function stage(view, subject, ...extras) {
     const [x, y] = place(event);
     draw([Math.min(x, anchor[0]), Math.min(y, anchor[1]), Math.max(x, anchor[0]), Math.max(y, anchor[1])]);
   };
-  area.onpointerup = area.onpointercancel = () => {
+  area.onpointercancel = () => {
     anchor = null;
-    if (box && Math.min(box[2] - box[0], box[3] - box[1]) > SMALLEST) use(box);
-    else draw(given);
+    draw(given);
+  };
+  area.onpointerup = () => {
+    anchor = null;
+    if (!box || box === given) return;
+    if (Math.min((box[2] - box[0]) * area.clientWidth, (box[3] - box[1]) * area.clientHeight) >= LEAST_DRAG) return use(box);
+    toast("That box is too thin to use. Drag a larger one.");
+    draw(given);
   };
   area.onkeydown = (event) => {
     if (event.key === "Enter") use(box);
@@ -54,13 +71,12 @@ export function stage(view, subject, ...extras) {
   };
   draw(given);
 
-  const whole = given && element("button", { onclick: () => use(null) }, "Whole image");
-  const caption = element("div.caption", {}, element("span", {}, subject.name), element("small", {}, "Drag a box to use a region"));
-  return element("aside", {}, area, caption, element("div.actions", {}, pickButton("Change"), whole, ...extras));
+  const actions = element("div.actions", {}, pickButton("Change"), given && button("Whole image", () => use(null)), ...extras);
+  return element("aside", {}, holder, caption(subject.name, "Drag a box to use a region"), actions);
 }
 
-function moved([left, top, right, bottom], [dx, dy], resizing) {
-  if (resizing) return [left, top, clamp(right + dx, left + 2 * SMALLEST), clamp(bottom + dy, top + 2 * SMALLEST)];
+function moved([left, top, right, bottom], [dx, dy], isResizing) {
+  if (isResizing) return [left, top, clamp(right + dx, left + LEAST_SHARE, 1), clamp(bottom + dy, top + LEAST_SHARE, 1)];
   const [x, y] = [clamp(dx, -left, 1 - right), clamp(dy, -top, 1 - bottom)];
   return [left + x, top + y, right + x, bottom + y];
 }
