@@ -5,6 +5,8 @@ from spirula import defaults
 from spirula.evaluate.classification import Trial
 from spirula.images.labels import gather
 
+pytestmark = pytest.mark.slow
+
 
 def test_textures_are_classified_from_many_and_from_few_images(public_data):
     # A trial describes the images once, where `evaluate_classification` would do so for each training size.
