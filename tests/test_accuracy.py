@@ -1,5 +1,7 @@
 """The accuracy of the default settings on public data. docs/accuracy.md has the figures that these floors guard."""
 
+import pytest
+
 import spirula
 from spirula import defaults
 from spirula.evaluate.classification import Trial
