@@ -11,6 +11,9 @@ from samples import KINDS, particles, patchwork, save, strokes, texture, tinted
 import spirula
 from spirula.errors import StoreError
 from spirula.images.raster import Raster
+from spirula.maps import learn_marks
+from spirula.maps.marks.cache import SampleCache
+from spirula.maps.marks.features import TileSampler
 
 NAMES = dict(enumerate(KINDS[:3], 1))
 
@@ -257,3 +260,24 @@ def test_the_commands_learn_add_describe_and_map(run, scene, model, tmp_path):
         status, _, error = run(*arguments)
         assert status > 0
         assert message in error
+
+
+def test_a_cache_of_samples_spares_untouched_tiles_and_changes_nothing(tmp_path, monkeypatch):
+    image, truth = patchwork(("dots", "stripes"), shape=(200, 1500))
+    path, marks = save(tmp_path / "a.png", image), np.zeros_like(truth)
+    cache, sampled, sample = SampleCache(), [], TileSampler.__call__
+    monkeypatch.setattr(TileSampler, "__call__", lambda *given: sampled.append(given[2].box[0]) or sample(*given))
+    # Each further tile lowers the quota of all, and taking one away raises it again.
+    marks[:, 10:300] = 1
+    for part, value, expected in [
+        (np.s_[:, 1100:1400], 2, [0, 1024]),
+        (np.s_[:, 900:950], 2, [512]),
+        (np.s_[:, 900:950], 0, []),
+    ]:
+        marks[part] = value
+        sampled.clear()
+        cached = learn_marks(path, marks, None, None, cache=cache, jobs=1)
+        assert sampled == expected
+        plain = spirula.train(path, annotations=marks)
+        for one, other in zip(cached._state.training, plain._state.training, strict=True):
+            assert all(map(np.array_equal, one, other, strict=True))

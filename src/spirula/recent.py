@@ -26,9 +26,10 @@ class Recent[Value]:
 
     def put(self, key: Hashable, value: Value) -> None:
         with self._lock:
-            if key not in self._values:
-                self._values[key] = value
-                self._bytes += self._size_of(value)
+            if key in self._values:
+                self._bytes -= self._size_of(self._values.pop(key))
+            self._values[key] = value
+            self._bytes += self._size_of(value)
             while self._bytes > self._capacity and len(self._values) > 1:
                 _, oldest = self._values.popitem(last=False)
                 self._bytes -= self._size_of(oldest)

@@ -11,10 +11,10 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.annotations.legend import Color
 from spirula.annotations.tags import tag_of
-from spirula.classify.training import train
 from spirula.errors import OptionError
-from spirula.maps import TILE, PixelModel
+from spirula.maps import TILE, PixelModel, learn_marks
 from spirula.maps.colors import class_colors
+from spirula.maps.marks.cache import SampleCache
 from spirula.recent import Recent
 from spirula.workbench.background import Job
 from spirula.workbench.catalogue import Catalogue
@@ -54,6 +54,7 @@ class Painting:
         self._catalogue = Catalogue()
         self._strokes: dict[Path, Strokes] | None = None
         self._learnt: _Learnt | None = None
+        self._samples = SampleCache()
         self._histories: dict[Path, _History] = defaultdict(lambda: _History([], deque(maxlen=_UNDO_STEPS)))
 
     def use(self, catalogue: Catalogue, renames: Mapping[Path, Path]) -> None:
@@ -61,6 +62,7 @@ class Painting:
         with self.lock:
             self.files.rename(renames)
             self._catalogue, self._strokes, self._learnt = catalogue, None, None
+            self._samples = SampleCache()
         self.saving.repeat()
 
     def is_saved(self) -> bool:
@@ -184,7 +186,8 @@ class Painting:
                 # With one class, `train` would take all that is not painted for a second one.
                 if len(_colors(strokes)) > 1:
                     rasters = [self.pictures.open(path).raster for path in strokes]
-                    model = train(rasters, annotations=[each.to_geojson() for each in strokes.values()])
+                    annotations = [each.to_geojson() for each in strokes.values()]
+                    model = learn_marks(rasters, annotations, None, None, cache=self._samples)
                 self._learnt = learnt = _Learnt(strokes, model, Recent(_CACHED_BYTES, lambda tile: tile.nbytes))
             return learnt
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from spirula.dense.pages import PageReader
 from spirula.dense.scan import Workers, scan_boxes, with_halo
 from spirula.errors import SpirulaError
 from spirula.images.sources import naming
+from spirula.maps.marks.cache import SampleCache
 from spirula.maps.marks.features import STROKE_CELL, TileMarks, TileSampler, TileSamples
 from spirula.maps.marks.samples import Samples, TrainingSamples
 from spirula.maps.structure import pyramid
@@ -28,7 +29,11 @@ _STROKE_GRID = 2048  # the most squares a side of the grid on which a page's mar
 
 
 def collect(
-    annotated: Annotated, reader: PageReader, known: TrainingSamples | None, workers: Workers
+    annotated: Annotated,
+    reader: PageReader,
+    known: TrainingSamples | None,
+    workers: Workers,
+    cache: SampleCache | None = None,
 ) -> TrainingSamples:
     """Return the samples of the marks, joined to the `known` ones. A pixel that is marked again takes its new class."""
     tiles = _choose_tiles(annotated.pages)
@@ -55,7 +60,15 @@ def collect(
             def marks_of(number: int) -> TileMarks:
                 return TileMarks(boxes[number], haloed[number], marks.read(boxes[number]))
 
-            results = scan_boxes(raster, haloed, marks_of, sampler, tile_workers, "Reading")
+            def sample(numbers: Sequence[int]) -> Iterator[TileSamples | None]:
+                wanted = [haloed[number] for number in numbers]
+                return scan_boxes(raster, wanted, lambda n: marks_of(numbers[n]), sampler, tile_workers, "Reading")
+
+            every = range(len(boxes))
+            if cache is None:
+                results = list(sample(every))
+            else:
+                results = cache.samples(sampler, raster.path, list(map(marks_of, every)), sample)
             sampled = [each for each in results if each is not None]
             return _with_strokes(sampled, marks.shape) if sampled else None
 

@@ -1,5 +1,6 @@
 """Choose some of a tile's marked pixels, and compute their features for both kinds of labeller."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -95,6 +96,23 @@ class TileSampler:
         return TileSamples(
             TrainingSamples(samples, nodes), np.c_[rows + top, columns + left], stroke_cells, remarked_keys
         )
+
+
+def with_quota(tile: TileSamples, quota: int) -> TileSamples:
+    """Return what a `TileSampler` with a lower quota would have given. That is the start of each class's samples."""
+
+    def first_of_each_class(samples: Samples, count: int) -> Array:
+        return np.asarray(np.arange(len(samples.labels)) - np.searchsorted(samples.labels, samples.labels) < count)
+
+    def reweighted(samples: Samples) -> Samples:
+        return samples._replace(weights=_weights(areas, samples.labels))
+
+    pixels, nodes = tile.training
+    areas = np.rint(np.bincount(pixels.labels, pixels.weights))
+    is_kept = first_of_each_class(pixels, quota)
+    kept_nodes = nodes.take(first_of_each_class(nodes, math.ceil(quota / _PIXELS_A_NODE)))
+    training = TrainingSamples(reweighted(pixels.take(is_kept)), reweighted(kept_nodes))
+    return tile._replace(training=training, coordinates=tile.coordinates[is_kept])
 
 
 def node_columns(features: Array, step: int, pooled: bool) -> Array:

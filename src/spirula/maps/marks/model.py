@@ -18,6 +18,7 @@ from spirula.images.raster import Raster
 from spirula.images.sources import Images
 from spirula.maps.mapper import Mapper, MapRequest
 from spirula.maps.marks import storage
+from spirula.maps.marks.cache import SampleCache
 from spirula.maps.marks.choosing import choose_method
 from spirula.maps.marks.collecting import collect
 from spirula.maps.marks.report import MarksReport
@@ -226,9 +227,13 @@ def learn_marks(
     names: Any,
     bands: Bands,
     known: ModelState | None = None,
+    cache: SampleCache | None = None,
     **run_options: Unpack[RunOptions],
 ) -> PixelModel:
-    """Train a `PixelModel` on the marks. `known` is the state of an earlier model, whose samples are kept too."""
+    """Train a `PixelModel` on the marks. `known` is the state of an earlier model, whose samples are kept too.
+
+    A `cache` saves time when a new model is trained again and again on nearly the same marks.
+    """
     workers = Workers.on_processor(run_options, "marks are learnt")
     annotated = gather_annotated(images, annotations, names=names, known=None if known is None else known.legend)
     legend = annotated.legend
@@ -236,7 +241,7 @@ def learn_marks(
     with limiting_libraries(1):
         if known is None:
             reader = PageReader.for_images([marks.image for marks in annotated.pages], bands)
-            training = collect(annotated, reader, None, workers)
+            training = collect(annotated, reader, None, workers, cache)
         else:
             reader = known.reader
             training = collect(annotated, reader.choosing(bands), _renumbered(known, legend), workers)
