@@ -16,7 +16,7 @@ from edits import jpeg
 from PIL import Image
 
 import spirula
-from spirula.evaluate.classification import Trial
+from spirula.evaluate.classification import ClassificationExperiment
 from spirula.images.labels import gather
 
 
@@ -35,9 +35,11 @@ def textures(data, descriptor="texture", splits=10, most=5400):
     """Classification over seeded splits. A set of more than `most` images is thinned evenly first."""
     for name, sizes in (("uiuc", (20, 5)), ("kth_tips", (40, 5)), ("eurosat", (20,)), ("fmd", (50,))):
         found = gather(data / name)
-        trial = Trial(found.take(range(0, len(found), math.ceil(len(found) / most))), descriptor)
+        experiment = ClassificationExperiment(
+            found.take(range(0, len(found), math.ceil(len(found) / most))), descriptor
+        )
         for size in sizes:
-            show(f"{name}, {size} images, {descriptor}", trial.run([None], size, splits)[0])
+            show(f"{name}, {size} images, {descriptor}", experiment.run([None], size, splits)[0])
 
 
 def specimens(data):

@@ -27,7 +27,7 @@ def paletted(colors, indexes=MARKED, **info):
     return picture
 
 
-PICTURES = {
+GREY_OR_RGB = {
     "one bit": Image.fromarray(MARKED),
     "bytes": Image.fromarray(BYTES),
     "ones": Image.fromarray(MARKED.astype(np.uint8)),
@@ -57,10 +57,10 @@ PICTURES = {
 }
 
 
-@pytest.mark.parametrize("name", PICTURES)
+@pytest.mark.parametrize("name", GREY_OR_RGB)
 @pytest.mark.parametrize("suffix", ["png", "tif", None])
 def test_every_way_to_save_a_mask_gives_its_pixels(name, suffix, tmp_path):
-    source = PICTURES[name]
+    source = GREY_OR_RGB[name]
     if suffix and not (suffix == "tif" and "transparency" in source.info):
         source.save(source := tmp_path / f"a.{suffix}")
     assert np.array_equal(spirula.read_mask(source), MARKED)
@@ -69,7 +69,7 @@ def test_every_way_to_save_a_mask_gives_its_pixels(name, suffix, tmp_path):
 @pytest.mark.parametrize("suffix", ["gif", "bmp", "webp", "jpg", "pbm"])
 def test_other_formats_give_nearly_the_marked_pixels(suffix, tmp_path):
     for name in ("one bit",) if suffix == "pbm" else ("bytes", "red on black", "blue on white"):
-        PICTURES[name].save(path := tmp_path / f"a.{suffix}", quality=70)
+        GREY_OR_RGB[name].save(path := tmp_path / f"a.{suffix}", quality=70)
         assert np.mean(spirula.read_mask(path) != MARKED) < 0.01, name
         with Image.open(path) as lossy:
             lossy.save(tmp_path / "converted.png")
@@ -122,8 +122,8 @@ def test_a_maps_label_image_reads_back(model, tmp_path):
 def test_a_mask_file_or_array_selects_the_region_and_not_the_rest(tmp_path):
     image = np.where(MARKED, texture("dots", shape=(96, 128)), texture("stripes", shape=(96, 128)))
     expected = spirula.describe(texture("dots", shape=(96, 128)), masks=MARKED)
-    PICTURES["black on a layer"].save(tmp_path / "a.png")
-    for mask in (tmp_path / "a.png", np.asarray(PICTURES["black on a layer"]), np.where(MARKED, 1, np.nan)):
+    GREY_OR_RGB["black on a layer"].save(tmp_path / "a.png")
+    for mask in (tmp_path / "a.png", np.asarray(GREY_OR_RGB["black on a layer"]), np.where(MARKED, 1, np.nan)):
         assert np.array_equal(spirula.describe(image, masks=mask), expected)
 
 

@@ -123,9 +123,9 @@ def describe_each(
     if check_device(device) == "cuda":
         if client is not None:
             raise OptionError("a cluster's workers use their processors: give a device or a cluster, not both")
-        from spirula.gpu.batches import describe_on_card
+        from spirula.gpu.batches import describe_on_gpu
 
-        batches = describe_on_card(images, descriptor, masks, threads, quartered)
+        batches = describe_on_gpu(images, descriptor, masks, threads, quartered)
     elif client is not None:
         from spirula.cluster import on_cluster
 

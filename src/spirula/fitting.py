@@ -12,10 +12,10 @@ import numpy as np
 
 from spirula.aliases import Bands, ImageSource, Label
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.intake import Intake, Scale
+from spirula.descriptors.intake import InputSpec, Scale
 from spirula.descriptors.preparation import prepare
 from spirula.errors import SpirulaError
-from spirula.images.bands import PICTURES, parse_bands
+from spirula.images.bands import GREY_OR_RGB, parse_bands
 from spirula.images.ranges import Certainty, ValueRange
 from spirula.images.raster import Raster, as_raster
 from spirula.images.sources import all_pages
@@ -80,22 +80,22 @@ def adapted(descriptor: Descriptor, images: Sequence[ImageSource], bands: Bands 
         with suppress(SpirulaError):
             forms[raster.bands, raster.is_picture] += 1
             is_deep |= raster.dtype != np.uint8
-    intake = Intake(chosen)
+    intake = InputSpec(chosen)
     if chosen:
         counts = tuple(sorted({count for count, _ in forms if count >= max(chosen)}))
-        intake = Intake(chosen, counts)
+        intake = InputSpec(chosen, counts)
         descriptor = descriptor.for_bands(len(chosen))
     elif forms:
-        kinds = Counter(PICTURES if is_picture else (count,) for count, is_picture in forms.elements())
-        intake = Intake(None, kinds.most_common(1)[0][0])
-        if intake.band_counts != PICTURES:
+        kinds = Counter(GREY_OR_RGB if is_picture else (count,) for count, is_picture in forms.elements())
+        intake = InputSpec(None, kinds.most_common(1)[0][0])
+        if intake.band_counts != GREY_OR_RGB:
             descriptor = descriptor.for_bands(intake.band_counts[0])
     if is_deep and descriptor.pixel_form == "scaled":
         intake = _with_scales(intake, islice(_rasters(images), _RANGE_SAMPLE))
     return replace(descriptor, intake=intake)
 
 
-def _with_scales(intake: Intake, rasters: Iterable[Raster]) -> Intake:
+def _with_scales(intake: InputSpec, rasters: Iterable[Raster]) -> InputSpec:
     """Add to the intake the range of values that the rasters of each data type have."""
     ranges: dict[str, list[ValueRange]] = defaultdict(list)
     for raster in rasters:

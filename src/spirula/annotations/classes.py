@@ -10,7 +10,7 @@ from spirula.annotations.marks import UNMARKED, ClassIndices
 from spirula.annotations.tags import UNNAMED, Tag
 from spirula.errors import SpirulaError
 from spirula.images.labels import sorted_classes
-from spirula.images.names import near_twins, spell_twins, tidy
+from spirula.images.names import format_similar_names, similar_names, tidy
 
 log = logging.getLogger(__name__)
 
@@ -65,9 +65,10 @@ def resolve_classes(
     free = free_values(set(values.values()))
     values |= {label: next(free) for label in sorted_classes(marked - values.keys())}
     classes = sorted_classes(values)
-    if twins := near_twins(classes):
+    if twins := similar_names(classes):
         log.warning(
-            "some classes have nearly the same name (%s); if they are one, spell them alike", spell_twins(twins)
+            "some classes have nearly the same name (%s); if they are one, spell them alike",
+            format_similar_names(twins),
         )
     return Classes(
         Legend(classes, [values[label] for label in classes], [colors.get(label) for label in classes]),

@@ -64,7 +64,7 @@ def gather_annotated(
     only_strokes = any(files) and all(_has_only_strokes(layer) for _, _, layer in found)
     legend, indices, unmarked_index = resolve_classes(files, rows, known, only_strokes, complete)
     marks = (Marks(image, shape, layer, indices, unmarked_index) for image, shape, layer in found)
-    pages = [page for page in marks if page.marked_places]
+    pages = [page for page in marks if page.marked_classes]
     if not pages:
         raise SpirulaError("the annotations mark nothing; draw some shapes, or paint with values other than 0")
     if unmarked_index == UNMARKED:
@@ -121,7 +121,7 @@ def pair_annotations(images: Any, annotations: Any) -> list[tuple[ImageSource, A
     entries = [annotations] if _is_one(annotations, len(images)) else list(annotations)
     if len(entries) != len(images):
         pages = all_pages(images)
-        images, entries = pages.images, list(pages.spread(entries, "annotations"))
+        images, entries = pages.images, list(pages.per_page(entries, "annotations"))
     return list(zip(images, entries, strict=True))
 
 

@@ -33,24 +33,28 @@ class Marks:
     image: ImageSource = field(repr=False)
     shape: tuple[int, int]  # height and width
     layer: Layer = field(repr=False)
-    places: ClassIndices = field(repr=False)
-    rest: int = UNMARKED  # the class index of the pixels on which nothing is drawn: the background's, or -1
+    class_indices: ClassIndices = field(repr=False)
+    unmarked_index: int = UNMARKED  # the class index of the pixels on which nothing is drawn: the background's, or -1
 
     @property
-    def marked_places(self) -> set[int]:
+    def marked_classes(self) -> set[int]:
         """The indices of the classes that are marked on this page, including the background."""
-        return {self.rest, *(self.places.get(tag, UNMARKED) for tag in self.layer.tags)} - {UNMARKED}
+        return {self.unmarked_index, *(self.class_indices.get(tag, UNMARKED) for tag in self.layer.tags)} - {UNMARKED}
 
     def read(self, box: Box | None = None) -> Array:
         """Return each pixel's index in the legend's classes, or -1 if it is unmarked, as int16.
 
         `box` is (left, top, right, bottom) within the image: by default, all of it.
         """
-        return self.layer.read(box or (0, 0, self.shape[1], self.shape[0]), self.places, self.rest)
+        return self.layer.read(box or (0, 0, self.shape[1], self.shape[0]), self.class_indices, self.unmarked_index)
 
     def boxes(self, side: int) -> list[Box]:
         """Return the squares of a grid of `side` pixels that hold a mark, cropped to the image, in reading order."""
-        return self.layer.boxes(side, self.places) if self.rest == UNMARKED else list(grid(self.shape, side))
+        return (
+            self.layer.boxes(side, self.class_indices)
+            if self.unmarked_index == UNMARKED
+            else list(grid(self.shape, side))
+        )
 
 
 @dataclass(frozen=True)

@@ -98,8 +98,8 @@ class Painting:
         labels = _distinct(found.labels)
         if (found.paints or len(labels) > NEAR) and self._orientation == 1 and shows_image(self._raster, image):
             raise SpirulaError(OVER_IMAGE)
-        if found.paints and found.paints.doubt and not as_region:
-            raise SpirulaError(found.paints.doubt)
+        if found.paints and found.paints.ambiguity and not as_region:
+            raise SpirulaError(found.paints.ambiguity)
         self._blocks.append((0, 0, self._size[1], self._size[0]))
         if len(labels) > 2 and not as_region:
             self.has_unmarked_class = zero_looks_like_class(found.labels)

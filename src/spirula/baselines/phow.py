@@ -21,7 +21,7 @@ from spirula.aliases import Array, ImageSource, Label
 from spirula.baselines.learning import Learner
 from spirula.baselines.words import SAMPLES, learn_words, nearest_words, unit_rows
 from spirula.descriptors import naming
-from spirula.descriptors.base import Histograms, mask_misses
+from spirula.descriptors.base import Histograms, mask_on_border_error
 from spirula.descriptors.orientations import gradient
 from spirula.images.eight_bit import grey_bytes, rgb_bytes, shrunk
 
@@ -74,7 +74,7 @@ class PhowGray(Learner, Histograms):
         else:
             covered = shrunk(mask.view(np.uint8), _LONGEST_SIDE)[np.ix_(rows, columns)].ravel() > 0
             if not covered.any():
-                raise mask_misses()
+                raise mask_on_border_error()
         histograms = []
         for grid in _GRIDS:
             cells = np.add.outer(rows * grid // height * grid, columns * grid // width).ravel()

@@ -9,7 +9,7 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.classify.samples import Kind
 from spirula.images.arrays import white_level
-from spirula.images.bands import PICTURES, band_count
+from spirula.images.bands import GREY_OR_RGB, band_count
 
 _FAINTEST = 1.5  # a standard deviation, in 255 levels; noise or JPEG would wipe out a pattern fainter than this
 
@@ -47,7 +47,7 @@ def _level(image: Array) -> np.floating:
 
 
 def _compress(shot: Shot, quality: float, random: np.random.Generator) -> Shot | None:
-    if band_count(shot.values) not in PICTURES or shot.values.min() < 0 or _is_faint(shot):
+    if band_count(shot.values) not in GREY_OR_RGB or shot.values.min() < 0 or _is_faint(shot):
         return None
     order = np.s_[..., ::-1] if shot.values.ndim == 3 else np.s_[..., :]  # OpenCV has blue first
     coded = cv2.imencode(".jpg", np.rint(shot.values[order]).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, int(quality)])

@@ -11,7 +11,7 @@ from spirula.aliases import Array, Label
 from spirula.batch import RunOptions, describe_each, settle_faults
 from spirula.descriptors.base import Description, Descriptor
 from spirula.descriptors.function import Function
-from spirula.descriptors.intake import Intake
+from spirula.descriptors.intake import InputSpec
 from spirula.errors import SpirulaError, UnmarkedPageError
 from spirula.images.arrays import is_path
 from spirula.images.labels import Labelled
@@ -96,10 +96,10 @@ def describe_usable[Kept](
 
 
 def readable(
-    labelled: Labelled, skip_unreadable: bool, intake: Intake | None = None, **run_options: Unpack[RunOptions]
+    labelled: Labelled, skip_unreadable: bool, intake: InputSpec | None = None, **run_options: Unpack[RunOptions]
 ) -> Labelled:
     """Return the images that can be read, for a descriptor that must be fitted before it can describe any."""
-    reader = Function(_any_image, intake=intake or Intake())
+    reader = Function(_any_image, intake=intake or InputSpec())
     return describe_labelled(labelled, reader, skip_unreadable, jobs=run_options.get("jobs"))[0]
 
 

@@ -27,7 +27,7 @@ from spirula.descriptors.base import Description, Descriptor
 from spirula.descriptors.preparation import open_for
 from spirula.errors import OptionError, SpirulaError, StoreError, check_rate
 from spirula.fitting import with_bands, with_white
-from spirula.images.labels import gather, respelt
+from spirula.images.labels import gather, match_classes
 from spirula.images.ranges import UNKNOWN_RANGE, Certainty
 from spirula.images.raster import Raster
 from spirula.images.sources import Images, is_cube, list_masks, list_pages, path_and_page
@@ -225,7 +225,7 @@ class Model(Mapper):
         if not self._state.training_set:
             raise StoreError(f"{_OLD_MODEL} the vectors that adding needs: train a new one on all the images")
         rate = self._rate(false_alarms)
-        labelled = respelt(gather(images, labels, groups, masks, "train"), self.classes)
+        labelled = match_classes(gather(images, labels, groups, masks, "train"), self.classes)
         known = Collected(self._training_set(), self.classes, {})
         descriptor = with_bands(self.descriptor, bands)
         classifier = find_classifier(self.classifier)

@@ -47,17 +47,17 @@ def classify(
     """
     from spirula.classifiers.catalogue import find_classifier
     from spirula.evaluate import tables
-    from spirula.evaluate.classification import Trial, gather_both
+    from spirula.evaluate.classification import ClassificationExperiment, gather_train_and_test
 
     report = outputs.report(html, force, folder)
     chosen = [spirula.descriptor(name) for name in descriptors or [defaults.CLASSIFYING]]
     classifier_specs: list[str | None] = [find_classifier(name).spec for name in classifiers or []]
-    labelled, test_set = gather_both(folder, test=test, drawn=train is not None)
+    labelled, test_set = gather_train_and_test(folder, test=test, drawn=train is not None)
     run_options = options.run_options(jobs, device, scheduler)
     results = []
     for descriptor in chosen:
-        trial = Trial(labelled, descriptor, test_set, skip_unreadable, bands, **run_options)
-        results += trial.run(classifier_specs or [None], train, splits, seed)
+        experiment = ClassificationExperiment(labelled, descriptor, test_set, skip_unreadable, bands, **run_options)
+        results += experiment.run(classifier_specs or [None], train, splits, seed)
     if report:
         from spirula.reports.evaluations import write_classification_report
 
@@ -211,7 +211,7 @@ def retrieve(
       spirula evaluate retrieve wang/ -d dbc-haar-hog --metric l1 --metric l2
     """
     from spirula.evaluate import tables
-    from spirula.evaluate.retrieval import Collection
+    from spirula.evaluate.retrieval import RetrievalExperiment
     from spirula.images.labels import gather
     from spirula.metrics import check_metric
 
@@ -221,7 +221,9 @@ def retrieve(
     labelled = gather(folder)
     results = []
     for descriptor in chosen:
-        collection = Collection(labelled, descriptor, skip_unreadable, **options.run_options(jobs, device, scheduler))
+        collection = RetrievalExperiment(
+            labelled, descriptor, skip_unreadable, **options.run_options(jobs, device, scheduler)
+        )
         results += [collection.run(k, metric, rerank, not exclude_query) for metric in distances or [descriptor.metric]]
     if report:
         from spirula.reports.evaluations import write_retrieval_report

@@ -11,11 +11,11 @@ import numpy as np
 from spirula.aliases import Bands, ImageSource
 from spirula.dense.channels import Channels
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.intake import Intake
+from spirula.descriptors.intake import InputSpec
 from spirula.descriptors.preparation import open_for
 from spirula.descriptors.texture import Texture
 from spirula.fitting import adapted, with_bands, with_white
-from spirula.images.bands import PICTURES
+from spirula.images.bands import GREY_OR_RGB
 from spirula.images.conversion import Pixels
 from spirula.images.gaps import zero_gaps
 from spirula.images.ranges import ValueRange
@@ -32,7 +32,7 @@ _SAMPLED_PAGES = 9
 class PageReader:
     """Opens every page with the same bands and the same range of values as the training images had."""
 
-    intake: Intake
+    intake: InputSpec
     channels: Channels
 
     @classmethod
@@ -40,13 +40,13 @@ class PageReader:
         """Return the reader for some training images. Unless `always_color`, grey pictures get a single plane."""
         intake = adapted(Texture(), images, bands).intake
         # If no image can be opened, there is no count of bands. Reading them will then say why.
-        if intake.bands or intake.band_counts not in (PICTURES, ()):
+        if intake.bands or intake.band_counts not in (GREY_OR_RGB, ()):
             return cls(intake, Channels(len(intake.bands or ()) or intake.band_counts[0], is_picture=False))
         if always_color:
             return cls(intake, Channels(3, is_picture=True))
         # Grey pictures are often saved as RGB, and must give the same model.
         grey_reader = cls(intake, Channels(1, is_picture=True))
-        if any(grey_reader._has_color(image) for image in first_look(images)):
+        if any(grey_reader._has_color(image) for image in sample_pages(images)):
             return cls(intake, Channels(3, is_picture=True))
         return grey_reader
 
@@ -63,7 +63,7 @@ class PageReader:
     def fingerprint(self, raster: Raster) -> int:
         """Return a 64-bit hash that is the same for any lossless copy of a page, whatever its format or depth."""
         digest = hashlib.sha1(str(raster.level_shapes[0]).encode(), usedforsecurity=False)
-        for sample in glimpses(raster):
+        for sample in sample_pixels(raster):
             planes = self.channels.planes(Pixels(zero_gaps(*sample), None), self.range_of(raster), 1)
             digest.update(np.rint(planes.values * 4096).astype(np.int32).tobytes())
         return int.from_bytes(digest.digest()[:8])
@@ -76,16 +76,16 @@ class PageReader:
             raster = self.open(image)
             if raster.bands == 1:
                 return False
-            samples = (zero_gaps(*each) for each in glimpses(raster))
+            samples = (zero_gaps(*each) for each in sample_pixels(raster))
             return any((values != values[..., :1]).any() for values in samples)
 
 
-def first_look(images: Sequence[ImageSource]) -> Sequence[ImageSource]:
+def sample_pages(images: Sequence[ImageSource]) -> Sequence[ImageSource]:
     """Return a few evenly spaced pages, from which to tell what the whole set is like."""
     return images[:: math.ceil(len(images) / _SAMPLED_PAGES)]
 
 
-def glimpses(raster: Raster) -> list[Pixels]:
+def sample_pixels(raster: Raster) -> list[Pixels]:
     """Return a sample of a page: evenly spaced pixels or, if it is too large to read whole, a few squares."""
     height, width = raster.level_shapes[0]
     if height * width <= _WHOLE_PIXELS:

@@ -21,12 +21,12 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from spirula.aliases import Array, ImageSource, Label, Mask, Metric
-from spirula.descriptors.intake import Intake
+from spirula.descriptors.intake import InputSpec
 from spirula.descriptors.naming import numbered
 from spirula.descriptors.preparation import prepare
 from spirula.descriptors.windows import Window
 from spirula.errors import ImageError, OptionError, TooSmallError
-from spirula.images.bands import MOST_BANDS_OF_A_CUBE
+from spirula.images.bands import MAX_BANDS_OF_AN_ARRAY
 from spirula.images.ranges import Certainty, ValueRange
 from spirula.specs import Configurable, spell
 
@@ -118,7 +118,9 @@ class Descriptor(Configurable, ABC):
 
     # These two are not options, because they are left out of the `repr`.
     revision: int = field(default=1, repr=False, kw_only=True)
-    intake: Intake = field(default=Intake(), repr=False, kw_only=True)  # the bands and value range that a model expects
+    intake: InputSpec = field(
+        default=InputSpec(), repr=False, kw_only=True
+    )  # the bands and value range that a model expects
 
     # What every subclass defines.
 
@@ -198,7 +200,7 @@ class Descriptor(Configurable, ABC):
         >>> spirula.descriptor("color-histogram").views(np.eye(8)).shape
         (1, 512)
         """
-        if isinstance(image, np.ndarray) and image.ndim == 3 and image.shape[2] > MOST_BANDS_OF_A_CUBE:
+        if isinstance(image, np.ndarray) and image.ndim == 3 and image.shape[2] > MAX_BANDS_OF_AN_ARRAY:
             raise ImageError(
                 f"an image has the shape (H, W), (H, W, 3) or (H, W, bands), and {image.shape} may be a stack: "
                 "pass a stack to describe, or an image of that many bands as open_image(array)"
@@ -469,6 +471,6 @@ def side_of(shape: tuple[int, ...], mask: Array | None) -> float:
     return float(area**0.5)
 
 
-def mask_misses() -> ImageError:
+def mask_on_border_error() -> ImageError:
     """Return the error for a mask that covers no pixel for which a local code can be computed."""
     return ImageError("the mask covers only the image's border, which has no codes: extend it inwards")

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.descriptors.base import Descriptor, mask_misses
+from spirula.descriptors.base import Descriptor, mask_on_border_error
 from spirula.descriptors.dbc import DIRECTIONS, padded_codes
 from spirula.descriptors.haar import BAND_NAMES, BANDS, haar_bands
 from spirula.descriptors.hog import Form, Hog
@@ -57,7 +57,7 @@ class DbcHaarHog(Descriptor):
             image_mask = halve(mask)
             code_mask = halve(mask[margin:-margin, margin:-margin])
             if not code_mask.any():
-                raise mask_misses()
+                raise mask_on_border_error()
         vectors = []
         for channel in to_planes(image):
             vectors.append(band_hogs(self._hog, to_byte_scale(channel)[np.newaxis], width, image_mask))

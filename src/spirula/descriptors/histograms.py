@@ -6,7 +6,7 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.descriptors.base import mask_misses
+from spirula.descriptors.base import mask_on_border_error
 from spirula.kernels.counting import count_codes, normalise_rows
 from spirula.threads import in_shares
 
@@ -72,5 +72,5 @@ def as_frequencies(counts: Array) -> Array:
     rows = counts.reshape(-1, counts.shape[-1])
     frequencies = np.empty(rows.shape, np.float32)
     if not normalise_rows(rows, frequencies):
-        raise mask_misses()
+        raise mask_on_border_error()
     return frequencies.reshape(1, -1)

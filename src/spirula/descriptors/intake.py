@@ -7,7 +7,7 @@ import numpy as np
 
 from spirula.aliases import Bands
 from spirula.errors import ImageError, OptionError
-from spirula.images.bands import PICTURES, parse_bands, spell_count
+from spirula.images.bands import GREY_OR_RGB, parse_bands, spell_count
 from spirula.images.ranges import SLACK, Certainty, ValueRange
 from spirula.images.raster import Raster, open_image
 
@@ -42,7 +42,7 @@ class Scale(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Intake:
+class InputSpec:
     """How a descriptor reads its input: which bands it takes, and how it scales their values.
 
     Training fills this in, and it is stored with the model or index. The default accepts any image.
@@ -72,7 +72,7 @@ class Intake:
     @property
     def needs(self) -> str:
         """A phrase for messages that says which images are accepted, such as "6 bands, of which it uses 5,1"."""
-        if self.band_counts == PICTURES:
+        if self.band_counts == GREY_OR_RGB:
             phrase = "grey or RGB"
         else:
             phrase = " or ".join(map(spell_count, self.band_counts)) or "any bands"

@@ -15,7 +15,7 @@ from spirula.images.arrays import as_levels
 from spirula.images.bands import band_count, three_bands
 from spirula.images.conversion import Pixels
 from spirula.images.masks import mask_for
-from spirula.images.ranges import BYTES, Certainty, ValueRange, sample_values, settle_range, to_type_range
+from spirula.images.ranges import BYTES, Certainty, ValueRange, infer_range, sample_values, to_type_range
 from spirula.images.raster import Raster, as_raster
 from spirula.images.regions import bounds_of
 from spirula.memory import keep_freed_blocks
@@ -56,7 +56,7 @@ def prepare(descriptor: Descriptor, image: ImageSource, mask: Mask = None) -> Pr
     declared_white = None if raster is None else raster.declared_white
     value_range = BYTES
     if descriptor.pixel_form != "exact" and (values.dtype != np.uint8 or declared_white):
-        value_range = settle_range(sample_values(values, described), declared_white)
+        value_range = infer_range(sample_values(values, described), declared_white)
     value_range = range_for(descriptor, value_range, values.dtype, raster)
 
     if valid is not None:

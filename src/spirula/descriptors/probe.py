@@ -8,13 +8,13 @@ import numpy as np
 
 from spirula.aliases import Array, ImageSource
 from spirula.descriptors.base import Descriptor
-from spirula.descriptors.intake import Intake
+from spirula.descriptors.intake import InputSpec
 from spirula.images.raster import open_image
 
 
 def probe_vector(descriptor: Descriptor) -> Array:
     """Return the vector of the first test image that the descriptor accepts, or an empty one if it accepts none."""
-    descriptor = replace(descriptor, intake=Intake())
+    descriptor = replace(descriptor, intake=InputSpec())
     for image in _probe_images(descriptor.bands_needed):
         with suppress(Exception):  # a user's function may reject a size or a shape in any way
             return descriptor(image)

@@ -16,7 +16,7 @@ from spirula.descriptors import catalogue
 from spirula.descriptors.base import Descriptor
 from spirula.descriptors.catalogue import DescriptorLike
 from spirula.descriptors.function import Function
-from spirula.descriptors.intake import Intake
+from spirula.descriptors.intake import InputSpec
 from spirula.descriptors.probe import probe_vector
 from spirula.errors import OptionError, StoreError
 
@@ -29,7 +29,7 @@ class DescriptorRecord:
     name: str
     revision: int
     options: dict[str, Any]
-    intake: Intake
+    intake: InputSpec
     probe: Array | None = None  # the vector of the test image, or None in an index that is not fitted yet
     state: dict[str, Array] = field(default_factory=dict)
 
@@ -46,7 +46,7 @@ class DescriptorRecord:
             name=str(fields["name"]),
             revision=int(fields["revision"]),
             options=dict(fields["options"]),
-            intake=Intake.from_dict(fields["intake"]),
+            intake=InputSpec.from_dict(fields["intake"]),
             probe=arrays["probe"] if arrays else None,
             state=section(arrays, "descriptor"),
         )

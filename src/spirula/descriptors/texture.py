@@ -40,7 +40,7 @@ from spirula.descriptors.base import Descriptor, ViewSelector
 from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, in_cells
 from spirula.descriptors.windows import Window
 from spirula.errors import ImageError
-from spirula.images.bands import PICTURES, band_count, spell_count
+from spirula.images.bands import GREY_OR_RGB, band_count, spell_count
 from spirula.images.formats.page import MAX_BANDS
 from spirula.images.regions import cut_out, float_grey
 from spirula.kernels import texture as bins
@@ -61,7 +61,7 @@ _SIZES = {
 _PART_NORM = 0.1  # the L2 norm of the contrast, brightness and colour parts; that of the patterns is about 1
 
 
-class Tally(NamedTuple):
+class RawCounts(NamedTuple):
     """The raw histograms and sums of some regions, before `Texture.join` normalises them into views.
 
     They can be added, so the tally of a region is the sum of the tallies of its cells. The leading axes of every array
@@ -76,11 +76,11 @@ class Tally(NamedTuple):
     chroma: Array | None = None  # for the part "color"
     colors: Array | None = None  # for the part "color texture"
 
-    def each(self, change: Callable[[Array], Array]) -> Tally:
+    def each(self, change: Callable[[Array], Array]) -> RawCounts:
         """Apply `change` to each array that is present."""
-        return Tally._make(None if array is None else change(array) for array in self)
+        return RawCounts._make(None if array is None else change(array) for array in self)
 
-    def finest(self) -> Tally:
+    def finest(self) -> RawCounts:
         """Keep only the first scale."""
         axis = self.sums.ndim - 2
         return self._replace(
@@ -179,7 +179,9 @@ class Texture(Descriptor):
             self._count(*each.cut_from(image, 2 * SMALLEST_SIDE), steps, WHOLE, _WINDOW_SPARSITY * each.area)
             for each in windows
         ]
-        stacked = Tally._make(None if each[0] is None else np.concatenate(each) for each in zip(*tallies, strict=True))
+        stacked = RawCounts._make(
+            None if each[0] is None else np.concatenate(each) for each in zip(*tallies, strict=True)
+        )
         weights = groups.astype(np.float32)
         return self.join(stacked.each(lambda cells: np.tensordot(weights, cells[:, 0].astype(np.float32), 1)))
 
@@ -200,7 +202,7 @@ class Texture(Descriptor):
 
     def _count(
         self, image: Array, mask: Array | None, steps: list[int], cells: Cells, area: int, choose: ViewSelector = iter
-    ) -> Tally:
+    ) -> RawCounts:
         """Count the codes in each of `cells`, at the scales that `choose` selects from `steps`.
 
         `area` decides how sparsely the pixels are sampled.
@@ -216,13 +218,13 @@ class Texture(Descriptor):
             kinds = ([in_cells(each, cells) for each in kind] for kind in zip(*levels, strict=True))
             return codes.Counts(*(np.stack(each, axis=2) for each in kinds))
 
-        is_picture = band_count(image) in PICTURES
+        is_picture = band_count(image) in GREY_OR_RGB
         planes = texture_bands.planes(image) if self.bands > 1 or not is_picture else []
         by_band = [count(plane) for plane in planes]
         if is_picture:
-            tally = Tally(*count(image))
+            tally = RawCounts(*count(image))
         else:
-            tally = Tally(*(reduce(np.add, each) for each in zip(*by_band, strict=True)))
+            tally = RawCounts(*(reduce(np.add, each) for each in zip(*by_band, strict=True)))
         if image.ndim == 3:
             colors = texture_color.sum_colors(image, mask, cells, area) if self.has_moments else None
             tally = tally._replace(chroma=texture_color.count_chroma(image, mask, cells, area), colors=colors)
@@ -279,7 +281,7 @@ class Texture(Descriptor):
         """Return the cells in which to count a level. Quarters are compared only at the finest, so others need none."""
         return WHOLE if cells is QUARTERS and level and not self.keep_scale else cells
 
-    def join_cells(self, tally: Tally) -> Array:
+    def join_cells(self, tally: RawCounts) -> Array:
         """Return the views of a whole image, followed by one for each quarter if it was counted in `QUARTERS`.
 
         The two axes of the cells may be followed by one for a batch of images. That axis comes first in the result.
@@ -294,7 +296,7 @@ class Texture(Descriptor):
         views = self.join(quarters)[..., 0, :] * (pixels > pixels.sum(axis=0) / 8)
         return np.concatenate([whole, np.moveaxis(views, 0, -2)], axis=-2)
 
-    def join(self, tally: Tally) -> Array:
+    def join(self, tally: RawCounts) -> Array:
         """Normalise the tally of each region into its views, with shape (*regions, views, size)."""
         patterns, contrast, brightness = _frequencies(tally.rings, tally.spirals)
         first = slice(1 if self.keep_scale else None)

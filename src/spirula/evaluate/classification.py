@@ -177,12 +177,12 @@ def evaluate_classification(
     >>> result.accuracy, len(result.accuracies)  # doctest: +SKIP
     (1.0, 3)
     """
-    labelled, tested = gather_both(images, labels, groups, masks, test, test_labels, drawn=train is not None)
-    trial = Trial(labelled, descriptor, tested, skip_unreadable, bands, **run_options)
-    return trial.run([classifier], train, splits, seed)[0]
+    labelled, tested = gather_train_and_test(images, labels, groups, masks, test, test_labels, drawn=train is not None)
+    experiment = ClassificationExperiment(labelled, descriptor, tested, skip_unreadable, bands, **run_options)
+    return experiment.run([classifier], train, splits, seed)[0]
 
 
-def gather_both(
+def gather_train_and_test(
     images: Images,
     labels: Iterable[Label] | None = None,
     groups: Iterable[Group] | None = None,
@@ -205,7 +205,7 @@ def gather_both(
     return labelled, replace(tested, labels=unify(tested.labels, known=labelled.labels))
 
 
-class Trial:
+class ClassificationExperiment:
     """Labelled images that are described once, so that several classifiers and splits can be measured on them.
 
     A descriptor that has yet to learn is the exception: it is fitted, and describes the images again, for each split.

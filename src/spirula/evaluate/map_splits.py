@@ -102,10 +102,10 @@ def make_folds(annotated: Annotated, count: int, seed: int) -> list[tuple[Annota
 
 def _with_own_classes(legend: Legend, pages: list[Marks]) -> Annotated:
     """Return these pages with a legend of only the classes that they mark, renumbered to suit it."""
-    kept = sorted({index for page in pages for index in page.marked_places})
+    kept = sorted({index for page in pages for index in page.marked_classes})
     new_index = {UNMARKED: UNMARKED} | {old: new for new, old in enumerate(kept)}
-    places = {tag: new_index[index] for tag, index in pages[0].places.items() if index in new_index}
+    class_indices = {tag: new_index[index] for tag, index in pages[0].class_indices.items() if index in new_index}
     return Annotated(
         Legend([legend.classes[n] for n in kept], [legend.values[n] for n in kept], [legend.colors[n] for n in kept]),
-        [replace(page, places=places, rest=new_index[page.rest]) for page in pages],
+        [replace(page, class_indices=class_indices, unmarked_index=new_index[page.unmarked_index]) for page in pages],
     )

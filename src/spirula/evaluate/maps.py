@@ -128,7 +128,7 @@ def evaluate_map(
 def _check_classes(known: Legend, truth: Annotated) -> None:
     """Warn if the truth marks classes that the model does not know, and raise an error if it marks only those."""
     classes = truth.legend.classes
-    marked = {classes[index] for page in truth.pages for index in page.marked_places}
+    marked = {classes[index] for page in truth.pages for index in page.marked_classes}
     unknown = [
         # The number of a class that is only a colour would mean nothing to the user.
         f"#{bytes(color).hex()}" if color and not isinstance(label, str) else str(label)
@@ -147,7 +147,9 @@ def _check_classes(known: Legend, truth: Annotated) -> None:
 def _mention_numbering(truth: Annotated) -> None:
     """Say which class each label value is taken for, as the user may number them unlike the model of folders."""
     classes = truth.legend.classes
-    meanings = {tag.value: classes[index] for tag, index in truth.pages[0].places.items() if tag.value and not tag.name}
+    meanings = {
+        tag.value: classes[index] for tag, index in truth.pages[0].class_indices.items() if tag.value and not tag.name
+    }
     if assumed := [f"{value} is {label}" for value, label in sorted(meanings.items()) if str(value) != str(label)]:
         log.warning(
             "the labels are taken in the model's order (%s); if not, name them in a legend.csv", some_of(assumed)

@@ -125,11 +125,11 @@ def evaluate_retrieval(
     1.0
     """
     check_count(k)
-    collection = Collection(gather(images, labels), descriptor, skip_unreadable, **run_options)
+    collection = RetrievalExperiment(gather(images, labels), descriptor, skip_unreadable, **run_options)
     return collection.run(k, metric, rerank, count_query)
 
 
-class Collection:
+class RetrievalExperiment:
     """Labelled images that are described once, so that retrieval can be measured under several settings.
 
     A descriptor that learns is fitted without the labels, as an index fits it.

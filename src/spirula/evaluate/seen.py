@@ -49,7 +49,7 @@ def _is_remembered(training_set: TrainingSet, descriptor: Descriptor, page: Mark
         log.warning("a model of classes cannot tell whether it learnt from a huge image: keep those out of the test")
         return False
     class_indices = page.read()
-    for index in [None, *page.marked_places]:
+    for index in [None, *page.marked_classes]:
         (found,) = describe_each([page.image], descriptor, None if index is None else [class_indices == index], jobs=1)
         if isinstance(found, Description):
             others = training_set.without(fingerprint(found.views)[np.newaxis])

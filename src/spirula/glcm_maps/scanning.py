@@ -15,7 +15,7 @@ from spirula.descriptors.cooccurrence import ANGLES, check_property, offset_at
 from spirula.errors import ImageError, OptionError
 from spirula.glcm_maps.quantising import GivenSpan, Span, as_measured, choose_span, quantise
 from spirula.glcm_maps.windows import MISSING, Windows
-from spirula.images.bands import MOST_BANDS_OF_A_CUBE
+from spirula.images.bands import MAX_BANDS_OF_AN_ARRAY
 from spirula.images.conversion import Pixels
 from spirula.images.masks import mask_for
 from spirula.images.raster import Raster, open_image
@@ -83,7 +83,7 @@ def glcm_map(
     >>> glcm_map(stripes, window=5, levels=4, properties=["contrast", "mean"], angles=[0])[10, 10].tolist()
     [9.0, 1.5]
     """
-    if isinstance(image, np.ndarray) and image.ndim == 3 and image.shape[2] > MOST_BANDS_OF_A_CUBE:
+    if isinstance(image, np.ndarray) and image.ndim == 3 and image.shape[2] > MAX_BANDS_OF_AN_ARRAY:
         raise ImageError(
             f"the bands come last, and the shape {image.shape} may have them first, as rasterio does: "
             "pass one band as array[0], or an image of that many bands as open_image(array)"

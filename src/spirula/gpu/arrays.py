@@ -5,7 +5,7 @@ from typing import Any
 from numba import config, cuda
 
 from spirula.errors import OptionError
-from spirula.images.arrays import LUMA_BY_TYPE, is_on_card
+from spirula.images.arrays import LUMA_BY_TYPE, is_on_gpu
 
 type DeviceArray = Any  # Numba's array in the GPU's memory
 
@@ -20,7 +20,7 @@ def as_device_array(array: Any) -> DeviceArray:
 
 def to_host(array: Any) -> Any:
     """Copy an array from the GPU to the host, whatever its dtype. Return anything else as it is."""
-    return _view(array).copy_to_host() if is_on_card(array) else array
+    return _view(array).copy_to_host() if is_on_gpu(array) else array
 
 
 def _view(array: Any) -> DeviceArray:

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirula.aliases import Array, ImageSource
-from spirula.descriptors.base import Description, Descriptor, mask_misses, side_of
+from spirula.descriptors.base import Description, Descriptor, mask_on_border_error, side_of
 from spirula.descriptors.preparation import prepare, range_for
 from spirula.descriptors.texture import Texture
 from spirula.errors import ImageError, OptionError, SpirulaError
 from spirula.gpu import lbp, texture
 from spirula.gpu.arrays import DeviceArray, as_device_array, to_host
 from spirula.gpu.stream import Stream, borrowed_stream, free_bytes
-from spirula.images.arrays import is_on_card, white_level
-from spirula.images.bands import PICTURES, band_count
+from spirula.images.arrays import is_on_gpu, white_level
+from spirula.images.bands import GREY_OR_RGB, band_count
 from spirula.images.masks import mask_for
-from spirula.images.ranges import BYTES, Certainty, settle_range
+from spirula.images.ranges import BYTES, Certainty, infer_range
 from spirula.images.sources import named
 from spirula.threads import in_order
 
@@ -42,7 +42,7 @@ class _Stack(NamedTuple):
     mask: Array | None = None  # An image with a mask is in a stack of its own.
 
 
-def describe_on_card(
+def describe_on_gpu(
     images: Sequence[ImageSource], descriptor: Descriptor, masks: Sequence[Any] | None, threads: int, quartered: bool
 ) -> Iterator[Outcomes]:
     """Yield the description or the error of each image, in order and a few at a time."""
@@ -73,7 +73,7 @@ def describe_on_card(
     def finish(stack: _Stack, views: Callable[[], Iterable[Array]], side: float) -> Iterator[Outcomes]:
         for some in views():
             if stack.mask is not None and not some.any():
-                yield [named(mask_misses(), images[stack.first], stack.first)]
+                yield [named(mask_on_border_error(), images[stack.first], stack.first)]
             else:
                 yield [Description(each, stack.certainty, side) for each in some]
 
@@ -102,22 +102,22 @@ def _stacks(
         image = images[number]
         mask = None if masks is None else to_host(masks[number])
         try:
-            if is_on_card(image):
+            if is_on_gpu(image):
                 view = as_device_array(image)
                 view = view.reshape(1, *view.shape)
                 [certainty] = _brightness_certainties(descriptor, view)
                 if certainty is not None:
                     return _Stack(number, view, certainty, None if mask is None else mask_for(mask, view.shape[1:3]))
             values, covered, certainty = prepare(descriptor, to_host(image), mask)
-            if band_count(values) not in PICTURES:
+            if band_count(values) not in GREY_OR_RGB:
                 raise ImageError("texture of several bands does not run on the GPU: use the device cpu")
         except SpirulaError as problem:
             return named(problem, images[number], number)
         return _Stack(number, [values], certainty, covered)
 
-    if not is_on_card(images) or masks is not None:
+    if not is_on_gpu(images) or masks is not None:
         # Only this thread has the CUDA context that reading a device array needs.
-        has_device_arrays = any(map(is_on_card, itertools.chain(images, masks or [])))
+        has_device_arrays = any(map(is_on_gpu, itertools.chain(images, masks or [])))
         # An array of bytes is ready sooner than it could be handed to another thread.
         are_ready = masks is None and all(type(image) is np.ndarray and image.dtype == np.uint8 for image in images)
         singles = in_order(load, range(len(images)), 1 if has_device_arrays or are_ready else threads)
@@ -154,7 +154,7 @@ def _brightness_certainties(descriptor: Descriptor, stack: DeviceArray) -> list[
     ranges = [BYTES] * len(stack)
     if stack.dtype != np.uint8:
         with borrowed_stream() as stream:
-            ranges = [settle_range(np.nan_to_num(sample)) for sample in stream.sample(stack)]
+            ranges = [infer_range(np.nan_to_num(sample)) for sample in stream.sample(stack)]
     ranges = [range_for(descriptor, each, stack.dtype, None) for each in ranges]
     white = white_level(stack.dtype)
     return [each.certainty if ok and each.white == white else None for each, ok in zip(ranges, finite, strict=True)]

@@ -13,7 +13,7 @@ from spirula.gpu.arrays import DeviceArray, as_device_array, to_host
 from spirula.gpu.stream import borrowed_stream
 from spirula.gpu.thread_blocks import THREADS
 from spirula.gpu.translation import cuda_kernel
-from spirula.images.arrays import is_on_card
+from spirula.images.arrays import is_on_gpu
 from spirula.kernels.distances import METRICS, term
 
 _SIDE = min(THREADS, 16)  # of a block's tile
@@ -23,7 +23,7 @@ _BLOCK_VALUES = 1 << 24  # of the database, and of the distances, at a time
 
 def matrices(queries: Any, database: Any) -> tuple[Array, Any]:
     """Return the queries as a matrix on the host, and the database as an array on whichever side it is already."""
-    return np.atleast_2d(to_host(queries)), as_device_array(database) if is_on_card(database) else np.asarray(database)
+    return np.atleast_2d(to_host(queries)), as_device_array(database) if is_on_gpu(database) else np.asarray(database)
 
 
 def distances_by_block(
@@ -41,7 +41,7 @@ def distances_by_block(
         device_queries = stream.put(queries.astype(real))
         for first in range(0, len(database), step):
             block = database[first : first + step]
-            block = block if is_on_card(block) else stream.put_stack([block.astype(real, copy=False)])[0]
+            block = block if is_on_gpu(block) else stream.put_stack([block.astype(real, copy=False)])[0]
             check(stream.invalid_values(block), metric, "database")
             out = stream.empty((len(queries), len(block)), np.float64)
             blocks = -(-len(block) // _SIDE), -(-len(queries) // _SIDE)

@@ -11,7 +11,7 @@ from spirula.aliases import Array
 from spirula.descriptors import texture_codes as codes
 from spirula.descriptors import texture_color
 from spirula.descriptors.cells import QUARTERS, WHOLE, Cells, Samples, scatter
-from spirula.descriptors.texture import SMALLEST_SIDE, Tally, Texture, is_too_wide
+from spirula.descriptors.texture import SMALLEST_SIDE, RawCounts, Texture, is_too_wide
 from spirula.descriptors.texture_moments import COLOR_TEXTURE, STRUCTURE
 from spirula.gpu import filters, moments
 from spirula.gpu import texture_kernels as kernels
@@ -157,7 +157,7 @@ def _plan_level(stream: Stream, shape: tuple[int, ...], mask: Array | None, cell
 
 def _count_levels(
     stream: Stream, greys: list[DeviceArray], levels: list[_Level], cells: Cells, with_moments: bool
-) -> Tally:
+) -> RawCounts:
     """Queue the counting at every scale. The result has one axis for the cells, and is valid after `stream.wait`."""
     regions = math.prod(cells.shape), len(greys[0]), len(levels)
     counts = stream.zeros((*regions, kernels.BINS), np.uint32)
@@ -167,7 +167,7 @@ def _count_levels(
             _count_level(stream, grey, level, number, counts, sums)
     planes = stream.fetch(counts).reshape(*regions, -1, 256)
     pooled = np.zeros((*regions, 0), np.float32) if sums is None else stream.fetch(sums)
-    return Tally(planes[..., : kernels.SPIRALS, :], planes[..., kernels.SPIRALS, :], pooled)
+    return RawCounts(planes[..., : kernels.SPIRALS, :], planes[..., kernels.SPIRALS, :], pooled)
 
 
 def _count_level(

@@ -35,7 +35,7 @@ def is_pillow(source: object) -> TypeGuard[Image]:
     return hasattr(source, "getexif")
 
 
-def is_on_card(array: object) -> bool:
+def is_on_gpu(array: object) -> bool:
     """Whether it is a CuPy, PyTorch or Numba array in the memory of a GPU."""
     return type(array) is not np.ndarray and (
         hasattr(array, "__cuda_array_interface__") or hasattr(array, "copy_to_host")

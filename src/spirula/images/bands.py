@@ -8,9 +8,9 @@ import numpy as np
 from spirula.aliases import Array
 from spirula.errors import ImageError, OptionError
 
-PICTURES = (1, 3)  # the band counts of grey and RGB images, which one model may mix
+GREY_OR_RGB = (1, 3)  # the band counts of grey and RGB images, which one model may mix
 # An array of three axes is one image if its last axis is at most this long, and otherwise a stack of grey images.
-MOST_BANDS_OF_A_CUBE = 15
+MAX_BANDS_OF_AN_ARRAY = 15
 
 
 def parse_bands(given: str | int | Iterable[int] | None) -> tuple[int, ...] | None:
@@ -70,7 +70,7 @@ def three_bands(image: Array, rgb: tuple[int, ...] | None = None) -> Array:
     are averaged, because bands usually run from short wavelengths to long ones.
     """
     count = band_count(image)
-    if count in PICTURES:
+    if count in GREY_OR_RGB:
         return image
     if rgb is not None or count == 4:
         return np.ascontiguousarray(image[..., list(rgb or (0, 1, 2))])

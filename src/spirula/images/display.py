@@ -11,7 +11,7 @@ from spirula.images.bands import three_bands
 from spirula.images.conversion import Pixels
 from spirula.images.eight_bit import rgb_bytes, shrunk, to_bytes
 from spirula.images.gaps import zero_gaps
-from spirula.images.ranges import ValueRange, sample_values, settle_range
+from spirula.images.ranges import ValueRange, infer_range, sample_values
 from spirula.images.raster import Raster, as_raster
 from spirula.images.sampling import overview
 
@@ -48,7 +48,7 @@ def display_range(pixels: Pixels, raster: Raster) -> ValueRange:
     """Return the range of values in which `to_picture` shows these pixels."""
     values, valid = pixels
     picture = three_bands(zero_gaps(values, valid), raster.rgb)
-    return settle_range(sample_values(picture, valid), raster.declared_white)
+    return infer_range(sample_values(picture, valid), raster.declared_white)
 
 
 def thumbnail(image: ImageSource, longest_side: int) -> bytes:

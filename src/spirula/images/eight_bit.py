@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from spirula.aliases import Array
-from spirula.images.ranges import ValueRange, sample_values, settle_range
+from spirula.images.ranges import ValueRange, infer_range, sample_values
 
 
 def to_bytes(image: Array, value_range: ValueRange | None = None) -> Array:
@@ -16,7 +16,7 @@ def to_bytes(image: Array, value_range: ValueRange | None = None) -> Array:
     """
     if image.dtype == np.uint8:
         return image
-    settled = value_range or settle_range(sample_values(image))
+    settled = value_range or infer_range(sample_values(image))
     black, white = 0.0, settled.white
     if settled.lowest < -settled.peak / 4 and settled.lowest < settled.highest:
         black, white = settled.lowest, settled.highest

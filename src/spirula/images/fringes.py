@@ -44,7 +44,9 @@ class Paints(NamedTuple):
     colors: Array  # the paints and the canvas, sorted by red, then green, then blue
     indices: Array  # each pixel's index into `colors`
     dulled: bool = False  # whether some strokes are too narrow to show their colour exactly
-    doubt: str | None = None  # an error message, if two paints cannot be told apart; the result is still a good mask
+    ambiguity: str | None = (
+        None  # an error message, if two paints cannot be told apart; the result is still a good mask
+    )
 
 
 class _Shade(NamedTuple):
@@ -93,7 +95,7 @@ def without_fringes(colors: Array, indices: Array, lossy: bool, opacity: Array |
     # A gentle gradient is flat here and there by chance.
     flat &= (np.bincount(indices[flat], minlength=len(colors)) > _CHANCE * counts).take(indices)
     shades = _without_blends(_find_shades(picture, strength, flat), canvas, indices.shape)
-    paints, seeds, doubt = _find_paints(shades, canvas)
+    paints, seeds, ambiguity = _find_paints(shades, canvas)
     found = [paint.color for paint in paints]
     if canvas is not None:
         found.append(np.broadcast_to(canvas, 3))
@@ -108,7 +110,7 @@ def without_fringes(colors: Array, indices: Array, lossy: bool, opacity: Array |
             seeds[number] = np.concatenate([seeds[number], np.flatnonzero(cv2.erode(is_near, _CROSS))])
     assigned = _assign_pixels(colors, indices, found, seeds)
     meant, order = np.unique(np.array(found)[:, : colors.shape[1]], axis=0, return_inverse=True)
-    return Paints(meant, order.astype(np.uint8).take(assigned), any(paint.kind != _FLAT for paint in paints), doubt)
+    return Paints(meant, order.astype(np.uint8).take(assigned), any(paint.kind != _FLAT for paint in paints), ambiguity)
 
 
 def dulled_gap(seen: Array, paint: Array) -> float:

@@ -60,8 +60,8 @@ def read_labels(source: ImageSource, page: int | None = None) -> Array:
     """
     raster = as_raster(source).select(page)
     found = read_label_image(raster)
-    if found.paints and found.paints.doubt:
-        raise ImageError(f"{raster.path or 'the label image'}: {found.paints.doubt}")
+    if found.paints and found.paints.ambiguity:
+        raise ImageError(f"{raster.path or 'the label image'}: {found.paints.ambiguity}")
     return found.labels
 
 
@@ -235,7 +235,7 @@ def _from_palette(indexes: Array, stored: Page, shown: Array | None, needs_backg
             picture = palette.astype(np.uint8).take(indexes, axis=0, mode="clip")
             found = _from_soft_palette(picture, shown, needs_background)
             if is_dithered and found.paints:
-                return found._replace(paints=found.paints._replace(doubt=_DITHERED))
+                return found._replace(paints=found.paints._replace(ambiguity=_DITHERED))
             return found
     colors = entries[:, :3]
     unmarked = used == 0

@@ -13,7 +13,7 @@ from spirula.aliases import FilePath, ImageSource
 from spirula.errors import SpirulaError
 from spirula.images.folders import SUFFIXES, identity
 from spirula.images.formats import count_pages
-from spirula.images.names import near_twins, spell_twins, tidy
+from spirula.images.names import format_similar_names, similar_names, tidy
 from spirula.images.raster import PageOf
 from spirula.images.table_text import column_name, read_records, read_text
 
@@ -82,10 +82,10 @@ def read_table(path: FilePath) -> list[Row]:
             len(unknown_lines),
             unknown_lines[0],
         )
-    if twins := [each for each in near_twins(first_lines) if max(map(len, each)) >= _SHORTEST_TYPO]:
+    if twins := [each for each in similar_names(first_lines) if max(map(len, each)) >= _SHORTEST_TYPO]:
         raise SpirulaError(
             f"{path}, line {max(first_lines[label] for label in twins[0])}: some labels are nearly the same "
-            f"({spell_twins(twins)}); spell each class one way, or make their names differ more"
+            f"({format_similar_names(twins)}); spell each class one way, or make their names differ more"
         )
     return list(rows.values())
 

@@ -13,7 +13,15 @@ from spirula.errors import OptionError, SpirulaError
 from spirula.images.arrays import is_path
 from spirula.images.folders import find_images, has_images, is_skipped, walk
 from spirula.images.label_table import read_table
-from spirula.images.names import DOUBTFUL_FOLDER, UNKNOWN_FOLDER, folder_names, near_twins, spell_twins, tidy, unify
+from spirula.images.names import (
+    DOUBTFUL_FOLDER,
+    UNKNOWN_FOLDER,
+    folder_names,
+    format_similar_names,
+    similar_names,
+    tidy,
+    unify,
+)
 from spirula.images.sources import Pages, all_pages, is_single, list_images, list_masks, path_and_page
 from spirula.images.splits import Folders, Split, find_splits
 
@@ -93,7 +101,7 @@ def gather(
             raise OptionError(f"label {number} is {label!r}: a label is text or a number")
     labels = unify(labels)
     _warn_of_twins(labels)
-    masks = list_masks(masks, images, pages) or pages.spread(listed_masks, "masks")
+    masks = list_masks(masks, images, pages) or pages.per_page(listed_masks, "masks")
     return Labelled(pages.images, labels, groups, masks)
 
 
@@ -108,7 +116,7 @@ def _is_missing(value: object) -> bool:
     return value is None or value != value
 
 
-def respelt(labelled: Labelled, classes: Sequence[Label]) -> Labelled:
+def match_classes(labelled: Labelled, classes: Sequence[Label]) -> Labelled:
     """Replace labels by the matching `classes` of an existing model.
 
     Folder names are always text, and may be escaped. So the folder "7" holds the class 7, and "a%2Fb" the class "a/b".
@@ -121,9 +129,10 @@ def respelt(labelled: Labelled, classes: Sequence[Label]) -> Labelled:
 
 
 def _warn_of_twins(labels: Iterable[Label]) -> None:
-    if twins := near_twins(set(labels)):
+    if twins := similar_names(set(labels)):
         log.warning(
-            "some classes have nearly the same name (%s); if they are one, spell them alike", spell_twins(twins)
+            "some classes have nearly the same name (%s); if they are one, spell them alike",
+            format_similar_names(twins),
         )
 
 
@@ -208,4 +217,4 @@ def _test_images(splits: dict[Split, dict[str, Folders]]) -> dict[str, Folders]:
 def _for_each_page(values: Any, noun: str, pages: Pages) -> Sequence[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise OptionError(f"{noun} must be a list with one entry for each image, not {values!r}")
-    return pages.spread([value.item() if isinstance(value, np.generic) else value for value in values], noun)
+    return pages.per_page([value.item() if isinstance(value, np.generic) else value for value in values], noun)

@@ -38,10 +38,10 @@ def unify(names: Iterable[Any], known: Iterable[Any] = ()) -> list[Any]:
     return [spellings.setdefault(tidy(name), name) if isinstance(name, str) else name for name in names]
 
 
-def near_twins(names: Iterable[Any]) -> list[list[str]]:
+def similar_names(names: Iterable[Any]) -> list[list[str]]:
     """Find sets of names that may be typos of each other, differing only in case, separators or end punctuation.
 
-    >>> near_twins(["Oak", "ash", "oak.", "grade A+", "grade A-", "red_elm", "red elm"])
+    >>> similar_names(["Oak", "ash", "oak.", "grade A+", "grade A-", "red_elm", "red elm"])
     [['Oak', 'oak.'], ['red elm', 'red_elm']]
     """
     alike = defaultdict(set)
@@ -52,7 +52,7 @@ def near_twins(names: Iterable[Any]) -> list[list[str]]:
     return sorted(sorted(twins) for twins in alike.values() if len(twins) > 1)
 
 
-def spell_twins(twins: list[list[str]]) -> str:
+def format_similar_names(twins: list[list[str]]) -> str:
     return "; ".join(", ".join(map(repr, each)) for each in twins)
 
 

@@ -39,7 +39,7 @@ def epsg_of(raster: Raster) -> int | None:
     return None if code in (0, _USER_DEFINED) else code
 
 
-def system_beside(raster: Raster) -> bytes | None:
+def sidecar_crs(raster: Raster) -> bytes | None:
     """Return the reference system, as WKT, from the `.aux.xml` file that GDAL writes if the tags cannot hold it."""
     found = _in_aux_file(raster, rb"<SRS[^>]*>([^<]+)<")
     return None if found is None else html.unescape(found[0].decode(errors="replace")).encode()

@@ -68,7 +68,7 @@ def sample_values(image: Array, valid: Array | None = None) -> Array:
     return pixels[::step] if indices is None else pixels[indices[::step]]
 
 
-def settle_range(values: Array, declared: float | None = None) -> ValueRange:
+def infer_range(values: Array, declared: float | None = None) -> ValueRange:
     """Infer an image's range from a result of `sample_values`, and from its `declared` white level if it has one."""
     if values.dtype == np.uint8 and declared in (None, 255):
         return BYTES

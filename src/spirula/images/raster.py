@@ -21,7 +21,7 @@ from spirula.images.formats.memory import page_of_array
 from spirula.images.formats.page import Page, check_size
 from spirula.images.formats.pillow import page_of
 from spirula.images.orientation import stored_box, upright, upright_size
-from spirula.images.ranges import BYTES, ValueRange, sample_values, settle_range
+from spirula.images.ranges import BYTES, ValueRange, infer_range, sample_values
 
 log = logging.getLogger(__name__)
 
@@ -223,7 +223,7 @@ class Raster:
             self._range = BYTES
         elif self._range is None:
             samples = [sample_values(*pixels) for pixels in self.sampled()]
-            self._range = settle_range(np.concatenate(samples or [np.empty((0, 1))]), self.declared_white)
+            self._range = infer_range(np.concatenate(samples or [np.empty((0, 1))]), self.declared_white)
         return self._range
 
     def read(self, box: Box | None = None, level: int = 0, masked: bool = False) -> Array:

@@ -11,8 +11,8 @@ import numpy as np
 
 from spirula.aliases import Array, FilePath, ImageSource
 from spirula.errors import ImageError, OptionError, SpirulaError
-from spirula.images.arrays import is_on_card, is_path, is_pillow
-from spirula.images.bands import MOST_BANDS_OF_A_CUBE
+from spirula.images.arrays import is_on_gpu, is_path, is_pillow
+from spirula.images.bands import MAX_BANDS_OF_AN_ARRAY
 from spirula.images.folders import find_images
 from spirula.images.formats import count_pages
 from spirula.images.raster import PageOf, Raster
@@ -29,7 +29,7 @@ class Pages(NamedTuple):
     owners: Sequence[int]  # for each page, the index of the image that it came from
     given: int  # the number of images before the stacks were expanded
 
-    def spread[Value](self, values: Sequence[Value], noun: str) -> Sequence[Value]:
+    def per_page[Value](self, values: Sequence[Value], noun: str) -> Sequence[Value]:
         """Return a value for each page. If there is one for each given image, a stack's is repeated for its pages."""
         if len(values) == len(self.images):
             return values
@@ -91,8 +91,8 @@ def is_single(images: Any) -> bool:
 
     An array of three axes is one image only if its last axis is short enough to be bands.
     """
-    if is_on_card(images) or (isinstance(images, np.ndarray) and images.dtype.kind in "buif"):
-        return bool(images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= MOST_BANDS_OF_A_CUBE))
+    if is_on_gpu(images) or (isinstance(images, np.ndarray) and images.dtype.kind in "buif"):
+        return bool(images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= MAX_BANDS_OF_AN_ARRAY))
     return is_path(images) or isinstance(images, bytes | Raster | PageOf) or is_pillow(images)
 
 
@@ -103,7 +103,7 @@ def is_cube(images: Any) -> TypeGuard[Array]:
 
 def list_images(images: Any) -> Sequence[ImageSource]:
     """Return a list with an entry for each image. A folder is replaced by the images below it, in sorted order."""
-    if is_on_card(images) and not is_single(images):
+    if is_on_gpu(images) and not is_single(images):
         return cast(Sequence[ImageSource], images)  # kept as one array, so that one GPU launch takes it
     if not is_single(images) and not isinstance(images, Iterable):
         raise OptionError(f"expected a path, an array or a list of them, not {images!r}")
@@ -125,7 +125,7 @@ def list_masks(masks: Any, images: Any, pages: Pages) -> Sequence[Any] | None:
     if masks is None:
         return None
     alone = is_single(masks) and (is_single(images) or not isinstance(masks, np.ndarray))
-    return pages.spread([masks] if alone else list(masks), "masks")
+    return pages.per_page([masks] if alone else list(masks), "masks")
 
 
 def page_count(image: ImageSource) -> int:
@@ -142,7 +142,7 @@ def list_pages(images: Any) -> Pages:
 
 def all_pages(images: Sequence[ImageSource]) -> Pages:
     """Replace each stack by all of its pages."""
-    counts = [] if is_on_card(images) else [page_count(image) for image in images]
+    counts = [] if is_on_gpu(images) else [page_count(image) for image in images]
     if max(counts, default=1) == 1:
         return one_each(images)
     pages = [
@@ -156,7 +156,7 @@ def all_pages(images: Sequence[ImageSource]) -> Pages:
 def one_each(images: Sequence[ImageSource], page: int | Iterable[int | None] | None = None) -> Pages:
     """Keep one entry for each image, replacing a stack by its `page`. That may be a list with one for each image."""
     if page is not None:
-        wanted = one_each(images).spread(list(page), "pages") if isinstance(page, Iterable) else [page] * len(images)
+        wanted = one_each(images).per_page(list(page), "pages") if isinstance(page, Iterable) else [page] * len(images)
         if not all(each is None or (isinstance(each, Integral) and int(each) >= 0) for each in wanted):
             raise OptionError(f"a page is a whole number that counts from 0, not {page!r}")
         stacks = [page_count(image) > 1 for image in images]

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from spirula.aliases import Array, Bands, ImageSource
-from spirula.dense.pages import PageReader, first_look, glimpses
+from spirula.dense.pages import PageReader, sample_pages, sample_pixels
 from spirula.errors import SpirulaError
 from spirula.images.ranges import ValueRange, sample_values
 from spirula.images.raster import Raster
@@ -32,7 +32,7 @@ class SurfaceReader(PageReader):
         """Return a reader that suits the training images. It has a `span` if most of the first few need one."""
         reader = cls.for_images(images, bands, always_color=True)
         spans = []
-        for image in first_look(images):
+        for image in sample_pages(images):
             with suppress(SpirulaError):  # An unreadable image is reported later, with all the others.
                 spans.append(_span(reader.open(image)))
         found = [each for each in spans if each]
@@ -63,7 +63,7 @@ def _span(raster: Raster) -> float | None:
     """
     if raster.value_range.is_eight_bit and raster.value_range.lowest >= 0:
         return None
-    values = np.concatenate([sample_values(*each) for each in glimpses(raster)], dtype=np.float64)
+    values = np.concatenate([sample_values(*each) for each in sample_pixels(raster)], dtype=np.float64)
     if not len(values):
         return None
     middle = np.median(values)

@@ -10,7 +10,7 @@ import numpy as np
 
 from spirula.aliases import Array
 from spirula.dense.channels import Channels
-from spirula.descriptors.intake import Intake
+from spirula.descriptors.intake import InputSpec
 from spirula.descriptors.record import section
 from spirula.inspection.heat import Detectors, HeatModel
 from spirula.inspection.network import NetworkDetectors
@@ -45,7 +45,7 @@ def pack(state: InspectorState) -> tuple[dict[str, Any], dict[str, Array]]:
 
 
 def unpack(header: dict[str, Any], arrays: dict[str, Array]) -> InspectorState:
-    reader = SurfaceReader(Intake.from_dict(header["intake"]), Channels(**header["channels"]), header["span"])
+    reader = SurfaceReader(InputSpec.from_dict(header["intake"]), Channels(**header["channels"]), header["span"])
     detectors = KINDS[header["descriptor"]].from_arrays(section(arrays, "detectors"))
     heat_model = HeatModel(detectors, Scales(**section(arrays, "levels")))
     heat_model.check()

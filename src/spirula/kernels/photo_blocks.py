@@ -14,7 +14,9 @@ from spirula.kernels.dbc import fill_directional_codes
 from spirula.kernels.patterns import ones_label
 
 COLORS, COLORED_EDGES, CHANGES, FINE_U2, FINE_RIU2, FINE_PAIRS, COARSE_U2, COARSE_PAIRS = range(8)
-FINE_STRENGTHS, COARSE_STRENGTHS, DBC, FINE_HOG, MIDDLE_HOG, FINE_SIGNED, COARSE_HOG, EDGE_PAIRS, PLACES = range(8, 17)
+FINE_STRENGTHS, COARSE_STRENGTHS, DBC, FINE_HOG, MIDDLE_HOG, FINE_SIGNED, COARSE_HOG, EDGE_PAIRS, POSITIONS = range(
+    8, 17
+)
 
 
 @kernel
@@ -37,7 +39,7 @@ def count_blocks(
     counts = np.zeros(len(out), np.uint32)
     fine_strength, middle_strength, coarse_strength = _strength(fine, 1), _strength(middle, 1), _strength(coarse, 1)
     changes = _strength(ycrcb.reshape(len(ycrcb), -1), 3).reshape(ycrcb.shape)
-    colors, positions = counts[edges[COLORS] :][:256].reshape(16, 4, 4), counts[edges[PLACES] :].reshape(4, 4, 4)
+    colors, positions = counts[edges[COLORS] :][:256].reshape(16, 4, 4), counts[edges[POSITIONS] :].reshape(4, 4, 4)
     joint = counts[edges[CHANGES] :][:100].reshape(5, 5, 4)
     photo.count_colors(hsv, changes, fine_strength, middle_covered, colors, joint, positions)
 

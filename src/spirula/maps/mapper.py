@@ -203,4 +203,4 @@ def _mask_of_each(mask: Any, images: Images, pages: Pages) -> Sequence[Any]:
         return [mask] * len(pages.images)
     if not hasattr(mask, "__iter__"):
         raise OptionError(f"a mask is a path, an array or a list of them, not {mask!r}")
-    return pages.spread(list(mask), "masks")
+    return pages.per_page(list(mask), "masks")

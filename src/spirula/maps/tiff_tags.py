@@ -7,7 +7,7 @@ import numpy as np
 
 from spirula.aliases import Array, Label
 from spirula.images.formats.tiff_tags import COARSEST_MICRONS
-from spirula.images.placement import system_beside
+from spirula.images.placement import sidecar_crs
 from spirula.images.raster import Raster
 from spirula.maps.scale import ground_transform
 
@@ -48,7 +48,7 @@ def ground_tags(raster: Raster) -> list[Tag]:
         for code, kind, count, value in stored.geotags
         if code not in (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION)
     ]
-    if (text := system_beside(raster)) is not None:
+    if (text := sidecar_crs(raster)) is not None:
         system = [*(tag for tag in system if not _KEY_DIRECTORY <= tag[0] <= _KEY_TEXTS), *_system_tags(text)]
     return [*_transform_tags(transform), *system]
 

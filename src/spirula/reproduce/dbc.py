@@ -11,8 +11,8 @@ import numpy as np
 from spirula.aliases import FilePath, Label
 from spirula.batch import RunOptions
 from spirula.descriptors.catalogue import descriptor
-from spirula.evaluate.classification import ClassificationResult, Trial
-from spirula.evaluate.retrieval import Collection, RetrievalResult
+from spirula.evaluate.classification import ClassificationExperiment, ClassificationResult
+from spirula.evaluate.retrieval import RetrievalExperiment, RetrievalResult
 from spirula.evaluate.tables import LARGEST_MATRIX
 from spirula.kernels.distances import METRICS
 from spirula.reports import plots
@@ -51,13 +51,19 @@ def reproduce(
         notes.append(f"The methods that learn are left out, as --no-learning asks: {', '.join(left_out)}.")
     if len(sample) < _MORE_HITS:
         notes.append(f"There are only {len(sample)} images, so precision at {_MORE_HITS} is not measured.")
-    ranked = {name: Collection(sample, name, **run_options).run(_HITS) for name in _RANKED if name not in left_out}
-    chain = Collection(data.labelled, _CHAIN, **run_options)
+    ranked = {
+        name: RetrievalExperiment(sample, name, **run_options).run(_HITS) for name in _RANKED if name not in left_out
+    }
+    chain = RetrievalExperiment(data.labelled, _CHAIN, **run_options)
     searches = {metric: chain.run(_HITS, metric) for metric in METRICS}
-    rates = Trial(data.labelled, _CHAIN, **run_options).run([f"nn:metric={metric}" for metric in METRICS], half, splits)
+    rates = ClassificationExperiment(data.labelled, _CHAIN, **run_options).run(
+        [f"nn:metric={metric}" for metric in METRICS], half, splits
+    )
     own_rate = rates[METRICS.index("l2")]
     rates_by_descriptor = {
-        name: own_rate if name == _CHAIN else Trial(data.labelled, name, **run_options).run(["nn"], half, splits)[0]
+        name: own_rate
+        if name == _CHAIN
+        else ClassificationExperiment(data.labelled, name, **run_options).run(["nn"], half, splits)[0]
         for name in _CLASSIFIED
         if name not in left_out
     }

@@ -12,7 +12,7 @@ from spirula.aliases import Array, FilePath
 from spirula.batch import RunOptions
 from spirula.descriptors.catalogue import descriptor
 from spirula.descriptors.preparation import prepare
-from spirula.evaluate.classification import ClassificationResult, Trial
+from spirula.evaluate.classification import ClassificationExperiment, ClassificationResult
 from spirula.images.eight_bit import grey_bytes
 from spirula.reports import plots
 from spirula.reproduce import printed
@@ -65,14 +65,14 @@ class _Runs:
         in_proportion = sorted({max(data.smallest_class * size // 40, 1) for size in _TRAINING_SIZES["UIUC"]})
         self.sizes = _TRAINING_SIZES.get(data.name or "", in_proportion[::-1])
         # Only the latest descriptor's vectors are kept, since 16-point histograms of every image can fill a gigabyte.
-        self._trial = lru_cache(1)(lambda spec: Trial(data.labelled, spec, **run_options))
+        self._experiment = lru_cache(1)(lambda spec: ClassificationExperiment(data.labelled, spec, **run_options))
         self._result = cache(self._measure)
 
     def __call__(self, spec: str, size: int, classifier: str = _LRC) -> ClassificationResult:
         return self._result(descriptor(spec).spec, size, classifier)
 
     def _measure(self, spec: str, size: int, classifier: str) -> ClassificationResult:
-        return self._trial(spec).run([classifier], size, self._splits)[0]
+        return self._experiment(spec).run([classifier], size, self._splits)[0]
 
 
 def _sweep(runs: _Runs) -> Table:

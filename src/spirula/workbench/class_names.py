@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from spirula.errors import OptionError
-from spirula.images.names import near_twins, tidy
+from spirula.images.names import similar_names, tidy
 
 _LONGEST = 100
 
@@ -15,7 +15,7 @@ def class_name(typed: str, known: Iterable[str]) -> str:
     if not name or len(name) > _LONGEST or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise OptionError(f"a class needs a name of 1 to {_LONGEST} printable characters")
     if name not in known:
-        for twins in near_twins([name, *known]):
+        for twins in similar_names([name, *known]):
             if name in twins:
                 other = next(each for each in twins if each != name)
                 raise OptionError(f"there is a class {other!r} already; use that, or a name that differs more")

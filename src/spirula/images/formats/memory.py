@@ -3,7 +3,7 @@
 import numpy as np
 
 from spirula.errors import ImageError, OptionError
-from spirula.images.arrays import check_numbers, is_on_card
+from spirula.images.arrays import check_numbers, is_on_gpu
 from spirula.images.formats.page import ColorModel, Page
 
 _MODELS: dict[int, ColorModel] = {1: "grey", 3: "rgb", 4: "rgb"}
@@ -11,7 +11,7 @@ _MODELS: dict[int, ColorModel] = {1: "grey", 3: "rgb", 4: "rgb"}
 
 def page_of_array(source: object) -> Page:
     """Wrap an array of shape (H, W) or (H, W, bands). The pixels that a masked array hides count as missing."""
-    if is_on_card(source):
+    if is_on_gpu(source):
         raise OptionError('the array is on the GPU: use describe(..., device="cuda"), or copy it to the host')
     array = np.asarray(source)
     if array.ndim not in (2, 3):

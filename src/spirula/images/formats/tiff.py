@@ -21,7 +21,7 @@ import tifffile
 
 from spirula.aliases import Array, Box
 from spirula.errors import ImageError
-from spirula.images.bands import MOST_BANDS_OF_A_CUBE
+from spirula.images.bands import MAX_BANDS_OF_AN_ARRAY
 from spirula.images.formats import tiff_tags
 from spirula.images.formats.page import Origin, Page, check_size, file_stamp
 from spirula.images.formats.pillow import decode_frame
@@ -237,7 +237,7 @@ def _is_cube_of_bands(series: Any) -> bool:
     """Whether it is an array of shape (H, W, bands), which tifffile by default saves as H pages of W × bands."""
     if series.kind != "shaped" or len(series.shape) < 3 or series.keyframe.samplesperpixel > 1:
         return False
-    narrow = series.shape[-1] == series.keyframe.imagewidth <= MOST_BANDS_OF_A_CUBE
+    narrow = series.shape[-1] == series.keyframe.imagewidth <= MAX_BANDS_OF_AN_ARRAY
     return bool(narrow or (series.axes[-3:-1] == "YX" and series.shape[-1] > 1))
 
 

@@ -10,7 +10,7 @@ from spirula.aliases import Array
 from spirula.annotations import Legend
 from spirula.dense.channels import Channels
 from spirula.dense.pages import PageReader
-from spirula.descriptors.intake import Intake
+from spirula.descriptors.intake import InputSpec
 from spirula.descriptors.record import section
 from spirula.maps.marks.features import STEPS
 from spirula.maps.marks.methods import Labeller, Method, Structure, Textures
@@ -46,7 +46,7 @@ def unpack(header: Mapping[str, Any], arrays: dict[str, Array]) -> ModelState:
     colors = [None if color is None else (color[0], color[1], color[2]) for color in header["colors"]]
     legend = Legend(header["classes"], header["values"], colors)
     channels = Channels(**header["channels"])
-    reader = PageReader(Intake.from_dict(header["intake"]), channels)
+    reader = PageReader(InputSpec.from_dict(header["intake"]), channels)
     training = TrainingSamples(*(Samples(**section(arrays, name)) for name in TrainingSamples._fields))
     method: Method
     labeller: Labeller
