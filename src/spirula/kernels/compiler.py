@@ -23,6 +23,11 @@ log = logging.getLogger(__name__)
 _compiling = threading.Lock()
 
 
+def is_compiling() -> bool:
+    """Return whether some thread is compiling a kernel just now, or loading one from the cache."""
+    return _compiling.locked()
+
+
 class Kernel:
     """A function that is compiled once per combination of argument types, and runs without the GIL.
 

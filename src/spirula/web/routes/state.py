@@ -9,6 +9,7 @@ from spirula import __version__
 from spirula.classify.model import Model
 from spirula.errors import SpirulaError
 from spirula.inspection import Inspector
+from spirula.kernels.compiler import is_compiling
 from spirula.maps import PixelModel
 from spirula.web.answers import json_answer
 from spirula.web.inputs import TheSite
@@ -30,6 +31,7 @@ def info(site: TheSite) -> Response:
             "index": _index(site),
             "model": None if model is None else _summary(model),
             "workbench": None if workbench is None else _workbench(workbench),
+            "compiling": is_compiling(),
             "survey": site.survey_progress,
         }
     )

@@ -11,10 +11,12 @@ export function showHeader(views) {
   fill(document.querySelector("header nav"), links);
   fill(document.querySelector("#summary"), following(signal, (info) => [info.index?.images, info.workbench?.skipped], summary));
 
-  const news = () => [server.problem?.message, server.info.workbench?.ready && server.info.workbench.jobs.indexing];
+  const news = () => [server.problem?.message, server.info.workbench?.ready && server.info.workbench.jobs.indexing, server.info.compiling];
   watch(signal, news, () => {
-    const [problem, indexing] = news();
-    fill(document.querySelector("#news"), problem ? element("p.alarm", { role: "alert" }, sentence(problem)) : indexing && jobStatus(indexing, "Rescanning"));
+    const [problem, indexing, isCompiling] = news();
+    const compiling = isCompiling && element("p", {}, "Spirula is compiling for this machine. That happens only once.");
+    const work = [indexing && jobStatus(indexing, "Rescanning"), compiling];
+    fill(document.querySelector("#news"), problem ? element("p.alarm", { role: "alert" }, sentence(problem)) : work);
   });
 }
 
