@@ -12,6 +12,7 @@ from samples import patchwork, photograph, save, strokes, texture
 from serving import command, drag, serving
 
 import spirula
+from spirula.wording import percent
 
 NAME = '<img src=x onerror="document.title=1">.png' if os.name == "posix" else "odd.png"
 
@@ -218,8 +219,6 @@ def test_without_the_token_a_page_asks_for_it(page, folder):
 
 
 def test_shares_are_rounded_as_in_the_terminal(home):
-    from spirula.reports.wording import percent
-
     shares = [0, 0.12345, 0.9989, 0.9994, 0.99999995, 1]
     shown = home.evaluate("async (shares) => shares.map((await import('./parts.js')).percent)", shares)
     assert shown == list(map(percent, shares))

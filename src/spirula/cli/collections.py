@@ -8,6 +8,7 @@ from typer import Option
 import spirula
 from spirula.cli import console, files, options, outputs
 from spirula.cli.search import DEFAULT_INDEX
+from spirula.wording import counted
 
 _MAX_LISTED_OUTLIERS = 20
 
@@ -101,7 +102,7 @@ def groups(
     summary = ((name, len(group), files.short(group[0])) for name, group in named.items())
     console.table(["group", "images", "most typical"], summary)
     if found.odd:
-        heading = f"{console.counted(len(found.odd), 'odd one')} out"
+        heading = f"{counted(len(found.odd), 'odd one')} out"
         if len(found.odd) > _MAX_LISTED_OUTLIERS:
             heading += f", of which the oddest {_MAX_LISTED_OUTLIERS} are"
         console.line(f"{heading}:", gap=True)

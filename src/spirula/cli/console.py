@@ -78,17 +78,6 @@ def _aligned(title: str, values: list[str]) -> list[str]:
     return [cell + " " * (width - _width(cell)) for cell in cells]
 
 
-def counted(count: int, noun: str) -> str:
-    """Return a number with its noun, in the plural if need be.
-
-    >>> counted(1, "class"), counted(2, "class"), counted(1200, "image")
-    ('1 class', '2 classes', '1,200 images')
-    """
-    if count != 1:
-        noun += "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}"
-
-
 class _Bars:
     """A `Progress` that draws on a terminal, once work has taken long enough to need it."""
 

@@ -10,6 +10,7 @@ from spirula import defaults
 from spirula.aliases import Array
 from spirula.atomic import replacing
 from spirula.cli import console, files, options, outputs
+from spirula.wording import counted
 
 _SHOWN_VALUES = 6
 
@@ -53,7 +54,7 @@ def describe(
     if target and rows:
         with target.writing() as path:
             _write(path, rows, chosen)
-        console.say(f"Wrote {console.counted(len(rows), 'vector')} of {chosen.size:,} values to {output}")
+        console.say(f"Wrote {counted(len(rows), 'vector')} of {chosen.size:,} values to {output}")
     if as_json and output:
         console.print_json([{"path": path} for path, _ in rows])
     elif as_json:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from spirula.cli import console, options
 from spirula.cli.search import DEFAULT_INDEX
 from spirula.errors import MissingFileError, StoreError
-from spirula.reports.wording import percent
+from spirula.wording import percent
 
 
 def info(

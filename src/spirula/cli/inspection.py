@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 import spirula
 from spirula.cli import console, files, options
 from spirula.errors import SpirulaError
+from spirula.wording import counted
 
 FLAWED = 3  # the exit status of --check, since 1 and 2 mean errors
 
@@ -141,7 +142,7 @@ def _print_table(records: list[dict[str, Any]]) -> None:
     console.table(header, map(_row, records), optional=defect_columns)
     if len(records) > 1:
         defective = sum(record["defective"] for record in records)
-        console.say(f"Defective: {defective:,} of {console.counted(len(records), 'image')}.")
+        console.say(f"Defective: {defective:,} of {counted(len(records), 'image')}.")
 
 
 def _row(record: dict[str, Any]) -> list[object]:

@@ -9,7 +9,7 @@ import spirula
 from spirula.aliases import Box
 from spirula.cli import console, files, options
 from spirula.errors import OptionError, SpirulaError
-from spirula.reports.wording import percent
+from spirula.wording import percent
 
 
 def map_(

@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 import spirula
 from spirula.cli import console, files, options, outputs
-from spirula.reports.wording import percent
+from spirula.wording import counted, percent
 
 
 def predict(
@@ -47,7 +47,7 @@ def predict(
     sorter = None if sort_into is None else Sorter(sort_into, paths)
     copies = set(filter(sorter.holds, given)) if sorter else set()
     if copies:
-        console.say(f"Left out {console.counted(len(copies), 'file')} in {sort_into}, which count as sorted.")
+        console.say(f"Left out {counted(len(copies), 'file')} in {sort_into}, which count as sorted.")
         given = [path for path in given if path not in copies]
     pages = all_pages(given)
     run_options = options.run_options(jobs, device, scheduler)

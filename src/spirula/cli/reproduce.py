@@ -88,5 +88,8 @@ def _write(findings: Findings, report: outputs.Output, figures: outputs.Output, 
         for table in findings.tables:
             console.line(table.title, bold=True)
             console.table(["", *table.columns], ([name, *map(table.text, row)] for name, row in table.rows.items()))
+            console.line(table.method)
             console.line()
+        for note in findings.notes:
+            console.line(note)
     console.say(f"Wrote {report.path} and {figures.path}. The paper's own figures, if any, are in brackets.")

@@ -9,6 +9,7 @@ import spirula
 from spirula import defaults
 from spirula.cli import console, files, options, outputs
 from spirula.reports.wording import explain_order
+from spirula.wording import counted
 
 DEFAULT_INDEX = Path(defaults.INDEX_FILE)
 
@@ -51,7 +52,7 @@ def index(
         return
     counts = vars(update) | {"skipped": len(update.skipped)}
     changes = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    console.line(f"{index_file} holds {console.counted(total, 'image')} ({changes or 'no change'}).")
+    console.line(f"{index_file} holds {counted(total, 'image')} ({changes or 'no change'}).")
 
 
 def search(
@@ -148,4 +149,4 @@ def forget(
     if as_json:
         console.print_json({"removed": removed})
     else:
-        console.line(f"Dropped {console.counted(removed, 'image')} from {index_file}.")
+        console.line(f"Dropped {counted(removed, 'image')} from {index_file}.")

@@ -13,6 +13,7 @@ from spirula.aliases import FilePath, Label
 from spirula.cli import console
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.names import DOUBTFUL_FOLDER, UNKNOWN_FOLDER, folder_names, numbered
+from spirula.wording import counted
 
 if TYPE_CHECKING:
     from spirula import Prediction
@@ -70,7 +71,7 @@ class Sorter:
                 counts[_SPECIAL_FOLDERS.get(parts[0], "in class folders")] += 1
             console.progress("Copying", done, len(pages_by_file))
         listed = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
-        return f"Sorted {console.counted(len(pages_by_file), 'file')} into {self._folder}: {listed}."
+        return f"Sorted {counted(len(pages_by_file), 'file')} into {self._folder}: {listed}."
 
 
 def _sub_folder(pages: list[Prediction], names: dict[Label, str]) -> tuple[str, ...]:

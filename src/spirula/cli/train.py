@@ -10,6 +10,7 @@ from spirula import defaults
 from spirula.cli import console, files, options, outputs
 from spirula.cli.training_reports import changes, print_inspector_report, print_marks_report, print_report
 from spirula.errors import OptionError
+from spirula.wording import counted
 
 _IMAGES = (
     "A folder with a sub-folder for each class, or a CSV file with the columns path and label. "
@@ -166,7 +167,7 @@ def _save_inspector(inspector: spirula.Inspector, target: outputs.Output, as_jso
     if as_json:
         console.print_json({"model": path, **inspector.summary(), "suspects": inspector.report.suspects})
         return
-    images = console.counted(inspector.report.images, "good image")
+    images = counted(inspector.report.images, "good image")
     console.line(f"Learnt a surface from {images}, and saved the inspector as {path}.")
     print_inspector_report(inspector)
 
@@ -182,5 +183,5 @@ def _save_pixel_model(model: spirula.PixelModel, target: outputs.Output, as_json
 
 
 def _announce(model: spirula.Model | spirula.PixelModel, path: Path) -> None:
-    classes, images = console.counted(len(model.classes), "class"), console.counted(model.report.images, "image")
+    classes, images = counted(len(model.classes), "class"), counted(model.report.images, "image")
     console.line(f"Learnt {classes} from {images}, and saved the model as {path}.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from spirula.cli import console
-from spirula.reports.wording import percent
+from spirula.wording import percent
 
 if TYPE_CHECKING:
     from spirula.classify.report import Report

@@ -2,6 +2,7 @@
 
 from spirula.evaluate.inspection_scores import FIGURES, CategoryScores, InspectionResult
 from spirula.evaluate.tables import Table
+from spirula.wording import percent
 
 _HEADINGS = ("image AUROC", "pixel AUROC", "AUPRO", "located", "false alarms", "detected")
 _FORMATS = (".3f", ".3f", ".3f", ".1%", ".1%", ".1%")
@@ -16,7 +17,7 @@ def totals(result: InspectionResult) -> Table:
 
 def by_kind(result: InspectionResult) -> Table:
     rows: list[list[object]] = [
-        [each.name, kind, figures["images"], f"{figures['defective']:.1%}"]
+        [each.name, kind, figures["images"], percent(figures["defective"])]
         for each in result.categories
         for kind, figures in each.per_kind.items()
     ]

@@ -2,6 +2,7 @@
 
 from spirula.evaluate.map_scores import MapResult, Scores
 from spirula.evaluate.tables import LARGEST_MATRIX, Table
+from spirula.wording import percent
 
 _FIGURES = ("accuracy", "mean IoU", "unknown", "pixels")
 
@@ -17,7 +18,7 @@ def by_image(result: MapResult) -> Table:
 def by_class(result: MapResult) -> Table:
     shares = ("precision", "recall", "true_share", "mapped_share")
     rows: list[list[object]] = [
-        [label, f"{figures['iou']:.3f}", *(f"{figures[name]:.1%}" for name in shares)]
+        [label, f"{figures['iou']:.3f}", *(percent(figures[name]) for name in shares)]
         for label, figures in result.per_class.items()
     ]
     return ["class", "IoU", "precision", "recall", "true area", "mapped area"], rows
@@ -33,10 +34,10 @@ def confusions(result: MapResult) -> Table:
     for row in marked:
         shares = counts[row] / counts[row].sum()
         if is_small:
-            cells = [f"{shares[column]:.1%}" if shares[column] else "." for column in shown]
+            cells = [percent(shares[column]) if shares[column] else "." for column in shown]
         else:
             most, other = max((share, column) for column, share in enumerate(shares) if column != row)
-            cells = [f"{names[other]} ({most:.1%})" if most else ""]
+            cells = [f"{names[other]} ({percent(most)})" if most else ""]
         rows.append([names[row], *cells])
     columns = [names[column] for column in shown] if is_small else ["most confused with"]
     return ["truth, mapped as", *columns], rows
@@ -51,9 +52,9 @@ def remarks(result: MapResult) -> list[str]:
         said.append(f"{len(result.left_out):,} image(s) that the model learnt from are left out.")
     if result.unmarked:
         share = result.unmarked / (result.unmarked + result.pixels)
-        said.append(f"{share:.1%} of the pixels are unmarked or have no data, and are not scored.")
+        said.append(f"{percent(share)} of the pixels are unmarked or have no data, and are not scored.")
     return said
 
 
 def _figures(scores: Scores) -> list[object]:
-    return [f"{scores.accuracy:.2%}", f"{scores.mean_iou:.3f}", f"{scores.unknown_share:.1%}", f"{scores.pixels:,}"]
+    return [f"{scores.accuracy:.2%}", f"{scores.mean_iou:.3f}", percent(scores.unknown_share), f"{scores.pixels:,}"]

@@ -8,6 +8,7 @@ from spirula.descriptors.catalogue import descriptor
 from spirula.errors import OptionError
 from spirula.evaluate.classification import ClassificationResult
 from spirula.evaluate.retrieval import RetrievalResult
+from spirula.wording import percent
 
 type Table = tuple[list[object], list[list[object]]]  # the header and the rows
 
@@ -34,7 +35,7 @@ def confusions(result: ClassificationResult) -> Table:
         else:
             most, other = max((count, n) for n, count in enumerate(counts) if n != number)
             cells = [f"{result.classes[other]} ({most})" if most else ""]
-        rows.append([number + 1, label, f"{by_class[label]:.1%}", *cells])
+        rows.append([number + 1, label, percent(by_class[label]), *cells])
     columns = range(1, len(result.classes) + 1) if is_small else ["most confused with"]
     return ["", "class", "accuracy", *columns], rows
 

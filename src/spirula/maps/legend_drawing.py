@@ -14,6 +14,7 @@ from spirula.aliases import Array
 from spirula.annotations.legend import Legend
 from spirula.maps.drawing import tint
 from spirula.maps.pieces import UNKNOWN
+from spirula.wording import percent
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def with_legend(picture: Image.Image, legend: Legend, shares: Array, colors: Arr
     writer = _Writer("".join(names), size)
     names = [*_distinct_names(names, legend.values, writer.missing), "unknown"]
     entries = [
-        _Entry(UNKNOWN if index == len(legend.classes) else index, _wrap(names[index]), f"{shares[index]:.1%}")
+        _Entry(UNKNOWN if index == len(legend.classes) else index, _wrap(names[index]), percent(shares[index]))
         for index in np.argsort(-shares, kind="stable").tolist()
         if shares[index]
     ]

@@ -8,7 +8,7 @@ from spirula.evaluate.classification import ClassificationResult
 from spirula.evaluate.retrieval import RetrievalResult
 from spirula.reports import plots
 from spirula.reports.page import card, sheet, table, tag, write_page
-from spirula.reports.wording import percent
+from spirula.wording import percent
 
 _MAX_MISTAKES = 21
 

@@ -15,7 +15,7 @@ from spirula.maps.colors import class_colors
 from spirula.maps.store import SKIPPED
 from spirula.reports import plots
 from spirula.reports.page import Html, legend, panels, table, tag, write_page
-from spirula.reports.wording import percent
+from spirula.wording import percent
 
 _ERROR_COLOR = (255, 0, 96)
 

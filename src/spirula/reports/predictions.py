@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from spirula.aliases import FilePath, ImageSource, Label
 from spirula.classify.prediction import SURE, Prediction
 from spirula.reports.page import Html, card, sheet, table, tag, write_page
-from spirula.reports.wording import percent
 from spirula.threads import in_order, thread_count
+from spirula.wording import percent
 
 _MAX_TO_REVIEW = 300  # pictures of unknown images, and as many of doubtful ones
 _MAX_SURE = 600  # pictures of confident predictions, in all the classes together

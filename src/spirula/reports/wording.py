@@ -1,16 +1,7 @@
-"""Figures and sentences that must read the same in the terminal and in the reports."""
+"""Sentences that must read the same in the terminal and in the reports."""
 
 from collections.abc import Sequence
 from itertools import pairwise
-
-
-def percent(share: float) -> str:
-    """Format a share as the web page does: with one decimal, and never rounded up to 100%.
-
-    >>> percent(0.4567), percent(0.99999995), percent(1)
-    ('45.7%', '99.9%', '100.0%')
-    """
-    return "99.9%" if 0.999 < share < 1 else f"{share:.1%}"
 
 
 def explain_order(distances: Sequence[float], has_avoided: bool) -> str | None:

@@ -18,7 +18,8 @@ from spirula.kernels.distances import METRICS
 from spirula.reports import plots
 from spirula.reproduce import printed
 from spirula.reproduce.data_sets import DataSet, at_most, open_data_set
-from spirula.reproduce.findings import Cell, Findings, Table, counted, percent
+from spirula.reproduce.findings import Cell, Findings, Table, percent
+from spirula.wording import counted
 
 _CHAIN = "dbc-haar-hog"  # the paper's own descriptor
 # The descriptors of Table 1, which measures rankings, and of Table 4, which measures the retrieval rate.

@@ -17,15 +17,6 @@ class Cell(NamedTuple):
     deviation: float | None = None
 
 
-def counted(count: int, noun: str) -> str:
-    """Return a number with its noun, in the singular or the plural.
-
-    >>> counted(1, "split"), counted(1200, "image")
-    ('1 split', '1,200 images')
-    """
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def percent(result: ClassificationResult, printed: float | None = None) -> Cell:
     return Cell(100 * result.accuracy, printed, 100 * result.deviation)
 

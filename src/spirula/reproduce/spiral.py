@@ -17,7 +17,8 @@ from spirula.images.eight_bit import grey_bytes
 from spirula.reports import plots
 from spirula.reproduce import printed
 from spirula.reproduce.data_sets import DataSet, open_data_set
-from spirula.reproduce.findings import Cell, Findings, Table, counted, percent
+from spirula.reproduce.findings import Cell, Findings, Table, percent
+from spirula.wording import counted
 
 _LRC = "lrc:alpha=0"
 _CLASSIFIERS = {"chi-square": "nn:metric=chi2", "SVM": "svm", "LDA": "lda", "LRC": _LRC}

@@ -1,7 +1,7 @@
 """Keep the samples of tiles between trainings, so that a new stroke costs only the tiles that it touches."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class SampleCache:
     def samples(
         self,
         sampler: TileSampler,
-        image: Hashable,
+        image: str,
         tiles: Sequence[TileMarks],
         compute: Callable[[Sequence[int]], Iterable[TileSamples | None]],
     ) -> list[TileSamples | None]:

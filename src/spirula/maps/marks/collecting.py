@@ -68,7 +68,7 @@ def collect(
             if cache is None:
                 results = list(sample(every))
             else:
-                results = cache.samples(sampler, raster.path, list(map(marks_of, every)), sample)
+                results = cache.samples(sampler, str(raster.path), list(map(marks_of, every)), sample)
             sampled = [each for each in results if each is not None]
             return _with_strokes(sampled, marks.shape) if sampled else None
 
