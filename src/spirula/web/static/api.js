@@ -21,7 +21,9 @@ export const escapePath = (path) =>
 
 export function query(parameters) {
   const pairs = Object.entries(parameters).flatMap(([key, values]) => [values].flat().map((value) => [key, value]));
-  return new URLSearchParams(pairs.filter(([, value]) => value != null).map(([key, value]) => [key, escapePath(`${value}`)]));
+  return new URLSearchParams(
+    pairs.filter(([, value]) => value != null).map(([key, value]) => [key, escapePath(`${value}`)]),
+  );
 }
 
 export const url = (name, parameters = {}) => `api/${name}?${query(parameters)}`;
@@ -31,7 +33,9 @@ export async function request(address, options) {
     throw new Offline();
   });
   if (response.ok) return response;
-  const body = await response.json().catch(() => ({ error: `the server failed (${response.status}); see its terminal` }));
+  const body = await response
+    .json()
+    .catch(() => ({ error: `the server failed (${response.status}); see its terminal` }));
   throw new Refusal(body.error, response.status);
 }
 

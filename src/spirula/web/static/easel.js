@@ -27,15 +27,16 @@ export class Easel {
       onstroke: (points) => options.onstroke(points, this.#radius),
       draw: (context, view) => this.#draw(context, view),
     });
-    const layer = (name, side, parallel) => new TileLayer({
-      width,
-      height,
-      side,
-      parallel,
-      address: (tile) => url(name, { path, ...tile }),
-      onload: () => this.viewer.redraw(),
-      onfault: options.onfault,
-    });
+    const layer = (name, side, parallel) =>
+      new TileLayer({
+        width,
+        height,
+        side,
+        parallel,
+        address: (tile) => url(name, { path, ...tile }),
+        onload: () => this.viewer.redraw(),
+        onfault: options.onfault,
+      });
     this.#pictureLayer = layer("paint/tile", (level) => image.tile * 2 ** level, 2);
     this.#mapLayer = layer("paint/map", () => image.map_tile, 2);
     this.show(image, true);
@@ -96,7 +97,8 @@ export class Easel {
       context.stroke(outline);
     }
     const fresh = [...unsaved].filter(({ path }) => path === escapePath(this.#image.path));
-    if (stroke) fresh.push({ points: stroke, radius: this.#radius, color: brush.tool === "brush" ? brush.color : null });
+    if (stroke)
+      fresh.push({ points: stroke, radius: this.#radius, color: brush.tool === "brush" ? brush.color : null });
     for (const { points, radius, color } of fresh) {
       Object.assign(context, { lineWidth: 2 * radius, strokeStyle: color ?? ERASER_COLOR });
       context.stroke(trace(new Path2D(), [...points, points.at(-1).map((value) => value + 0.01)])); // so that a dot shows
@@ -104,7 +106,10 @@ export class Easel {
     if (!cursor || brush.tool === "pan") return;
     const ring = new Path2D();
     ring.arc(...cursor, this.#radius, 0, 2 * Math.PI);
-    for (const [strokeStyle, pixels] of [["#000", 3], ["#fff", 1.5]]) {
+    for (const [strokeStyle, pixels] of [
+      ["#000", 3],
+      ["#fff", 1.5],
+    ]) {
       Object.assign(context, { strokeStyle, lineWidth: pixels / scale });
       context.stroke(ring);
     }

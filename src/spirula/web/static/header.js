@@ -9,9 +9,16 @@ export function showHeader(views) {
   const { signal } = new AbortController();
   const links = Object.entries(views).map(([name, { title }]) => element("a", { href: `#${name}` }, title));
   fill(document.querySelector("header nav"), links);
-  fill(document.querySelector("#summary"), following(signal, (info) => [info.index?.images, info.workbench?.skipped], summary));
+  fill(
+    document.querySelector("#summary"),
+    following(signal, (info) => [info.index?.images, info.workbench?.skipped], summary),
+  );
 
-  const news = () => [server.problem?.message, server.info.workbench?.ready && server.info.workbench.jobs.indexing, server.info.compiling];
+  const news = () => [
+    server.problem?.message,
+    server.info.workbench?.ready && server.info.workbench.jobs.indexing,
+    server.info.compiling,
+  ];
   watch(signal, news, () => {
     const [problem, indexing, isCompiling] = news();
     const compiling = isCompiling && element("p", {}, "Spirula is compiling for this machine. That happens only once.");
@@ -21,12 +28,17 @@ export function showHeader(views) {
 }
 
 export function markCurrent(name) {
-  for (const link of document.querySelectorAll("header nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("header nav a"))
+    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
 }
 
 function summary() {
   const { demo, index, model, workbench } = server.info;
-  const facts = [demo && "Demo", index && counted(index.images, "image"), model?.classes && counted(model.classes.length, "class", "classes")];
+  const facts = [
+    demo && "Demo",
+    index && counted(index.images, "image"),
+    model?.classes && counted(model.classes.length, "class", "classes"),
+  ];
   const skipped = workbench?.skipped.count > 0 && `${counted(workbench.skipped.count, "file")} skipped`;
   const text = [...facts, skipped].filter(Boolean).join(" · ");
   if (!workbench) return element("span", {}, text);
@@ -36,8 +48,17 @@ function summary() {
 function aboutFolder() {
   const { folder, workspace, skipped } = server.info.workbench;
   const line = (...content) => element("p", {}, ...content);
-  dialog("Your files", element("div.summary", {},
-    line("The images are in ", code(folder), ", and are never changed."),
-    line("Your labels, strokes and models are saved as you make them, in ", code(workspace), "."),
-    skipped.count > 0 && [element("h3", {}, `${counted(skipped.count, "file")} could not be read`), ...skipped.first.map((text) => line(text))]));
+  dialog(
+    "Your files",
+    element(
+      "div.summary",
+      {},
+      line("The images are in ", code(folder), ", and are never changed."),
+      line("Your labels, strokes and models are saved as you make them, in ", code(workspace), "."),
+      skipped.count > 0 && [
+        element("h3", {}, `${counted(skipped.count, "file")} could not be read`),
+        ...skipped.first.map((text) => line(text)),
+      ],
+    ),
+  );
 }

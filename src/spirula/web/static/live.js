@@ -22,7 +22,10 @@ export function live(signal, { placeholder, load, render, on = () => null, isHel
   async function reload({ mayWait = false } = {}) {
     isStale = false;
     const own = (loading = load());
-    const outcome = await own.then((data) => ({ data }), (problem) => ({ problem }));
+    const outcome = await own.then(
+      (data) => ({ data }),
+      (problem) => ({ problem }),
+    );
     if (own !== loading || signal.aborted) return;
     loading = null;
     if (mayWait && isHeld()) isStale = true;

@@ -44,25 +44,49 @@ function show(event) {
   markCurrent(name);
   document.title = [subject?.name, views[name].title, "Spirula"].filter(Boolean).join(" · ");
   const isIndexing = server.info.workbench?.ready === false;
-  fill(main, isIndexing ? indexing(signal) : [!subject && lostSubject(options), views[name].draw({ signal, options, subject })]);
+  fill(
+    main,
+    isIndexing ? indexing(signal) : [!subject && lostSubject(options), views[name].draw({ signal, options, subject })],
+  );
   if (event) ((wasOnStage && main.querySelector(".stage")) || main).focus({ preventScroll: true });
   restoreScroll();
 }
 
 function indexing(signal) {
   watch(signal, (info) => info.workbench.ready, show);
-  const progress = following(signal, (info) => info.workbench.jobs.indexing, (job) => jobStatus(job, "Looking for images"));
-  return element("section.invitation", {}, element("h1", {}, "Indexing your images"), element("p", {}, code(server.info.workbench.folder)), progress);
+  const progress = following(
+    signal,
+    (info) => info.workbench.jobs.indexing,
+    (job) => jobStatus(job, "Looking for images"),
+  );
+  return element(
+    "section.invitation",
+    {},
+    element("h1", {}, "Indexing your images"),
+    element("p", {}, code(server.info.workbench.folder)),
+    progress,
+  );
 }
 
 function lostSubject({ upload, id }) {
-  if (upload) return notice("That upload is gone", "Uploads are kept nowhere, so a reload forgets them. Drop or choose the image again.");
-  return id && notice("That address is out of date", "It names an image by a number, which differs between indexes. Choose the image again.");
+  if (upload)
+    return notice(
+      "That upload is gone",
+      "Uploads are kept nowhere, so a reload forgets them. Drop or choose the image again.",
+    );
+  return (
+    id &&
+    notice(
+      "That address is out of date",
+      "It names an image by a number, which differs between indexes. Choose the image again.",
+    )
+  );
 }
 
 function take(files) {
   const name = [currentName(), "search", "classify"].find((each) => views[each]?.takesUploads);
-  if (files.length > 1) toast(`One image at a time: this is ${files[0].name}. For many, open their folder with spirula serve FOLDER.`);
+  if (files.length > 1)
+    toast(`One image at a time: this is ${files[0].name}. For many, open their folder with spirula serve FOLDER.`);
   if (files.length) go(name, keep(files[0]));
   picker.value = "";
 }
@@ -72,7 +96,8 @@ function drag(event) {
   document.body.classList.toggle("dropping", event.type === "dragover");
   if (event.type !== "drop") return;
   const { items, files } = event.dataTransfer;
-  if (items[0]?.webkitGetAsEntry()?.isDirectory) toast("That is a folder. To work on its images, start the server as spirula serve FOLDER.");
+  if (items[0]?.webkitGetAsEntry()?.isDirectory)
+    toast("That is a folder. To work on its images, start the server as spirula serve FOLDER.");
   else if (files.length) take([...files]);
   else toast("That is no file. Save the image first, or copy it and paste it here.");
 }

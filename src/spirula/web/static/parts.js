@@ -27,8 +27,14 @@ export const code = (text) => element("code", {}, text);
 export const key = (text) => element("kbd", {}, text);
 export const button = (text, onclick, kind = "button") => element(kind, { onclick, type: "button" }, text);
 export const pickButton = (text, kind) => button(text, () => document.querySelector("#file").click(), kind);
-export const notice = (title, ...text) => element("div.notice", {}, element("h2", {}, title), element("p", {}, ...text));
-export const ghosts = (count) => element("div.grid", {}, Array.from({ length: count }, () => element("div.ghost.square")));
+export const notice = (title, ...text) =>
+  element("div.notice", {}, element("h2", {}, title), element("p", {}, ...text));
+export const ghosts = (count) =>
+  element(
+    "div.grid",
+    {},
+    Array.from({ length: count }, () => element("div.ghost.square")),
+  );
 
 export function failure({ message }) {
   const shown = notice("That did not work", sentence(message));
@@ -57,20 +63,41 @@ export function meter(share, color = "") {
 }
 
 export const bars = (rows) =>
-  element("ul.bars", {}, rows.map(({ label, share, color }) =>
-    element("li", {}, element("span", {}, `${label ?? "unknown"}`), element("b", {}, percent(share)), meter(share, color))));
+  element(
+    "ul.bars",
+    {},
+    rows.map(({ label, share, color }) =>
+      element(
+        "li",
+        {},
+        element("span", {}, `${label ?? "unknown"}`),
+        element("b", {}, percent(share)),
+        meter(share, color),
+      ),
+    ),
+  );
 
 // The progress of one of the server's jobs, or its fault.
 export function jobStatus({ busy, activity, done, total, error }, usualActivity) {
   if (!busy) return error && element("p.alarm", { role: "alert" }, sentence(error));
   const text = total ? `${activity}: ${number(done)} of ${number(total)}` : `${usualActivity}…`;
-  return element("div.job", {}, element("small", {}, text), element("progress", total ? { value: done, max: total } : {}));
+  return element(
+    "div.job",
+    {},
+    element("small", {}, text),
+    element("progress", total ? { value: done, max: total } : {}),
+  );
 }
 
 export function dialog(title, ...content) {
   const shown = element("dialog", { ariaLabel: title, onclose: () => shown.remove() });
   shown.addEventListener("click", (event) => event.target === shown && shown.close());
-  const head = element("div.bar", {}, element("h2", {}, title), button("Close", () => shown.close()));
+  const head = element(
+    "div.bar",
+    {},
+    element("h2", {}, title),
+    button("Close", () => shown.close()),
+  );
   document.querySelector("main").append(fill(shown, element("div", {}, head, ...content)));
   shown.showModal();
 }
@@ -82,11 +109,15 @@ export function downloadButton(text, respond, kind) {
     const name = response.headers.get("content-disposition").split('"')[1];
     element("a", { href: URL.createObjectURL(await response.blob()), download: name }).click();
   }
-  const made = button(text, async () => {
-    made.disabled = true;
-    await download().catch(complain);
-    made.disabled = false;
-  }, kind);
+  const made = button(
+    text,
+    async () => {
+      made.disabled = true;
+      await download().catch(complain);
+      made.disabled = false;
+    },
+    kind,
+  );
   return made;
 }
 
@@ -94,8 +125,12 @@ export function downloadButton(text, respond, kind) {
 export function picture(source, kind = "img") {
   const shown = element(kind, { loading: "lazy", src: source, alt: "", draggable: false });
   shown.onerror = async () => {
-    const problem = await request(source).then(() => null, (cause) => cause);
-    const brief = problem?.status === 404 ? "File not found" : problem?.status ? "Cannot be shown" : "No answer from the server";
+    const problem = await request(source).then(
+      () => null,
+      (cause) => cause,
+    );
+    const brief =
+      problem?.status === 404 ? "File not found" : problem?.status ? "Cannot be shown" : "No answer from the server";
     shown.replaceWith(element("div.square.missing", { title: problem?.message ?? "" }, brief));
   };
   return shown;

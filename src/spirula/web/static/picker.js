@@ -3,7 +3,19 @@
 import { get } from "./api.js";
 import { loadPage, pager } from "./gallery.js";
 import { live } from "./live.js";
-import { button, clamp, complain, counted, dialog, element, fill, ghosts, number, picture, shortcuts } from "./parts.js";
+import {
+  button,
+  clamp,
+  complain,
+  counted,
+  dialog,
+  element,
+  fill,
+  ghosts,
+  number,
+  picture,
+  shortcuts,
+} from "./parts.js";
 
 const WHOLE_LIST = 1_000_000;
 
@@ -70,7 +82,9 @@ export class Picker {
   redraw() {
     this.#images.forEach((image, place) => {
       const parts = this.#grid.children[place].children;
-      this.#options.content(image).forEach((part, index) => part.isEqualNode(parts[index]) || parts[index].replaceWith(part));
+      this.#options
+        .content(image)
+        .forEach((part, index) => part.isEqualNode(parts[index]) || parts[index].replaceWith(part));
     });
   }
 
@@ -79,7 +93,12 @@ export class Picker {
     ({ images: this.#images, total: this.#total } = found);
     if (!found.total) return this.#options.empty();
     this.#place = Math.min(this.#place, this.#images.length - 1);
-    fill(this.#grid, this.#images.map((image) => element("div.card", { role: "option", title: image.path }, this.#options.content(image))));
+    fill(
+      this.#grid,
+      this.#images.map((image) =>
+        element("div.card", { role: "option", title: image.path }, this.#options.content(image)),
+      ),
+    );
     this.#showSelection();
     if (hadFocus) queueMicrotask(() => this.#grid.children[this.#place].focus({ preventScroll: true }));
     return [this.#bar, this.#grid, pager(found)];
@@ -97,13 +116,24 @@ export class Picker {
       card.tabIndex = place === this.#place ? 0 : -1;
     });
     const { source, parameters, preferred } = this.#options;
-    const selectWhole = () => get(source, { ...parameters, limit: WHOLE_LIST }).then(({ images }) => this.#select(preferred(images)), complain);
+    const selectWhole = () =>
+      get(source, { ...parameters, limit: WHOLE_LIST }).then(({ images }) => this.#select(preferred(images)), complain);
     const isPaged = this.#total > this.#images.length;
-    fill(this.#bar,
-      element("p", { role: "status" }, counted(this.#total, "image"), this.selected.size > 0 && `, ${number(this.selected.size)} selected`),
+    fill(
+      this.#bar,
+      element(
+        "p",
+        { role: "status" },
+        counted(this.#total, "image"),
+        this.selected.size > 0 && `, ${number(this.selected.size)} selected`,
+      ),
       button(isPaged ? "Select this page" : "Select all", () => this.#select(preferred(this.#images))),
       isPaged && button("Select all", selectWhole),
-      Object.assign(button("Select none", () => this.#select([])), { disabled: !this.selected.size }));
+      Object.assign(
+        button("Select none", () => this.#select([])),
+        { disabled: !this.selected.size },
+      ),
+    );
   }
 
   #range(one, other) {
@@ -127,12 +157,18 @@ export class Picker {
       if (place < 0) return;
       if (!event.shiftKey) this.#anchor = place;
       this.#usedKeys = false;
-      drag = { before: [...this.selected.values()], isRemoving: !event.shiftKey && this.selected.has(this.#images[place].path) };
+      drag = {
+        before: [...this.selected.values()],
+        isRemoving: !event.shiftKey && this.selected.has(this.#images[place].path),
+      };
       this.#sweep(drag.before, place, drag.isRemoving);
     };
     // A finger scrolls the page, and only its tap arrives here, as a press of the mouse.
     this.#grid.addEventListener("mousedown", (event) => event.button === 0 && begin(event));
-    this.#grid.addEventListener("mouseover", (event) => drag && placeOf(event) >= 0 && this.#sweep(drag.before, placeOf(event), drag.isRemoving));
+    this.#grid.addEventListener(
+      "mouseover",
+      (event) => drag && placeOf(event) >= 0 && this.#sweep(drag.before, placeOf(event), drag.isRemoving),
+    );
     this.#grid.addEventListener("dblclick", (event) => placeOf(event) >= 0 && this.#enlarge());
     addEventListener("mouseup", () => (drag = null), { signal });
   }
@@ -160,6 +196,7 @@ export class Picker {
 
   #enlarge() {
     const image = this.#images[this.#place];
-    if (image) dialog(image.name, picture(this.#options.enlarged(image), "img.large"), element("small.path", {}, image.path));
+    if (image)
+      dialog(image.name, picture(this.#options.enlarged(image), "img.large"), element("small.path", {}, image.path));
   }
 }

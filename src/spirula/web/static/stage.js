@@ -58,7 +58,8 @@ export function stage(subject, ...extras) {
   area.onpointerup = () => {
     anchor = null;
     if (!box || box === given) return;
-    if (Math.min((box[2] - box[0]) * area.clientWidth, (box[3] - box[1]) * area.clientHeight) >= LEAST_DRAG) return use(box);
+    if (Math.min((box[2] - box[0]) * area.clientWidth, (box[3] - box[1]) * area.clientHeight) >= LEAST_DRAG)
+      return use(box);
     toast("That box is too thin to use. Drag a larger one.");
     draw(given);
   };
@@ -71,12 +72,19 @@ export function stage(subject, ...extras) {
   };
   draw(given);
 
-  const actions = element("div.actions", {}, pickButton("Change"), given && button("Whole image", () => use(null)), ...extras);
+  const actions = element(
+    "div.actions",
+    {},
+    pickButton("Change"),
+    given && button("Whole image", () => use(null)),
+    ...extras,
+  );
   return element("aside", {}, holder, caption(subject.name, "Drag a box to use a region"), actions);
 }
 
 function moved([left, top, right, bottom], [dx, dy], isResizing) {
-  if (isResizing) return [left, top, clamp(right + dx, left + LEAST_SHARE, 1), clamp(bottom + dy, top + LEAST_SHARE, 1)];
+  if (isResizing)
+    return [left, top, clamp(right + dx, left + LEAST_SHARE, 1), clamp(bottom + dy, top + LEAST_SHARE, 1)];
   const [x, y] = [clamp(dx, -left, 1 - right), clamp(dy, -top, 1 - bottom)];
   return [left + x, top + y, right + x, bottom + y];
 }

@@ -55,7 +55,12 @@ export class TileLayer {
     const tiles = [];
     for (let row = Math.max(Math.floor(top / side), 0); row * side < Math.min(bottom, height); row++) {
       for (let column = Math.max(Math.floor(left / side), 0); column * side < Math.min(right, width); column++) {
-        const box = [column * side, row * side, Math.min((column + 1) * side, width), Math.min((row + 1) * side, height)];
+        const box = [
+          column * side,
+          row * side,
+          Math.min((column + 1) * side, width),
+          Math.min((row + 1) * side, height),
+        ];
         const distance = Math.hypot(box[0] + box[2] - left - right, box[1] + box[3] - top - bottom);
         tiles.push({ key: `${side}/${column}/${row}`, column, row, level, box, distance });
       }
@@ -98,7 +103,9 @@ export class TileLayer {
 // Tiles that meet within a pixel of the screen would show a line there, so their corners are rounded to whole pixels.
 function drawWithoutSeams(context, bitmap, box) {
   const transform = context.getTransform();
-  const [left, top, right, bottom] = box.map((value, place) => Math.round(value * transform.a + (place % 2 ? transform.f : transform.e)));
+  const [left, top, right, bottom] = box.map((value, place) =>
+    Math.round(value * transform.a + (place % 2 ? transform.f : transform.e)),
+  );
   context.resetTransform();
   context.drawImage(bitmap, left, top, right - left, bottom - top);
   context.setTransform(transform);

@@ -58,7 +58,9 @@ export class Viewer {
     const [halfWidth, halfHeight] = [canvas.clientWidth / 2 / scale, canvas.clientHeight / 2 / scale];
     const [x, y] = this.#centre;
     const view = { left: x - halfWidth, top: y - halfHeight, right: x + halfWidth, bottom: y + halfHeight };
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const context = canvas.getContext("2d");
     const fine = scale * devicePixelRatio;
@@ -69,14 +71,19 @@ export class Viewer {
 
   #pan(dx, dy) {
     const { width, height, storageKey } = this.#options;
-    this.#centre = [clamp(this.#centre[0] - dx / this.scale, 0, width), clamp(this.#centre[1] - dy / this.scale, 0, height)];
+    this.#centre = [
+      clamp(this.#centre[0] - dx / this.scale, 0, width),
+      clamp(this.#centre[1] - dy / this.scale, 0, height),
+    ];
     sessionStorage.setItem(storageKey, JSON.stringify({ centre: this.#centre, scale: this.scale }));
     this.redraw();
   }
 
   #onImage({ clientX, clientY }) {
     const { left, top, width, height } = this.canvas.getBoundingClientRect();
-    return [clientX - left - width / 2, clientY - top - height / 2].map((offset, axis) => this.#centre[axis] + offset / this.scale);
+    return [clientX - left - width / 2, clientY - top - height / 2].map(
+      (offset, axis) => this.#centre[axis] + offset / this.scale,
+    );
   }
 
   #listen(signal) {
@@ -101,11 +108,15 @@ export class Viewer {
       this.redraw();
     };
     canvas.oncontextmenu = (event) => event.preventDefault(); // The right button pans.
-    canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      const pixels = event.deltaY * (event.deltaMode ? 30 : 1) * (event.ctrlKey ? 4 : 1); // A pinch on a touchpad comes with Ctrl.
-      this.zoom(2 ** (-clamp(pixels, -300, 300) / 300), this.#onImage(event));
-    }, { passive: false });
+    canvas.addEventListener(
+      "wheel",
+      (event) => {
+        event.preventDefault();
+        const pixels = event.deltaY * (event.deltaMode ? 30 : 1) * (event.ctrlKey ? 4 : 1); // A pinch on a touchpad comes with Ctrl.
+        this.zoom(2 ** (-clamp(pixels, -300, 300) / 300), this.#onImage(event));
+      },
+      { passive: false },
+    );
     canvas.onkeydown = (event) => {
       if (!ARROWS[event.key] || event.altKey) return;
       event.preventDefault();
@@ -129,7 +140,11 @@ export class Viewer {
       const apart = (one) => Math.max(Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY), 1);
       const { size } = this.#pointers;
       this.#pan((event.clientX - before.clientX) / size, (event.clientY - before.clientY) / size);
-      if (other) this.zoom(apart(event) / apart(before), this.#onImage({ clientX: (event.clientX + other.clientX) / 2, clientY: (event.clientY + other.clientY) / 2 }));
+      if (other)
+        this.zoom(
+          apart(event) / apart(before),
+          this.#onImage({ clientX: (event.clientX + other.clientX) / 2, clientY: (event.clientY + other.clientY) / 2 }),
+        );
     }
     if (before) this.#pointers.set(event.pointerId, event);
     this.cursor = this.#onImage(event);

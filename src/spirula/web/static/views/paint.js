@@ -6,7 +6,20 @@ import { card, collection } from "../gallery.js";
 import { following, live } from "../live.js";
 import { inTurn, sendStroke, unsaved } from "../outbox.js";
 import {
-  bars, button, clamp, complain, counted, dialog, digitKeys, element, fill, jobStatus, key, percent, shortcuts, toast,
+  bars,
+  button,
+  clamp,
+  complain,
+  counted,
+  dialog,
+  digitKeys,
+  element,
+  fill,
+  jobStatus,
+  key,
+  percent,
+  shortcuts,
+  toast,
 } from "../parts.js";
 import { address } from "../route.js";
 import { server, watch } from "../server.js";
@@ -34,11 +47,20 @@ function chooser(signal) {
   const cards = (painted) => painted.map((image) => card(address("paint", { path: image.path }), image));
   const painted = live(signal, {
     load: async () => (await get("paint")).painted,
-    render: (images) => images.length > 0 && element("section.painted", {}, element("h2", {}, "Painted"), element("div.grid", {}, cards(images))),
+    render: (images) =>
+      images.length > 0 &&
+      element("section.painted", {}, element("h2", {}, "Painted"), element("div.grid", {}, cards(images))),
     on: (info) => info.workbench.revisions.paint,
   });
   const text = "Choose an image, and paint a stroke or two on each kind of thing in it. The map follows.";
-  return element("div", {}, element("h1.small", {}, "Paint"), element("p.lead", {}, text), painted, collection(signal, "paint", "Images"));
+  return element(
+    "div",
+    {},
+    element("h1.small", {}, "Paint"),
+    element("p.lead", {}, text),
+    painted,
+    collection(signal, "paint", "Images"),
+  );
 }
 
 class Studio {
@@ -63,16 +85,34 @@ class Studio {
       onfault: (problem) => this.#fail(problem),
     });
     const { viewer } = this.#easel;
-    const zooms = element("div.zooms", {}, button("−", () => viewer.zoom(0.5)), button("+", () => viewer.zoom(2)), button("Fit", () => viewer.fit()));
-    this.element = element("div.bench.studio", {}, this.#sidebar(signal), element("div.easel", {}, viewer.canvas, zooms, this.#status));
+    const zooms = element(
+      "div.zooms",
+      {},
+      button("−", () => viewer.zoom(0.5)),
+      button("+", () => viewer.zoom(2)),
+      button("Fit", () => viewer.fit()),
+    );
+    this.element = element(
+      "div.bench.studio",
+      {},
+      this.#sidebar(signal),
+      element("div.easel", {}, viewer.canvas, zooms, this.#status),
+    );
     this.#update(image);
 
     let { returns } = server;
-    watch(signal, (info) => [info.workbench.revisions.paint, info.workbench.jobs.painting.busy, info.workbench.ready], () => {
-      if (returns !== server.returns) this.#easel.retry();
-      ({ returns } = server);
-      inTurn(load).then((now) => this.#update(now), () => {});
-    });
+    watch(
+      signal,
+      (info) => [info.workbench.revisions.paint, info.workbench.jobs.painting.busy, info.workbench.ready],
+      () => {
+        if (returns !== server.returns) this.#easel.retry();
+        ({ returns } = server);
+        inTurn(load).then(
+          (now) => this.#update(now),
+          () => {},
+        );
+      },
+    );
     shortcuts(signal, {
       ...digitKeys((place) => place < classes.size && this.#choose([...classes.keys()][place])),
       b: () => this.#take("brush"),
@@ -99,15 +139,52 @@ class Studio {
       event.preventDefault();
       this.#addClass(this.#nameField.value.trim().replace(/\s+/g, " ").normalize());
     };
-    const saving = following(signal, (info) => info.workbench.jobs.painting, (job) => !job.busy && jobStatus(job));
-    return element("aside.tools", {},
-      element("div", {}, element("h1.small", {}, name), element("small", {}, `${width} × ${height}`, pages > 1 && `, the first of ${pages} pages`)),
-      this.#classList, form, this.#toolBar,
-      element("label.slider", {}, "Brush size", this.#size), element("label.slider", {}, "Map", this.#opacity),
-      this.#history, this.#model, saving,
-      element("div.actions", {}, button("Measure", () => this.#measure(signal)), element("a.button", { href: "#paint" }, "Other images")),
-      element("small.keys", {}, "Scroll to zoom. To pan, drag with the right button or with ", key("Space"), ". ", key("B"), " brush, ",
-        key("E"), " eraser, ", key("M"), " map, ", key("["), " ", key("]"), " size."));
+    const saving = following(
+      signal,
+      (info) => info.workbench.jobs.painting,
+      (job) => !job.busy && jobStatus(job),
+    );
+    return element(
+      "aside.tools",
+      {},
+      element(
+        "div",
+        {},
+        element("h1.small", {}, name),
+        element("small", {}, `${width} × ${height}`, pages > 1 && `, the first of ${pages} pages`),
+      ),
+      this.#classList,
+      form,
+      this.#toolBar,
+      element("label.slider", {}, "Brush size", this.#size),
+      element("label.slider", {}, "Map", this.#opacity),
+      this.#history,
+      this.#model,
+      saving,
+      element(
+        "div.actions",
+        {},
+        button("Measure", () => this.#measure(signal)),
+        element("a.button", { href: "#paint" }, "Other images"),
+      ),
+      element(
+        "small.keys",
+        {},
+        "Scroll to zoom. To pan, drag with the right button or with ",
+        key("Space"),
+        ". ",
+        key("B"),
+        " brush, ",
+        key("E"),
+        " eraser, ",
+        key("M"),
+        " map, ",
+        key("["),
+        " ",
+        key("]"),
+        " size.",
+      ),
+    );
   }
 
   #slider(setting, range) {
@@ -129,7 +206,8 @@ class Studio {
     for (const { label, color } of image.classes) classes.set(label, color);
     if (!classes.has(brush.label)) brush.label = classes.keys().next().value;
     const { model } = image;
-    const accuracy = model?.accuracy == null ? "" : ` About ${percent(model.accuracy)} right on strokes that were held out.`;
+    const accuracy =
+      model?.accuracy == null ? "" : ` About ${percent(model.accuracy)} right on strokes that were held out.`;
     fill(this.#model, model && `Method: ${model.method}.${accuracy}`);
     this.#showControls();
   }
@@ -137,15 +215,35 @@ class Studio {
   #showControls() {
     brush.color = classes.get(brush.label);
     const pressed = (made, isPressed) => Object.assign(made, { ariaPressed: String(isPressed) });
-    fill(this.#classList, [...classes].map(([label, color], place) => {
-      const swatch = element("i.swatch");
-      swatch.style.background = color;
-      const choice = button([swatch, element("span", {}, label), place < 10 && key(`${(place + 1) % 10}`)], () => this.#choose(label));
-      const rename = Object.assign(button("✎", () => this.#rename(label), "button.quiet"), { ariaLabel: `Rename ${label}`, title: "Rename" });
-      return element("div.class", {}, pressed(choice, label === brush.label && brush.tool === "brush"), rename);
-    }));
-    fill(this.#toolBar, Object.entries(TOOLS).map(([tool, text]) => pressed(button(text, () => this.#take(tool)), tool === brush.tool)));
-    const stepButton = (text, kind) => Object.assign(button(text, () => this.#step(kind)), { disabled: !this.#image[kind] });
+    fill(
+      this.#classList,
+      [...classes].map(([label, color], place) => {
+        const swatch = element("i.swatch");
+        swatch.style.background = color;
+        const choice = button([swatch, element("span", {}, label), place < 10 && key(`${(place + 1) % 10}`)], () =>
+          this.#choose(label),
+        );
+        const rename = Object.assign(
+          button("✎", () => this.#rename(label), "button.quiet"),
+          { ariaLabel: `Rename ${label}`, title: "Rename" },
+        );
+        return element("div.class", {}, pressed(choice, label === brush.label && brush.tool === "brush"), rename);
+      }),
+    );
+    fill(
+      this.#toolBar,
+      Object.entries(TOOLS).map(([tool, text]) =>
+        pressed(
+          button(text, () => this.#take(tool)),
+          tool === brush.tool,
+        ),
+      ),
+    );
+    const stepButton = (text, kind) =>
+      Object.assign(
+        button(text, () => this.#step(kind)),
+        { disabled: !this.#image[kind] },
+      );
     fill(this.#history, stepButton("Undo", "undo"), stepButton("Redo", "redo"));
     this.#easel.viewer.canvas.classList.toggle("panning", brush.tool === "pan");
     this.#easel.viewer.redraw();
@@ -153,7 +251,15 @@ class Studio {
 
   #showStatus(missing) {
     const hint = classes.size ? "Paint at least two classes to see a map" : "Name a class to begin";
-    const text = this.#fault ?? (unsaved.size ? "Saving…" : missing ? `Mapping: ${counted(missing, "tile")} to go` : this.#image.classes.length < 2 ? hint : "");
+    const text =
+      this.#fault ??
+      (unsaved.size
+        ? "Saving…"
+        : missing
+          ? `Mapping: ${counted(missing, "tile")} to go`
+          : this.#image.classes.length < 2
+            ? hint
+            : "");
     if (text !== this.#status.textContent) this.#status.textContent = text;
   }
 
@@ -175,17 +281,22 @@ class Studio {
   #addClass(label) {
     if (!label) return;
     const used = new Set(classes.values());
-    if (!classes.has(label)) classes.set(label, this.#image.spare_colors.find((color) => !used.has(color)) ?? this.#image.spare_colors[0]);
+    if (!classes.has(label))
+      classes.set(label, this.#image.spare_colors.find((color) => !used.has(color)) ?? this.#image.spare_colors[0]);
     this.#nameField.value = "";
     this.#choose(label);
     this.#easel.viewer.canvas.focus({ preventScroll: true });
   }
 
   async #rename(label) {
-    const to = prompt(`A new name for ${label}, on every image. The name of another class merges the two.`, label)?.trim();
+    const to = prompt(
+      `A new name for ${label}, on every image. The name of another class merges the two.`,
+      label,
+    )?.trim();
     if (!to || to === label) return;
     try {
-      if (this.#image.classes.some((each) => each.label === label)) await inTurn(() => change("paint/rename", { label, to }));
+      if (this.#image.classes.some((each) => each.label === label))
+        await inTurn(() => change("paint/rename", { label, to }));
       const renamed = [...classes].map(([name, color]) => [name === label ? to : name, color]);
       classes.clear();
       for (const [name, color] of renamed) classes.set(name, color);
@@ -215,12 +326,18 @@ class Studio {
   }
 
   #step(kind) {
-    inTurn(() => change(`paint/${kind}`, { path: escapePath(this.#image.path) })).then((image) => this.#update(image), complain);
+    inTurn(() => change(`paint/${kind}`, { path: escapePath(this.#image.path) })).then(
+      (image) => this.#update(image),
+      complain,
+    );
   }
 
   #measure(signal) {
     const load = () => ask("map", { path: this.#image.path }, { model: "strokes", page: 0 });
     const placeholder = element("p", {}, "Mapping the whole image…");
-    dialog("Shares of the area", element("div.narrow", {}, live(signal, { placeholder, load, render: ({ shares }) => bars(shares) })));
+    dialog(
+      "Shares of the area",
+      element("div.narrow", {}, live(signal, { placeholder, load, render: ({ shares }) => bars(shares) })),
+    );
   }
 }
