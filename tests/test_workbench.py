@@ -216,6 +216,9 @@ def test_the_workspace_is_never_among_the_images_and_replaces_no_model(images, t
     (tmp_path / "labels.model").write_text("mine")
     with pytest.raises(spirula.SpirulaError, match=r"already holds labels\.model"):
         Workspace(tmp_path, images)
+    (tmp_path / "workspace.json").write_text('{"projects": []}')
+    with pytest.raises(spirula.SpirulaError, match="another program's"):
+        Workspace(tmp_path, images)
     with pytest.raises(spirula.SpirulaError, match="--workspace"):
         Workspace(tmp_path / "labels.model/inside", images)
 

@@ -1,6 +1,5 @@
 """Everything that one server offers."""
 
-import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -13,6 +12,7 @@ from spirula.maps import PixelModel
 from spirula.model_kinds import as_inspector, as_labeller
 from spirula.recent import Recent
 from spirula.web.collection import Collection, spellings
+from spirula.web.surveys import Surveys
 from spirula.workbench.bench import Workbench
 
 type ModelChoice = Literal["labels", "strokes"]  # one of the workbench's models
@@ -27,10 +27,7 @@ class Site:
     served_workbench: Workbench | None = None
     is_demo: bool = False
     thumbnails: Recent[bytes] = field(default_factory=lambda: Recent(_THUMBNAIL_BYTES, len))
-    # Finding duplicates and groups takes every processor, so only one request does either at a time.
-    surveying: threading.Lock = field(default_factory=threading.Lock)
-    survey_progress: tuple[str, int, int] | None = None
-    surveys: dict[str, tuple[object, object]] = field(default_factory=dict)  # the last of each kind, with its input
+    surveys: Surveys = field(default_factory=Surveys)
 
     @property
     def collection(self) -> Collection:

@@ -19,6 +19,7 @@ from spirula.images.folders import require_images
 from spirula.images.names import numbered
 
 _SETTINGS = "workspace.json"
+_TEMPORARY = ".spirula-*.tmp"
 _SAMPLED_FILES = 16
 _CHOOSE_ANOTHER = "choose another folder with --workspace"
 
@@ -45,7 +46,8 @@ class Workspace:
         self.former_images = Path(os.path.normpath(self.path / self._settings.get("images", self.images)))
         self._check_is_ours()
         self._lock = self._take_lock()
-        for leftover in self.path.rglob(".spirula-*.tmp"):  # of a server that was killed in the middle of a write
+        # A server that was killed in the middle of a write leaves a temporary file.
+        for leftover in [*self.path.glob(_TEMPORARY), *self.strokes_folder.rglob(_TEMPORARY)]:
             leftover.unlink()
         if not self._settings:
             self.record_images()
@@ -90,11 +92,14 @@ class Workspace:
 
     def _read_settings(self) -> dict[str, Any]:
         try:
-            return dict(json.loads((self.path / _SETTINGS).read_bytes()))
+            settings = dict(json.loads((self.path / _SETTINGS).read_bytes()))
+            return settings | {"images": os.fspath(settings["images"])}
         except FileNotFoundError, NotADirectoryError:
             return {}
-        except TypeError, ValueError:
-            raise StoreError(f"{self.path / _SETTINGS} is damaged; restore it, or {_CHOOSE_ANOTHER}") from None
+        except KeyError, TypeError, ValueError:
+            raise StoreError(
+                f"{self.path / _SETTINGS} is damaged, or another program's; restore it, or {_CHOOSE_ANOTHER}"
+            ) from None
 
     def _check_is_ours(self) -> None:
         if not self._settings:
@@ -110,7 +115,7 @@ class Workspace:
     def _take_lock(self) -> FileLock:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / ".lock", thread_local=False)
+            lock = FileLock(self.path / ".spirula-lock", thread_local=False)
             lock.acquire(timeout=0)
         except Timeout:
             raise SpirulaError(f"another server is using {self.path}; open its page, or stop it first") from None

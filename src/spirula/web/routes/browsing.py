@@ -1,17 +1,13 @@
 """The collection's images, folders, groups and duplicates."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
 from spirula.errors import OptionError
 from spirula.images.display import thumbnail
 from spirula.search.copies.groups import Copy
-from spirula.search.grouping import Groups
-from spirula.search.index import Index
 from spirula.web.answers import jpeg_answer, json_answer, named, table_answer
 from spirula.web.collection import spellings
 from spirula.web.guards import MAX_UPLOAD
@@ -52,13 +48,13 @@ def preview(subject: TheSubject, size: Side = 1200) -> Response:
 
 @router.get("/folders")
 def folders(site: TheSite) -> Response:
-    counts = _surveyed(site, "folders", None, Index.folder_counts, is_slow=False)
+    counts = site.surveys.folders(site.collection)
     return json_answer({"folders": [{"path": str(path), "images": count} for path, count in counts.items()]})
 
 
 @router.get("/groups")
 def groups(site: TheSite, count: GroupCount = None) -> Response:
-    found = find_groups(site, count)
+    found = site.surveys.groups(site.collection, count)
     return json_answer({"groups": [list(map(str, group)) for group in found], "odd": list(map(str, found.odd))})
 
 
@@ -71,7 +67,7 @@ def duplicates(site: TheSite) -> Response:
         details = {"id": index.id_of(copy.path), "summary": copy.summary, "identical_to": twin}
         return copy._asdict() | named(copy.path) | details
 
-    return json_answer({"groups": [list(map(record, group)) for group in _find_copies(site)]})
+    return json_answer({"groups": [list(map(record, group)) for group in site.surveys.copies(site.collection)]})
 
 
 @router.post("/duplicates/export")
@@ -80,7 +76,7 @@ def export_duplicates(site: TheSite, body: Removals) -> Response:
     wanted = {Path(spelling): given for given in body.paths for spelling in spellings(given)}
     rows: list[tuple[object, ...]] = []
     listed: set[str] = set()
-    for group in _find_copies(site):
+    for group in site.surveys.copies(site.collection):
         removed = [copy for copy in group if copy.path in wanted]
         kept = [copy for copy in group if copy.path not in wanted]
         if not kept:
@@ -96,36 +92,8 @@ def folder_path(site: Site, folder: str | None) -> Path | None:
     """The indexed folder or sub-folder that a request names, by its whole path or by one from an indexed folder."""
     if not folder:
         return None
-    known = _surveyed(site, "folders", None, Index.folder_counts, is_slow=False)
+    known = site.surveys.folders(site.collection)
     candidates = (root / spelling for spelling in spellings(folder) for root in site.collection.index.folders)
     if (found := next((path for path in candidates if path in known), None)) is None:
         raise OptionError(f"the index has no image in {folder}; choose another folder")
     return found
-
-
-def find_groups(site: Site, count: int | None) -> Groups:
-    return _surveyed(site, "groups", count, lambda index: index.groups(count))
-
-
-def _find_copies(site: Site) -> list[list[Copy]]:
-    """This is not kept here: the index keeps its comparisons, and checks each time that the files are unchanged."""
-
-    def report(activity: str, done: int, total: int) -> None:
-        site.survey_progress = activity, int(done), int(total)
-
-    with site.surveying:
-        try:
-            return site.collection.index.copies(progress=report)
-        finally:
-            site.survey_progress = None
-
-
-def _surveyed[Result](
-    site: Site, kind: str, option: object, work: Callable[[Index], Result], is_slow: bool = True
-) -> Result:
-    """The result of `work`, which is kept until the index or the option changes."""
-    with site.surveying if is_slow else nullcontext():
-        key = site.collection.edition, option
-        if (kept := site.surveys.get(kind)) is None or kept[0] != key:
-            site.surveys[kind] = kept = key, work(site.collection.index)
-        return cast(Result, kept[1])

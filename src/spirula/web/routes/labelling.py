@@ -11,7 +11,7 @@ from spirula.errors import OptionError
 from spirula.web.answers import json_answer, named, table_answer
 from spirula.web.guards import MAX_UPLOAD
 from spirula.web.inputs import Body, ThePaging, TheSite
-from spirula.web.routes.browsing import GroupCount, find_groups
+from spirula.web.routes.browsing import GroupCount
 from spirula.web.site import Site
 from spirula.workbench.labelling import Labelling, Proposal
 
@@ -67,7 +67,7 @@ def groups(site: TheSite, count: GroupCount = None) -> Response:
             "unlabelled": sum(path not in labels for path in group),
             "samples": [named(path) for path in group[:_SAMPLES]],
         }
-        for group in find_groups(site, count)
+        for group in site.surveys.groups(site.collection, count)
     ]
     return json_answer({"groups": records})
 
@@ -85,7 +85,7 @@ def images(
     labels, proposals, suspects = labelling.labels(), labelling.proposals(), labelling.suspects()
     match show:
         case "group":
-            if group >= len(found := find_groups(site, count)):
+            if group >= len(found := site.surveys.groups(site.collection, count)):
                 raise OptionError(f"there are only {len(found)} groups now; choose one of those")
             paths = found[group]
         case "doubtful":

@@ -32,7 +32,7 @@ def info(site: TheSite) -> Response:
             "model": None if model is None else _summary(model),
             "workbench": None if workbench is None else _workbench(workbench),
             "compiling": is_compiling(),
-            "survey": site.survey_progress,
+            "survey": site.surveys.progress,
         }
     )
 

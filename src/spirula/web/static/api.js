@@ -39,7 +39,8 @@ export async function request(address, options) {
   throw new Refusal(body.error, response.status);
 }
 
-export const get = async (name, parameters) => (await request(url(name, parameters))).json();
+// A browser keeps few connections, so a slow request takes a `signal` that frees its own when its view is left.
+export const get = async (name, parameters, signal) => (await request(url(name, parameters), { signal })).json();
 
 export const sendJson = (name, body) =>
   request(url(name), { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });

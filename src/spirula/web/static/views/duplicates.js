@@ -43,7 +43,7 @@ export function duplicates({ signal }) {
   );
   const list = live(signal, {
     placeholder: [progress, ghosts(6)],
-    load: () => get("duplicates"),
+    load: () => get("duplicates", {}, signal),
     render,
     on: (info) => info.index.edition,
   });

@@ -26,6 +26,7 @@ import { server, watch } from "../server.js";
 
 const TOOLS = { brush: "Brush", eraser: "Eraser", pan: "Pan" };
 const RADII = [1, 60];
+const MOST_MEASURED_PIXELS = 250e6;
 const USUAL_OPACITY = 0.45;
 
 // These last from one image to the next.
@@ -333,6 +334,9 @@ class Studio {
   }
 
   #measure(signal) {
+    if (this.#image.width * this.#image.height > MOST_MEASURED_PIXELS) {
+      return toast("This image takes too long to measure here. Run spirula map with the saved strokes.model.");
+    }
     const load = () => ask("map", { path: this.#image.path }, { model: "strokes", page: 0 });
     const placeholder = element("p", {}, "Mapping the whole image…");
     dialog(
