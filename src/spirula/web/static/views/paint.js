@@ -4,6 +4,7 @@ import { ask, change, escapePath, get } from "../api.js";
 import { Easel } from "../easel.js";
 import { card, collection } from "../gallery.js";
 import { following, live } from "../live.js";
+import { inStableOrder } from "../order.js";
 import { inTurn, sendStroke, unsaved } from "../outbox.js";
 import {
   bars,
@@ -204,7 +205,9 @@ class Studio {
     if (isNew) this.#fault = null;
     this.#image = image;
     this.#easel.show(image, isNew);
-    for (const { label, color } of image.classes) classes.set(label, color);
+    const saved = new Map(image.classes.map(({ label, color }) => [label, color]));
+    for (const label of inStableOrder("paint", classes.keys(), [...saved.keys()]))
+      classes.set(label, saved.get(label) ?? classes.get(label));
     if (!classes.has(brush.label)) brush.label = classes.keys().next().value;
     const { model } = image;
     const accuracy =
