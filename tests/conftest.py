@@ -16,6 +16,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 # The tests run in a process for each core, and those inherit this. More threads would only spin against each other.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+_PATIENCE = 120_000  # milliseconds that a browser waits; a cold start compiles kernels
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -81,7 +82,7 @@ def browser():
 
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on the PATH")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=_PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
@@ -91,6 +92,7 @@ def page(browser):
     """A tab that must raise no error, and ask no other host for anything."""
     faults, requests = [], []
     with browser.new_context(viewport={"width": 1200, "height": 800}) as context:
+        context.set_default_timeout(_PATIENCE)
         context.on("weberror", lambda fault: faults.append(fault.error))
         context.on("request", lambda request: requests.append(request.url))
         yield context.new_page()

@@ -1,8 +1,11 @@
 """`spirula serve FOLDER`, through its API: what it learns, and what it saves."""
 
 import io
+import itertools
 import json
+import os
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -97,7 +100,7 @@ def test_the_saved_model_is_the_one_that_train_makes_and_its_predictions_are_sho
         ["dots-3.png", "dots-4.png"],
         ["dots-4.png", "dots-3.png"],
     )
-    assert (len(exported), exported[1]) == (16, f"{images / 'dots-0.png'},dots,user,,False")
+    assert (len(exported), exported[1]) == (16, f"{images / 'dots-0.png'},dots,user,,False,")
     assert client.post("api/classify?path=stripes-4.png").json()["label"] == "stripes"
     post(client, "labels", labels={f"dots-{seed}.png": None for seed in range(3)})
     settle(client.site.workbench)
@@ -109,7 +112,7 @@ def test_two_tabs_that_write_at_once_lose_nothing(client, images):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda name: post(client, "labels", labels={name: "oak"}), names))
     assert labels(client) == dict.fromkeys(names, "oak")
-    assert post(client, "labels", labels={"dots-0.png": None}) == {"before": {str(images / "dots-0.png"): "oak"}}
+    assert post(client, "labels", labels={"dots-0.png": None})["before"] == {str(images / "dots-0.png"): "oak"}
 
 
 def test_a_killed_server_loses_nothing_and_writes_only_in_its_own_folder(images, tmp_path, monkeypatch):
@@ -185,9 +188,11 @@ def test_a_table_that_is_edited_meanwhile_is_followed_and_never_lost(client, wor
         "../images/away.png,oak,",
         "../images/dots-2.png,oak,",
     ]
-    (work / "labels.csv").write_text("path,label\n../images/dots-1.png,\n")
+    (work / "labels.csv").write_text("path,label\n../images/dots-1.png,\n../images/dots-2.png,oak\n")
+    assert labels(client) == {"dots-2.png": "oak"}
+    (work / "labels.csv").write_text("path,label\n,oak\n")
     assert "line 2" in client.post("api/labels", json={"labels": {"dots-3.png": "oak"}}).json()["error"]
-    assert (work / "labels.csv").read_text() == "path,label\n../images/dots-1.png,\n"
+    assert (work / "labels.csv").read_text() == "path,label\n,oak\n"
 
 
 def test_work_follows_renamed_images_and_a_moved_folder(images, work, tmp_path):
@@ -207,6 +212,62 @@ def test_work_follows_renamed_images_and_a_moved_folder(images, work, tmp_path):
     save(images / "dots-1.png", texture("checks"))
     with pytest.raises(spirula.SpirulaError, match="holds work on other images"):
         Workspace(work, images)
+
+
+def test_work_stays_with_its_pictures_when_files_take_each_others_names(images, work):
+    def move(*names):
+        for old, new in itertools.pairwise(names):
+            (images / f"{new}.png").replace(images / f"{old}.png")
+
+    with serving_folder(images, work) as client:
+        for job in client.site.workbench.jobs[1:]:
+            job.close()
+        post(client, "labels", labels={f"dots-{n}.png": name for n, name in enumerate("abcde")})
+        post(client, "inspection/good", paths=["dots-0.png"])
+        for number, name in enumerate("abc"):
+            stroke(client, name, (9, 9), path=f"dots-{number}.png")
+    move("spare", "dots-0", "dots-1", "spare")  # a swap
+    move("dots-2", "grain-0")  # over a labelled image
+    move("dots-5", "dots-4", "dots-3")  # a renumbering
+    shutil.copy(images / "dots-5.png", images / "copy.png")
+    (work / "spirula.index").unlink()
+    with serving_folder(images, work) as client:
+        expected = {"dots-1": "a", "dots-0": "b", "dots-4": "d", "dots-5": "e", "copy": "e"}
+        assert labels(client) == {f"{name}.png": label for name, label in expected.items()}
+        assert [each["name"] for each in client.get("api/inspection/images?show=good").json()["images"]] == [
+            "dots-1.png"
+        ]
+        painted = client.site.workbench.painting.strokes()
+        assert {path.stem: list(each.areas) for path, each in painted.items()} == {"dots-1": ["a"], "dots-0": ["b"]}
+    assert sorted(path.name for path in (work / "backups").iterdir()) == ["dots-2.png.geojson", "labels.csv"]
+
+
+def test_images_that_cannot_be_used_are_named_and_stop_nothing(images, work):
+    geotiff(images / "bands.tif", np.dstack([texture("dots", 9, (64, 64))] * 5).astype(np.int16))
+    with serving_folder(images, work) as client:
+        post(client, "labels", labels={"dots-0.png": "dots", "bands.tif": "dots", "grain-0.png": "grain"})
+        exported = client.get("api/labels/export").text.splitlines()
+        assert (len(exported), "5 bands" in exported[1]) == (17, True)
+        assert client.get("api/labels").json()["problems"]["count"] == 1
+        stroke(client, "oak", (9, 9), path="dots-0.png")
+        body = {"path": "bands.tif", "points": [[9, 9]], "radius": 4, "label": "ash"}
+        assert "workspace of its own" in client.post("api/paint/stroke", json=body).json()["error"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs names of any bytes")
+def test_a_name_that_is_not_text_does_not_block_the_others(images, work):
+    save(images / os.fsdecode(b"caf\xe9.png"), texture("checks"))
+    with serving_folder(images, work) as client:
+        answer = post(client, "labels", labels={"dots-0.png": "oak", "caf%e9.png": "oak"})
+        assert (labels(client), len(answer["left_out"])) == ({"dots-0.png": "oak"}, 1)
+
+
+def test_a_renamed_folder_finds_its_workspace(images, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with serving_folder(images, work := default_location(images)):
+        shutil.copytree(images, tmp_path / "copy")
+    assert default_location("copy") == tmp_path / "copy-spirula"
+    assert default_location(images.rename(tmp_path / "renamed")) == work
 
 
 def test_the_workspace_is_never_among_the_images_and_replaces_no_model(images, tmp_path, monkeypatch):
@@ -316,7 +377,7 @@ def test_the_others_come_worst_first_and_the_threshold_is_saved(images, work, ru
         threshold = (worst["score"] + clean["score"]) / 2
         assert post(client, "inspection/threshold", threshold=threshold)["review"]["defective"] == 1
         verdicts = [line.split(",")[1] for line in client.get("api/inspection/export").text.splitlines()]
-        assert verdicts == ["defective", "True", "False"]
+        assert verdicts == ["defective", "True", "False", ""]
     [found] = spirula.load_model(work / "good.model").inspect(images / "scratched.png")
     assert (found.score, found.threshold) == pytest.approx((worst["score"], threshold))
     assert json.loads(run("train", work / "good.csv", "--inspector", "-o", "a.model", "--json")[1])["images"] == 4

@@ -85,12 +85,15 @@ def test_the_map_follows_the_brush_and_a_stroke_waits_for_a_stopped_server(page,
     with serving_folder(images, tmp_path / "work") as client:
         page.goto(f"{client.base_url}#paint")
         page.locator(".card").click()
-        for name, x in (("left", 0.25), ("right", 0.75)):
+        for name, x in (("west", 0.25), ("east", 0.75)):
             page.get_by_label("New class").fill(name)
             page.keyboard.press("Enter")
             drag(page, ".viewer", (x, 0.2), (x, 0.8))
         shows("orange", 0.35, 0.5)
         shows("blue", 0.65, 0.5)
+        page.reload()
+        expect(page.locator(".class span")).to_have_text(["west", "east"])
+        page.locator(".viewer").focus()
         page.keyboard.press("Control+z")
         shows("none", 0.35, 0.5)
         page.keyboard.press("e")

@@ -50,12 +50,17 @@ def is_table(path: FilePath) -> bool:
     return os.path.isfile(path) and Path(path).suffix.lower() in (".csv", ".tsv", ".txt")
 
 
-def read_table(path: FilePath) -> list[Row]:
-    """Return a row for each image or masked region, without repeats. Relative paths start at the table's folder."""
+def read_table(path: FilePath, skip_unlabelled: bool = False) -> list[Row]:
+    """Return a row for each image or masked region, without repeats. Relative paths start at the table's folder.
+
+    A row without a label is an error, unless `skip_unlabelled`.
+    """
     rows: dict[object, Row] = {}
     first_lines: dict[str, int] = {}
     unknown_lines = []
     for line, cells in _cells(path, read_text(path, ", or give a folder")):
+        if skip_unlabelled and not cells.get("label"):
+            continue
         for column in ("path", "label"):
             if not cells.get(column):
                 raise SpirulaError(f"{path}, line {line}: the {column} is empty; fill it in or delete the row")

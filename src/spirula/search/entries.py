@@ -19,6 +19,12 @@ def page(snapshot: Snapshot, offset: int, limit: int, folder: FilePath | None) -
     return [(Path(snapshot.folders[root], roots.decode(path)), number) for root, path, number in rows]
 
 
+def digests(snapshot: Snapshot) -> dict[Path, str]:
+    query = "SELECT folder, path, digest FROM images JOIN vectors ON vectors.id = vector ORDER BY folder, path"
+    rows = snapshot.store.rows(query)
+    return {Path(snapshot.folders[root], roots.decode(path)): digest.hex() for root, path, digest in rows}
+
+
 def count(snapshot: Snapshot, folder: FilePath | None) -> int:
     condition, parameters = _within(snapshot, folder)
     return int(snapshot.store.value(f"SELECT count(*) FROM images WHERE {condition}", *parameters))

@@ -415,6 +415,11 @@ class Index:
         with self._store.transaction():
             return entries.page(self._current(), offset, -1 if limit is None else limit, folder)
 
+    def digests(self) -> dict[Path, str]:
+        """Return a hash of each file's bytes, as they were at the last update. Unlike an id, it holds in any index."""
+        with self._store.transaction():
+            return entries.digests(self._current())
+
     def count(self, folder: FilePath | None = None) -> int:
         """Count the indexed images.
 

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from fastapi import Request, Response
@@ -11,6 +11,8 @@ from starlette.exceptions import HTTPException
 
 from spirula.errors import MissingFileError, StoreError
 from spirula.spreadsheets import csv_bytes
+
+_NAMED_PROBLEMS = 20
 
 
 def json_answer(value: object, status: int = 200) -> Response:
@@ -35,6 +37,11 @@ def table_answer(name: str, header: Sequence[str], rows: Iterable[Sequence[objec
 def named(path: Path) -> dict[str, object]:
     """The start of every record about an image."""
     return {"name": path.name, "path": str(path)}
+
+
+def some_problems(problems: Mapping[Path, str]) -> dict[str, object]:
+    """How many images cannot be used, and the causes for the first few."""
+    return {"count": len(problems), "first": list(problems.values())[:_NAMED_PROBLEMS]}
 
 
 def error_answer(request: Request, problem: Exception) -> Response:

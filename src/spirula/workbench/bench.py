@@ -8,10 +8,10 @@ from typing import Self
 
 from spirula.aliases import Progress
 from spirula.descriptors.base import Descriptor
-from spirula.errors import SpirulaError
+from spirula.errors import SpirulaError, StoreError
 from spirula.search.index import Index
 from spirula.workbench.background import Job
-from spirula.workbench.catalogue import Catalogue
+from spirula.workbench.catalogue import Catalogue, Changes
 from spirula.workbench.inspecting import Inspecting
 from spirula.workbench.labelling import Labelling
 from spirula.workbench.painting import Painting
@@ -33,7 +33,7 @@ class Workbench:
         self.painting = Painting(workspace)
         self.inspecting = Inspecting(workspace)
         self.indexing = Job(self._index)
-        self.catalogue = Catalogue()
+        self.catalogue = Catalogue({})
         self.is_ready = False  # whether the images have been listed
         self.skipped: list[str] = []  # the files that could not be read, each with the cause
         self._details, self._progress = details, progress
@@ -79,36 +79,41 @@ class Workbench:
         old, new = self.workspace.former_images, self.workspace.images
         for table in (self.labelling.file, self.inspecting.file):
             moved = [path for path in table.rows() if path.is_relative_to(old) and not _is_moved(path, old, new)]
-            table.rename({path: new / path.relative_to(old) for path in moved})
+            table.follow(Changes({path: new / path.relative_to(old) for path in moved}, set(), {}))
         self.workspace.record_images()
 
     def _index(self) -> None:
         images = self.workspace.images
+        if not images.is_dir():
+            raise SpirulaError(f"{images} has gone; if you have moved it, start the server again on its new place")
         with self._open_index() as index:
-            before = self._listed(index)
             try:
                 self.skipped = index.update(images, progress=self._report).skipped
-                for folder in index.folders:
-                    if not folder.is_relative_to(images) and not images.is_relative_to(folder):
-                        index.forget(folder)  # the place from which the images have moved
-            finally:  # after a fault, such as an unplugged drive, the rest can still be used
-                self._use(self._listed(index), before)
-        self.workspace.record_sample(self.catalogue.paths)
+            except StoreError:
+                raise
+            except SpirulaError:  # as for a link to an unplugged drive; the update has done all the rest
+                self._use(index)
+                raise
+            for folder in index.folders:
+                if not folder.is_relative_to(images) and not images.is_relative_to(folder):
+                    index.forget(folder)  # the place from which the images have moved
+            self._use(index)
 
-    def _listed(self, index: Index) -> Catalogue:
-        return Catalogue(entry for entry in index.entries() if entry[0].is_relative_to(self.workspace.images))
-
-    def _use(self, catalogue: Catalogue, before: Catalogue) -> None:
-        if self.is_ready and catalogue.ids == self.catalogue.ids:
+    def _use(self, index: Index) -> None:
+        """Let the labels and strokes follow their pictures, and give the tasks the new list of images."""
+        images = self.workspace.images
+        catalogue = Catalogue({path: digest for path, digest in index.digests().items() if path.is_relative_to(images)})
+        if self.is_ready and catalogue.digests == self.catalogue.digests:
             return
-        renames = catalogue.renames_since(before)
+        changes = catalogue.changes_since(Catalogue(self.workspace.seen_images()))
         for task in (self.labelling, self.inspecting):
             try:
-                task.file.rename(renames)
+                task.file.follow(changes)
             except SpirulaError as problem:  # a table that cannot be read must not stop the other tasks
                 log.warning("%s", problem)
             task.use(catalogue)
-        self.painting.use(catalogue, renames)
+        self.painting.use(catalogue, changes)
+        self.workspace.record_seen_images(catalogue.digests)
         for job, is_saved in self._savers():
             if not is_saved():
                 job.request_once()

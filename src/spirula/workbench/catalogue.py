@@ -1,35 +1,48 @@
-"""The images of the served folder, as the index last saw them."""
+"""The images of the served folder, as the index last saw them, and how they have changed since the time before."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Changes(NamedTuple):
+    moved: dict[Path, Path]  # each picture's old path and its new one; two files may have swapped names
+    overwritten: set[Path]  # whose picture has gone, and has been replaced by another of the folder's
+    copied: dict[Path, Path]  # each new copy, and a file that has the same bytes and was there before
 
 
 class Catalogue:
-    """`entries` pairs each path with its id in the index. Files with the same bytes have the same id."""
+    """`digests` has the hash of each file's bytes."""
 
-    def __init__(self, entries: Iterable[tuple[Path, int]] = ()) -> None:
-        self.ids = dict(entries)
-        self.paths = list(self.ids)
-        self._paths_by_id: dict[int, list[Path]] = defaultdict(list)
-        for path, number in self.ids.items():
-            self._paths_by_id[number].append(path)
+    def __init__(self, digests: Mapping[Path, str]) -> None:
+        self.digests = digests
+        self.paths = list(digests)
+        self._paths_by_digest: dict[str, list[Path]] = defaultdict(list)
+        for path, digest in digests.items():
+            self._paths_by_digest[digest].append(path)
 
     def __contains__(self, path: Path) -> bool:
-        return path in self.ids
+        return path in self.digests
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def with_identical(self, paths: Iterable[Path]) -> list[Path]:
         """The files, and all others that have the same bytes as one of them."""
-        return list(dict.fromkeys(twin for path in paths for twin in self._paths_by_id[self.ids[path]]))
+        return list(dict.fromkeys(twin for path in paths for twin in self._paths_by_digest[self.digests[path]]))
 
-    def renames_since(self, before: Catalogue) -> dict[Path, Path]:
-        """The new path of each file that has been renamed or moved within the folder."""
-        renames: dict[Path, Path] = {}
-        for number, old_paths in before._paths_by_id.items():
-            gone = [path for path in old_paths if path not in self]
-            appeared = [path for path in self._paths_by_id.get(number, []) if path not in before]
-            renames.update(zip(gone, appeared, strict=False))
-        return renames
+    def changes_since(self, before: Catalogue) -> Changes:
+        """A file whose bytes are new to the folder is taken to have been edited, and so is no change."""
+        changes = Changes({}, set(), {})
+        for digest, old_paths in before._paths_by_digest.items():
+            new_paths = self._paths_by_digest.get(digest, [])
+            left = [path for path in old_paths if self.digests.get(path) != digest]
+            arrived = [path for path in new_paths if before.digests.get(path) != digest]
+            changes.moved.update(zip(left, arrived, strict=False))
+            changes.overwritten.update(path for path in arrived if path in before)
+            if copies := arrived[len(left) :]:
+                original = next(path for path in new_paths if path not in copies)
+                changes.copied.update(dict.fromkeys(copies, original))
+        changes.overwritten.difference_update(changes.moved)
+        return changes

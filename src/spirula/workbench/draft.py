@@ -29,15 +29,15 @@ class DraftClassifier:
     def __init__(self, descriptor: Descriptor) -> None:
         self._descriptor = descriptor
         self._projection: tuple[Array, Array] | None = None  # the mean, and the matrix
-        # The id in each key tells an edited file. Other threads read this, so it is replaced and never changed.
-        self.vectors: dict[tuple[Path, int], Array] = {}
+        # The digest in each key tells an edited file. Other threads read this, so it is replaced and never changed.
+        self.vectors: dict[tuple[Path, str], Array] = {}
 
     def describe(self, catalogue: Catalogue, progress: Progress) -> None:
         """Describe the images that are new. Each batch can be used as soon as it is done."""
         vectors = self.vectors
         if len(vectors) < _BATCH:  # the components of so few images may not suit the new ones
             vectors, self._projection = {}, None
-        new = [entry for entry in catalogue.ids.items() if entry not in vectors]
+        new = [entry for entry in catalogue.digests.items() if entry not in vectors]
         shuffled = [new[number] for number in np.random.default_rng(0).permutation(len(new))]
         for batch in itertools.batched(self._described(shuffled, progress), _BATCH, strict=False):
             entries, rows = zip(*batch, strict=True)
@@ -46,7 +46,7 @@ class DraftClassifier:
     def propose(self, catalogue: Catalogue, labels: Mapping[Path, str]) -> dict[Path, str]:
         """The likeliest label of each described image that has none, the most doubtful first."""
         known = self.vectors
-        vectors = {entry[0]: known[entry] for entry in catalogue.ids.items() if entry in known}
+        vectors = {entry[0]: known[entry] for entry in catalogue.digests.items() if entry in known}
         examples = _balanced([path for path in labels if path in vectors], labels)
         asked = [path for path in vectors if path not in labels]
         classes, numbers = np.unique([labels[path] for path in examples], return_inverse=True)
@@ -62,8 +62,8 @@ class DraftClassifier:
         return {asked[row]: winners[row] for row in np.argsort(best - second, kind="stable").tolist()}
 
     def _described(
-        self, entries: Sequence[tuple[Path, int]], progress: Progress
-    ) -> Iterator[tuple[tuple[Path, int], Array]]:
+        self, entries: Sequence[tuple[Path, str]], progress: Progress
+    ) -> Iterator[tuple[tuple[Path, str], Array]]:
         """An image that cannot be described, as a tiny one cannot, is left out and gets no proposal."""
         first_pages = [PageOf(path, 0) for path, _ in entries]
         outcomes = describe_each(first_pages, self._descriptor, jobs=background_threads(), progress=progress)

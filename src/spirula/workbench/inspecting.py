@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 from spirula import defaults
 from spirula.errors import OptionError, SpirulaError
 from spirula.images.raster import PageOf
+from spirula.images.sources import list_pages
 from spirula.inspection import Inspection, Inspector, train_inspector
 from spirula.recent import Recent
 from spirula.workbench.background import Job, background_threads
@@ -33,8 +34,9 @@ class Review(NamedTuple):
     """The results of one inspector."""
 
     inspector: Inspector
+    good: set[Path]  # which it has learnt from
     scores: dict[Path, Score]  # the worst first
-    problems: list[str]  # of the images that could not be inspected
+    problems: dict[Path, str]  # why an image can be neither learnt from nor inspected
     suspects: list[Path]  # good images that look flawed, and were not learnt
     inspections: Recent[Inspection]  # by path, for drawing heat maps
 
@@ -48,7 +50,7 @@ class Inspecting:
         self.job = Job(self._learn, _PAUSE)
         self._workspace = workspace
         self._lock = threading.RLock()
-        self._catalogue = Catalogue()
+        self._catalogue = Catalogue({})
         self._rows: Mapping[Path, Row] | None = None
         self._good: dict[Path, Row] = {}
 
@@ -76,8 +78,11 @@ class Inspecting:
 
     def scores(self) -> dict[Path, Score]:
         """The scores of the images that are not marked as good, the worst first."""
-        good, scores = self.good(), {} if self.review is None else self.review.scores
-        return {path: score for path, score in scores.items() if path not in good and path in self._catalogue}
+        good, review = self.good(), self.review
+        scores = {} if review is None else review.scores
+        # A score from the time when an image was itself among the good ones would flatter it.
+        left_out = good.keys() | (set() if review is None else review.good)
+        return {path: score for path, score in scores.items() if path not in left_out and path in self._catalogue}
 
     def mark(self, paths: Iterable[Path], is_good: bool) -> None:
         with self._lock:
@@ -129,27 +134,31 @@ class Inspecting:
         )
         self._save(inspector)
         self._workspace.record_training(self._workspace.good_model, list(good.items()))
-        if (review := self._score(inspector, [path for path in catalogue.paths if path not in good])) is not None:
+        # The good images are inspected too, which tells those that training had to skip.
+        if (review := self._score(inspector, set(good), catalogue.paths)) is not None:
             with self._lock:
                 self.review = review._replace(inspector=self._at_chosen_rate(inspector))
                 self.revision += 1
 
-    def _score(self, inspector: Inspector, paths: list[Path]) -> Review | None:
+    def _score(self, inspector: Inspector, good: set[Path], paths: list[Path]) -> Review | None:
         """This gives up, and returns None, if newer marks are waiting to be learnt."""
         scores: dict[Path, Score] = {}
-        problems: list[str] = []
-        for outcome in inspector.inspect_each(paths, jobs=background_threads()) if paths else ():
-            self.job.report("Inspecting", len(scores) + len(problems), len(paths))
+        problems: dict[Path, str] = {}
+        pages = list_pages(paths)
+        outcomes = inspector.inspect_each(pages.images, jobs=background_threads())
+        for done, (owner, outcome) in enumerate(zip(pages.owners, outcomes, strict=True), 1):
+            self.job.report("Inspecting", done, len(pages.images))
             if self.job.is_outdated:
                 return None
+            path = paths[owner]
             if isinstance(outcome, SpirulaError):
-                problems.append(str(outcome))
-            elif outcome.path is not None:
+                problems.setdefault(path, str(outcome))
+            else:
                 score = Score(outcome.score, outcome.page or 0)
-                scores[outcome.path] = max(score, scores.get(outcome.path, score))
+                scores[path] = max(score, scores.get(path, score))
         worst_first = dict(sorted(scores.items(), key=lambda item: -item[1].value))
         suspects = [Path(name) for name in inspector.report.suspects]
-        return Review(inspector, worst_first, problems, suspects, Recent(_CACHED_BYTES, _heat_bytes))
+        return Review(inspector, good, worst_first, problems, suspects, Recent(_CACHED_BYTES, _heat_bytes))
 
     def _save(self, inspector: Inspector) -> None:
         with self._lock:

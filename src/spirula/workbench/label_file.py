@@ -12,6 +12,7 @@ from spirula.errors import OptionError, SpirulaError
 from spirula.images.arrays import is_path
 from spirula.images.label_table import read_table
 from spirula.spreadsheets import csv_bytes
+from spirula.workbench.catalogue import Changes
 from spirula.workbench.workspace import Workspace, stamp_of
 
 _UNWRITABLE = re.compile("[\r\n\ud800-\udfff]")  # line breaks, and the bytes of a name that is not valid text
@@ -45,14 +46,17 @@ class LabelFile:
             return self._rows
 
     def assign(self, labels: Mapping[Path, str | None]) -> dict[Path, str | None]:
-        """Give each path its label, or take it away for None. Returns the labels that they had."""
-        for path, label in labels.items():
-            if label is not None and _UNWRITABLE.search(self._workspace.relative(path)):
-                raise OptionError(f"{os.fspath(path)!a} cannot be written in a table; rename it")
+        """Give each path its label, or take it away for None. Returns the labels that they had.
+
+        A file whose name cannot be written in a table is left out, and is missing from the result.
+        """
+        usable = {path: label for path, label in labels.items() if self._is_writable(path)}
+        if labels and not usable:
+            raise OptionError(f"the name of {next(iter(labels))} is not valid text, so no table can hold it; rename it")
         with self._lock:
             rows = dict(self.rows())
-            before = {path: rows[path].label if path in rows else None for path in labels}
-            for path, label in labels.items():
+            before = {path: rows[path].label if path in rows else None for path in usable}
+            for path, label in usable.items():
                 if label is None:
                     rows.pop(path, None)
                 else:
@@ -60,16 +64,24 @@ class LabelFile:
             self._write(rows)
             return before
 
-    def rename(self, renames: Mapping[Path, Path]) -> None:
-        """Let rows follow their images to new paths."""
+    def follow(self, changes: Changes) -> None:
+        """Let each row stay with its picture. If that drops a row, the table is first copied to the backups."""
         with self._lock:
-            rows = self.rows()
-            usable = {old: new for old, new in renames.items() if not _UNWRITABLE.search(os.fspath(new))}
-            self._write({usable.get(path, path): row for path, row in rows.items()})
+            old = self.rows()
+            taken = changes.overwritten | {new for path, new in changes.moved.items() if path in old}
+            kept = {path: row for path, row in old.items() if path in changes.moved or path not in taken}
+            moved = ((changes.moved.get(path, path), row) for path, row in kept.items())
+            rows = {path: row for path, row in moved if self._is_writable(path)}
+            self._was_edited |= len(rows) < len(old)
+            copies = ((copy, original) for copy, original in changes.copied.items() if self._is_writable(copy))
+            self._write(rows | {copy: rows[original] for copy, original in copies if original in rows})
+
+    def _is_writable(self, path: Path) -> bool:
+        return not _UNWRITABLE.search(self._workspace.relative(path))
 
     def _read(self) -> dict[Path, Row]:
         rows = {}
-        for row in read_table(self.path):
+        for row in read_table(self.path, skip_unlabelled=True):
             if row.mask is not None or not is_path(row.image):
                 raise SpirulaError(f"{self.path}: the workbench labels whole files; remove the columns mask and page")
             rows[Path(os.path.normpath(row.image))] = Row(row.label, row.group)

@@ -37,12 +37,13 @@ class Labelling:
     def __init__(self, workspace: Workspace, descriptor: Descriptor) -> None:
         self.file = LabelFile(workspace.labels_file, workspace)
         self.model: Model | None = None
+        self.problems: dict[Path, str] = {}  # why the model can neither learn from an image nor label it
         self.revision = 0  # rises whenever the labels, the proposals or the model change
         self.describing, self.training = Job(self._describe), Job(self._train, _PAUSE)
         self._workspace, self._model_file, self._descriptor = workspace, workspace.labels_model, descriptor
         self._draft = DraftClassifier(find_descriptor(defaults.CLASSIFYING) if descriptor.needs_fit else descriptor)
         self._lock = threading.RLock()
-        self._catalogue = Catalogue()
+        self._catalogue = Catalogue({})
         self._rows: Mapping[Path, Row] | None = None
         self._labels: dict[Path, str] = {}
         self._predicted: dict[Path, Proposal] | None = None  # by the model, if it has learnt the present labels
@@ -162,17 +163,18 @@ class Labelling:
             self.revision += 1
         if model is None:
             return
-        predicted = self._predict(model, [path for path in catalogue.paths if path not in labels])
+        predicted, problems = self._predict(model, catalogue.paths)
         with self._lock:
             if self.labels() is labels and not self.training.is_outdated:
-                self._predicted = dict(sorted(predicted.items(), key=lambda item: item[1].confidence or 0))
+                unlabelled = (item for item in predicted.items() if item[0] not in labels)
+                self._predicted = dict(sorted(unlabelled, key=lambda item: item[1].confidence or 0))
+                self.problems = problems
                 self.revision += 1
 
-    def _predict(self, model: Model, paths: list[Path]) -> dict[Path, Proposal]:
-        """This stops early if newer labels are waiting to be learnt."""
+    def _predict(self, model: Model, paths: list[Path]) -> tuple[dict[Path, Proposal], dict[Path, str]]:
+        """The proposals, and the faults. This stops early if newer labels are waiting to be learnt."""
         predicted: dict[Path, Proposal] = {}
-        if not paths or self.training.is_outdated:
-            return predicted
+        problems: dict[Path, str] = {}
         outcomes = model.predict_each([PageOf(path, 0) for path in paths], jobs=background_threads())
         for done, (path, outcome) in enumerate(zip(paths, outcomes, strict=True), 1):
             self.training.report("Proposing", done, len(paths))
@@ -180,4 +182,6 @@ class Labelling:
                 break
             if isinstance(outcome, Prediction):
                 predicted[path] = Proposal(str(outcome.label), outcome.confidence, outcome.unknown)
-        return predicted
+            else:
+                problems[path] = str(outcome)
+        return predicted, problems

@@ -17,7 +17,7 @@ from spirula.maps.colors import class_colors
 from spirula.maps.marks.cache import SampleCache
 from spirula.recent import Recent
 from spirula.workbench.background import Job
-from spirula.workbench.catalogue import Catalogue
+from spirula.workbench.catalogue import Catalogue, Changes
 from spirula.workbench.class_names import class_name
 from spirula.workbench.pictures import Picture, Pictures
 from spirula.workbench.stroke_files import StrokeFiles
@@ -51,16 +51,18 @@ class Painting:
         self.saved: PixelModel | None = None  # the model that was saved last, whose report is ready
         self._workspace = workspace
         self.lock, self._learning = threading.RLock(), threading.Lock()
-        self._catalogue = Catalogue()
+        self._catalogue = Catalogue({})
         self._strokes: dict[Path, Strokes] | None = None
         self._learnt: _Learnt | None = None
         self._samples = SampleCache()
         self._histories: dict[Path, _History] = defaultdict(lambda: _History([], deque(maxlen=_UNDO_STEPS)))
 
-    def use(self, catalogue: Catalogue, renames: Mapping[Path, Path]) -> None:
+    def use(self, catalogue: Catalogue, changes: Changes) -> None:
         """Work on these images from now on."""
         with self.lock:
-            self.files.rename(renames)
+            self.files.follow(changes)
+            for path in (*changes.moved, *changes.moved.values(), *changes.overwritten):
+                self._histories.pop(path, None)
             self._catalogue, self._strokes, self._learnt = catalogue, None, None
             self._samples = SampleCache()
         self.saving.repeat()
@@ -93,6 +95,7 @@ class Painting:
             if label is None:
                 self._edit(path, lambda strokes: strokes.erased(outline))
             else:
+                self._check_bands(path)
                 name, color = self._class(label, color)
                 self._edit(path, lambda strokes: strokes.painted(outline, name, color))
 
@@ -137,6 +140,7 @@ class Painting:
         learnt, picture = self._learn(), self.pictures.open(path)
         if (model := learnt.model) is None:
             raise OptionError("there is no map yet: paint at least two classes")
+        self._check_bands(path)
         box = picture.box_of(column, row, self.tile_side(picture))
         if (labels := learnt.tiles.get((picture, box))) is None:
             labels = np.full((box[3] - box[1], box[2] - box[0]), _UNMAPPED, np.int16)
@@ -149,6 +153,20 @@ class Painting:
         colors = class_colors([own[str(label)] for label in model.classes])  # with a last one for unknown
         palette = np.insert(np.pad(colors, ((0, 0), (0, 1)), constant_values=255), _UNMAPPED + 1, 0, axis=0)
         return (labels[::step, ::step] % len(palette)).astype(np.uint8), palette
+
+    def _check_bands(self, path: Path) -> None:
+        """One model serves all the images, so a stroke on an image with other bands would stop it from learning."""
+
+        def bands_of(image: Path) -> str:
+            raster = self.pictures.open(image).raster
+            return "grey or colour" if raster.is_picture else f"{raster.bands} bands"
+
+        other = next((each for each in self.strokes() if each != path and each.exists()), path)
+        if bands_of(path) != bands_of(other):
+            raise OptionError(
+                f"this image has {bands_of(path)}, and the painted {other.name} has {bands_of(other)}; "
+                "paint each kind in a workspace of its own"
+            )
 
     def _class(self, typed: str, color: Color | None, replaced: str | None = None) -> tuple[str, Color]:
         """A class's name and colour: those that it has already, or new ones."""

@@ -1,7 +1,6 @@
 """The folder of strokes. It mirrors the folder of images, with a file a.png.geojson for a painted image a.png."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from shapely.errors import ShapelyError
 from spirula.annotations.documents import load_document
 from spirula.atomic import replacing
 from spirula.errors import SpirulaError
+from spirula.workbench.catalogue import Changes
 from spirula.workbench.strokes import Strokes
 from spirula.workbench.workspace import Workspace, stamp_of
 
@@ -63,17 +63,26 @@ class StrokeFiles:
         if not strokes.areas:
             file.unlink(missing_ok=True)
             return
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(file) as opened:
-            opened.write(strokes.encode())
+        self._replace(file, strokes.encode())
         self._loaded[image] = _Loaded(stamp_of(file), strokes, was_edited=False)
 
-    def rename(self, renames: Mapping[Path, Path]) -> None:
-        """Let the files follow their images to new paths."""
-        for file in self.files():
-            if (new := renames.get(self._image_of(file))) and not (target := self._file_of(new)).exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                file.rename(target)
+    def follow(self, changes: Changes) -> None:
+        """Let each file stay with its picture. One whose picture has been overwritten goes to the backups."""
+        files = {self._image_of(file): file for file in self.files()}
+        contents = {changes.moved[image]: file.read_bytes() for image, file in files.items() if image in changes.moved}
+        for image, file in files.items():
+            if image not in changes.moved and (image in changes.overwritten or image in contents):
+                self._workspace.back_up(file)
+                file.unlink()
+        for image, content in contents.items():
+            self._replace(self._file_of(image), content)
+        for image in (files.keys() & changes.moved.keys()) - contents.keys():
+            files[image].unlink()
+
+    def _replace(self, file: Path, content: bytes) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(file) as opened:
+            opened.write(content)
 
     def _file_of(self, image: Path) -> Path:
         return self._workspace.strokes_folder / f"{image.relative_to(self._workspace.images)}{_SUFFIX}"

@@ -5,7 +5,8 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +18,29 @@ from spirula.atomic import replacing
 from spirula.errors import SpirulaError, StoreError
 from spirula.images.folders import require_images
 from spirula.images.names import numbered
+from spirula.search.stamps import digest_of
 
-_SETTINGS = "workspace.json"
+_SETTINGS, _SEEN = "workspace.json", "seen-images.json"
 _TEMPORARY = ".spirula-*.tmp"
 _SAMPLED_FILES = 16
 _CHOOSE_ANOTHER = "choose another folder with --workspace"
 
 
 def default_location(images: FilePath) -> Path:
-    """NAME-spirula in the current folder. If that lies among the images, it is beside their folder instead."""
+    """NAME-spirula in the current folder. If that lies among the images, it is beside their folder instead.
+
+    If there is none yet, a workspace there that holds the work on these images under a former name is taken up.
+    """
     images, here = Path(images).resolve(), Path.cwd().resolve()
-    return (images.parent if here.is_relative_to(images) else here) / f"{images.name}-spirula"
+    usual = (images.parent if here.is_relative_to(images) else here) / f"{images.name}-spirula"
+    for other in [] if usual.exists() else sorted(usual.parent.glob("*-spirula")):
+        with suppress(StoreError, OSError):
+            if settings := _read_settings(other):
+                former = other / settings["images"]
+                is_vacated = not former.exists() or former.samefile(images)
+                if is_vacated and _has_same_images(_read_seen(other), images):
+                    return other
+    return usual
 
 
 class Workspace:
@@ -41,7 +54,7 @@ class Workspace:
         self.strokes_folder, self.strokes_model = self.path / "strokes", self.path / "strokes.model"
         self.good_file, self.good_model = self.path / "good.csv", self.path / "good.model"
         self._settings_lock = threading.Lock()
-        self._settings = self._read_settings()
+        self._settings = _read_settings(self.path)
         # Where the images were last time. The tables' paths lead there until they have been rewritten.
         self.former_images = Path(os.path.normpath(self.path / self._settings.get("images", self.images)))
         self._check_is_ours()
@@ -67,10 +80,14 @@ class Workspace:
     def record_images(self) -> None:
         self.store(images=self.relative(self.images))
 
-    def record_sample(self, paths: Sequence[Path]) -> None:
-        """Note the sizes of a few images, by which their folder is recognised if it moves."""
-        sample = paths[:: len(paths) // _SAMPLED_FILES + 1]
-        self.store(sample={path.relative_to(self.images).as_posix(): _size(path) for path in sample})
+    def seen_images(self) -> dict[Path, str]:
+        """The digest of each image at the time when labels and strokes were last matched with the images."""
+        return {self.images / name: digest for name, digest in _read_seen(self.path).items()}
+
+    def record_seen_images(self, digests: Mapping[Path, str]) -> None:
+        names = {path.relative_to(self.images).as_posix(): digest for path, digest in digests.items()}
+        with replacing(self.path / _SEEN) as file:
+            file.write(json.dumps(names, indent=0).encode())
 
     def record_training(self, model: Path, inputs: object) -> None:
         """Note what the model in this file has learnt from, in any form whose `repr` is the same at every start."""
@@ -90,27 +107,13 @@ class Workspace:
         name = next(name for name in numbered(path.stem, path.suffix) if not (folder / name).exists())
         shutil.copyfile(path, folder / name)
 
-    def _read_settings(self) -> dict[str, Any]:
-        try:
-            settings = dict(json.loads((self.path / _SETTINGS).read_bytes()))
-            return settings | {"images": os.fspath(settings["images"])}
-        except FileNotFoundError, NotADirectoryError:
-            return {}
-        except KeyError, TypeError, ValueError:
-            raise StoreError(
-                f"{self.path / _SETTINGS} is damaged, or another program's; restore it, or {_CHOOSE_ANOTHER}"
-            ) from None
-
     def _check_is_ours(self) -> None:
         if not self._settings:
-            outputs = self.index_file, self.labels_model, self.strokes_model, self.good_model
+            outputs = self.path / _SEEN, self.index_file, self.labels_model, self.strokes_model, self.good_model
             if taken := [path.name for path in outputs if path.exists()]:
                 raise SpirulaError(f"{self.path} already holds {taken[0]}, which would be replaced; {_CHOOSE_ANOTHER}")
-        elif self.former_images != self.images:
-            sample = self._settings.get("sample", {})
-            matches = sum(_size(self.images / name) == size for name, size in sample.items())
-            if 2 * matches <= len(sample):
-                raise SpirulaError(f"{self.path} holds work on other images, {self.former_images}; {_CHOOSE_ANOTHER}")
+        elif self.former_images != self.images and not _has_same_images(_read_seen(self.path), self.images):
+            raise SpirulaError(f"{self.path} holds work on other images, {self.former_images}; {_CHOOSE_ANOTHER}")
 
     def _take_lock(self) -> FileLock:
         try:
@@ -137,5 +140,28 @@ def _digest(inputs: object) -> str:
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
 
-def _size(path: Path) -> int | None:
-    return path.stat().st_size if path.is_file() else None
+def _read_object(path: Path, *required: str) -> dict[str, Any]:
+    """A JSON file of the workspace, or nothing if there is none yet."""
+    try:
+        found = dict(json.loads(path.read_bytes()))
+        return found | {name: os.fspath(found[name]) for name in required}
+    except FileNotFoundError, NotADirectoryError:
+        return {}
+    except KeyError, TypeError, ValueError:
+        raise StoreError(f"{path} is damaged, or another program's; restore it, or {_CHOOSE_ANOTHER}") from None
+
+
+def _read_settings(workspace: Path) -> dict[str, Any]:
+    return _read_object(workspace / _SETTINGS, "images")
+
+
+def _read_seen(workspace: Path) -> dict[str, str]:
+    return _read_object(workspace / _SEEN)
+
+
+def _has_same_images(seen: dict[str, str], folder: Path) -> bool:
+    """Whether most of a sample of the images that were seen are in `folder`, under the same names."""
+    sample = list(seen)[:: len(seen) // _SAMPLED_FILES + 1]
+    digests = {name: digest_of(os.fspath(folder / name)) for name in sample}
+    matches = [name for name, found in digests.items() if isinstance(found, bytes) and found.hex() == seen[name]]
+    return 2 * len(matches) > len(sample)

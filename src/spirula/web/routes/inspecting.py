@@ -8,15 +8,13 @@ from spirula.errors import OptionError
 from spirula.images.display import thumbnail
 from spirula.images.raster import open_image
 from spirula.reports.heat import overlay
-from spirula.web.answers import jpeg_answer, json_answer, named, table_answer
+from spirula.web.answers import jpeg_answer, json_answer, named, some_problems, table_answer
 from spirula.web.guards import MAX_UPLOAD
 from spirula.web.inputs import TAKES_A_TURN, Body, Side, ThePaging, TheSite
 from spirula.web.site import Site
 from spirula.workbench.inspecting import HIGHEST_THRESHOLD, Inspecting
 
 router = APIRouter(max_body_size=MAX_UPLOAD)
-
-_NAMED_FAULTS = 20
 
 
 class Marks(Body):
@@ -42,7 +40,7 @@ def summary(site: TheSite) -> Response:
             "defective": sum(score > report.threshold for score in scores),
             "scores": scores,
             "suspects": [named(path) for path in review.suspects],
-            "problems": {"count": len(review.problems), "first": review.problems[:_NAMED_FAULTS]},
+            "problems": some_problems(review.problems),
         }
     return json_answer(facts)
 
@@ -56,7 +54,11 @@ def images(site: TheSite, paging: ThePaging, show: Literal["others", "good"] = "
         paths = list(good)
     else:
         paths = [*scores, *(path for path in site.workbench.catalogue.paths if path not in good and path not in scores)]
-    records = [named(path) | {"score": scores[path].value if path in scores else None} for path in paging.of(paths)]
+    problems = {} if inspecting.review is None else inspecting.review.problems
+    records = [
+        named(path) | {"score": scores[path].value if path in scores else None, "problem": problems.get(path)}
+        for path in paging.of(paths)
+    ]
     return json_answer({"total": len(paths), "images": records})
 
 
@@ -86,8 +88,15 @@ def export(site: TheSite) -> Response:
     if (review := inspecting.review) is None:
         raise OptionError("nothing has been inspected yet: mark some good images")
     threshold = review.inspector.report.threshold
-    rows = [(str(path), score.value > threshold, score.value, threshold) for path, score in inspecting.scores().items()]
-    return table_answer("inspection.csv", ["path", "defective", "score", "threshold"], rows)
+    scores, good = inspecting.scores(), inspecting.good()
+    rows: list[tuple[object, ...]] = [
+        (str(path), score.value > threshold, score.value, threshold, review.problems.get(path, ""))
+        for path, score in scores.items()
+    ]
+    # An image without a row could be taken for one without a flaw.
+    unscored = (path for path in site.workbench.catalogue.paths if path not in scores and path not in good)
+    rows += [(str(path), "", "", "", review.problems.get(path, "not inspected")) for path in unscored]
+    return table_answer("inspection.csv", ["path", "defective", "score", "threshold", "problem"], rows)
 
 
 def _started(site: Site) -> Inspecting:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 
 from spirula.errors import OptionError
-from spirula.web.answers import json_answer, named, table_answer
+from spirula.web.answers import json_answer, named, some_problems, table_answer
 from spirula.web.guards import MAX_UPLOAD
 from spirula.web.inputs import Body, ThePaging, TheSite
 from spirula.web.routes.browsing import GroupCount
@@ -44,6 +44,7 @@ def summary(site: TheSite) -> Response:
             "images": len(site.workbench.catalogue),
             "labelled": sum(counts.values()),
             "suspects": len(labelling.suspects()),
+            "problems": some_problems(labelling.problems),
             "classes": classes,
             "model": report,
             "draft": labelling.is_draft,
@@ -55,7 +56,8 @@ def summary(site: TheSite) -> Response:
 def assign(site: TheSite, body: Labels) -> Response:
     labels = {site.listed_image(path): label for path, label in body.labels.items()}
     before = _started(site).assign(labels)
-    return json_answer({"before": {str(path): label for path, label in before.items()}})
+    left_out = [str(path) for path in labels if path not in before]
+    return json_answer({"before": {str(path): label for path, label in before.items()}, "left_out": left_out})
 
 
 @router.get("/labels/groups")
@@ -98,7 +100,10 @@ def images(
             paths = [path for path in site.workbench.catalogue.paths if path not in labels]
         case "suspect":
             paths = list(suspects)
-    records = [_record(path, labels, proposals.get(path) or suspects.get(path)) for path in paging.of(paths)]
+    records = [
+        _record(path, labels, proposals.get(path) or suspects.get(path)) | {"problem": labelling.problems.get(path)}
+        for path in paging.of(paths)
+    ]
     return json_answer({"total": len(paths), "images": records})
 
 
@@ -108,13 +113,17 @@ def export(site: TheSite) -> Response:
     labelling = _started(site)
     labelling.training.wait(until=lambda: not labelling.is_draft)
     labels, proposals = labelling.labels(), labelling.proposals()
-    rows: list[tuple[object, ...]] = [(str(path), label, "user", "", False) for path, label in labels.items()]
-    for path, (label, confidence, unknown) in proposals.items():
-        if confidence is not None:
-            rows.append((str(path), label, "model", round(confidence, 4), unknown))
-    return table_answer(
-        "labels-and-predictions.csv", ["path", "label", "source", "confidence", "unknown"], sorted(rows)
-    )
+    rows: list[tuple[object, ...]] = []
+    for path in site.workbench.catalogue.paths:
+        problem, proposal = labelling.problems.get(path, ""), proposals.get(path)
+        if path in labels:
+            rows.append((str(path), labels[path], "user", "", False, problem))
+        elif proposal is not None and proposal.confidence is not None:
+            rows.append((str(path), proposal.label, "model", round(proposal.confidence, 4), proposal.unknown, ""))
+        else:
+            rows.append((str(path), "", "", "", "", problem or "there is no model yet"))
+    header = ["path", "label", "source", "confidence", "unknown", "problem"]
+    return table_answer("labels-and-predictions.csv", header, rows)
 
 
 def _started(site: Site) -> Labelling:

@@ -99,7 +99,11 @@ def _summary(painting: Painting) -> dict[str, object]:
     classes, saved = painting.classes(), painting.saved
     colors = class_colors([*classes.values(), *[None] * _SPARE_COLORS])[:-1]
     texts = [f"#{color.tobytes().hex()}" for color in colors]
-    model = None if saved is None else {"method": saved.method, "accuracy": saved.report.accuracy}
+    model = None
+    if saved is not None:
+        # An estimate that could not check every class says little about the map.
+        is_fair = len(saved.report.per_class) == len(saved.classes)
+        model = {"method": saved.method, "accuracy": saved.report.accuracy if is_fair else None}
     return {
         "classes": [{"label": label, "color": color} for label, color in zip(classes, texts, strict=False)],
         "spare_colors": texts[len(classes) :],

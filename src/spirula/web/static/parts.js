@@ -89,6 +89,19 @@ export function jobStatus({ busy, activity, done, total, error }, usualActivity)
   );
 }
 
+// A few lines that unfold, or nothing if there are none.
+export const folded = (title, lines) =>
+  lines.length > 0 &&
+  element(
+    "details",
+    {},
+    element("summary", {}, title),
+    lines.map((line) => element("p", {}, line)),
+  );
+
+export const unusable = ({ count, first }) => folded(`${counted(count, "image")} cannot be used`, first);
+export const unusableTag = (problem) => problem && element("b.tag.bad", { title: problem }, "cannot be used");
+
 export function dialog(title, ...content) {
   const shown = element("dialog", { ariaLabel: title, onclose: () => shown.remove() });
   shown.addEventListener("click", (event) => event.target === shown && shown.close());

@@ -20,6 +20,8 @@ import {
   picture,
   shortcuts,
   toast,
+  unusable,
+  unusableTag,
 } from "../parts.js";
 import { Picker } from "../picker.js";
 import { address } from "../route.js";
@@ -31,6 +33,7 @@ const LOWEST_THRESHOLD = 0.5;
 
 const revision = (info) => info.workbench.revisions.inspection;
 const score = (value) => value.toFixed(value < 100 ? 1 : 0);
+const undoable = [];
 let showsHeat = true;
 
 export function inspect(context) {
@@ -79,7 +82,8 @@ function review({ signal, options }) {
       ? url("inspection/heat", { path, size, version: `${results.threshold},${value}` })
       : url("image", { path, size });
   }
-  function badge({ path, score: value }) {
+  function badge({ path, score: value, problem }) {
+    if (problem && value === null) return unusableTag(problem);
     if (show === "good")
       return (
         results?.suspects.some((each) => each.path === path) && element("b.tag.bad", {}, "looks flawed; not learnt")
@@ -159,14 +163,7 @@ function review({ signal, options }) {
   function render({ good, review: found }) {
     results = found;
     const advice = good < ENOUGH && `Mark ${ENOUGH} or more, covering every good look.`;
-    const problems =
-      found?.problems.count > 0 &&
-      element(
-        "details",
-        {},
-        element("summary", {}, `${counted(found.problems.count, "image")} could not be inspected`),
-        found.problems.first.map((text) => element("p", {}, text)),
-      );
+    const problems = found && unusable(found.problems);
     const suspects =
       found?.suspects.length > 0 &&
       element(
@@ -187,12 +184,22 @@ function review({ signal, options }) {
   }
   const summary = live(signal, { load: () => get("inspection"), render, on: revision });
 
+  const send = (paths, good) => change("inspection/good", { paths, good });
   async function mark(good) {
+    if (good === (show === "good")) return; // They are in that state already.
     if (!picker.selected.size) return toast("Select some images first: click them, or press A for all.");
-    await picker
-      .apply((images) => change("inspection/good", { paths: images.map(({ path }) => escapePath(path)), good }))
-      .catch(complain);
+    async function save(images) {
+      const paths = images.map(({ path }) => escapePath(path));
+      await send(paths, good);
+      undoable.push([paths, !good]);
+    }
+    await picker.apply(save).catch(complain);
     summary.reload();
+  }
+  async function undo() {
+    if (!undoable.length) return toast("There is nothing to undo in this tab.");
+    await send(...undoable.pop()).catch(complain);
+    await Promise.all([picker.reload(), summary.reload()]);
   }
   const heatBox = element("input", { type: "checkbox", checked: showsHeat });
   heatBox.onchange = () => {
@@ -203,6 +210,7 @@ function review({ signal, options }) {
     g: () => mark(true),
     Backspace: () => mark(false),
     Delete: () => mark(false),
+    "Ctrl+z": undo,
     m: () => heatBox.click(),
   });
 
@@ -239,7 +247,7 @@ function review({ signal, options }) {
   const text =
     show === "good"
       ? "The inspector learns from these."
-      : "Mark some good images. The others are then scored, and come worst first.";
+      : "The images that are not marked as good. Once some are, these are scored and come worst first.";
   return element(
     "div.bench",
     {},

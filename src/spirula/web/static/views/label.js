@@ -20,7 +20,11 @@ import {
   sentence,
   shortcuts,
   toast,
+  folded,
+  unusable,
+  unusableTag,
 } from "../parts.js";
+import { inStableOrder } from "../order.js";
 import { Picker } from "../picker.js";
 import { address, go } from "../route.js";
 
@@ -72,7 +76,9 @@ export function label({ signal, options }) {
       .apply(async (images) => {
         const labels = images.map((image) => [image.path, labelOf(image)]).filter(([, name]) => name !== undefined);
         if (!labels.length) throw new Error("these images have no proposals");
-        undoable.push((await send(labels)).before);
+        const { before, left_out: leftOut } = await send(labels);
+        undoable.push(before);
+        if (leftOut.length) toast(`${leftOut[0]} was left out, because its name is not valid text. Rename it.`);
         announce(`${counted(labels.length, "image")} saved`);
         nameField.value = "";
         reloadRest();
@@ -159,10 +165,14 @@ const isUnlabelled = (image) => image.label === null;
 const send = (labels) =>
   change("labels", { labels: Object.fromEntries(labels.map(([path, name]) => [escapePath(path), name])) });
 
-function verdict({ label: name, proposal }) {
+function verdict({ label: name, proposal, problem }) {
   const chance = proposal?.confidence == null ? "" : ` ${percent(proposal.confidence)}`;
   const doubt = proposal?.unknown ? `unknown; nearest ${proposal.label}` : `${proposal?.label}?${chance}`;
-  return [name !== null && element("b.tag", {}, name), proposal && element("i.tag", { title: doubt }, doubt)];
+  return [
+    name !== null && element("b.tag", {}, name),
+    proposal && element("i.tag", { title: doubt }, doubt),
+    unusableTag(problem),
+  ];
 }
 
 function emptyList(show) {
@@ -172,8 +182,13 @@ function emptyList(show) {
   return notice("No proposals", "They appear once two classes have labels, for the images that have none.");
 }
 
-function classList({ classes, labelled, images, model }, assign) {
-  for (const each of classes) order.add(each.label);
+function classList({ classes, labelled, images, model, problems }, assign) {
+  for (const name of inStableOrder(
+    "label",
+    order,
+    classes.map((each) => each.label),
+  ))
+    order.add(name);
   const rows = [...order].map((name, place) => {
     const { images: count = 0, accuracy = null } = classes.find((each) => each.label === name) ?? {};
     const facts = element("small", {}, counted(count, "label"), accuracy !== null && ` · ${percent(accuracy)} right`);
@@ -191,15 +206,9 @@ function classList({ classes, labelled, images, model }, assign) {
   const estimate =
     model?.accuracy == null
       ? null
-      : `The model gets ${percent(model.accuracy)} of ${counted(model.images, "label")} right, each held out in turn.`;
-  const notes =
-    model?.notes.length > 0 &&
-    element(
-      "details",
-      {},
-      element("summary", {}, counted(model.notes.length, "note")),
-      model.notes.map((note) => element("p", {}, sentence(note))),
-    );
+      : `The model gets ${percent(model.accuracy)} right, with each label held out in turn.`;
+  const remarks = model?.notes ?? [];
+  const notes = [folded(counted(remarks.length, "note"), remarks.map(sentence)), unusable(problems)];
   return element(
     "div.summary",
     {},
