@@ -163,7 +163,7 @@ def slide(folder):
 def labelling(folder):
     random, sources = np.random.default_rng(0), [*textures(1024), picture(1024, 1024, False)]
     row("images", "quick proposals, s", "accuracy shown, s", "the model's proposals, s")
-    for count in (1000, 10_000):
+    for count in (1000, 5000):
         for number in range(len(list(folder.iterdir())), count):
             top, left = random.integers(1024 - 128, size=2)
             cv2.imwrite(folder / f"{number}.png", sources[number % 4][top : top + 128, left : left + 128])

@@ -24,7 +24,7 @@ class _ClosedError(Exception):
 class Job:
     """Calls `work` in the background. Requests that arrive during a run are all served by one further run.
 
-    A run starts `delay` seconds after it was requested, so that a quick series of changes needs only one.
+    A run starts `delay` seconds after the last request, so that a quick series of changes needs only one.
     """
 
     def __init__(self, work: Callable[[], None], delay: float = 0) -> None:
@@ -34,6 +34,7 @@ class Job:
         self._thread: threading.Thread | None = None
         self._progress: tuple[str, int, int] = ("", 0, 0)
         self._was_requested = False
+        self._start_time = 0.0
         self.is_outdated = False  # whether a request has come since the present run began
         self.error: str | None = None  # of the last run
 
@@ -44,6 +45,7 @@ class Job:
     def request(self) -> None:
         with self._lock:
             self._was_requested = self.is_outdated = True
+            self._start_time = time.monotonic() + self._delay
             if self._thread is None and not self._closed.is_set():
                 self._thread = threading.Thread(target=self._run, daemon=True)
                 self._thread.start()
@@ -80,7 +82,8 @@ class Job:
 
     def _run(self) -> None:
         while True:
-            self._closed.wait(self._delay)
+            while (remaining := self._start_time - time.monotonic()) > 0 and not self._closed.wait(remaining):
+                pass
             with self._lock:
                 self.is_outdated = False
             if not self._closed.is_set():
