@@ -140,6 +140,7 @@ def test_the_texture_reproduction_explains_a_method_that_it_leaves_out(run, monk
     assert "1 training image a class" in page
 
 
+@pytest.mark.slow
 def test_the_papers_figures_hold(public_data):
     assert spirula.evaluate_retrieval(public_data("wang"), descriptor="dbc-haar-hog").precision >= 0.62
     assert (

@@ -155,6 +155,7 @@ def figures(results):
     return {name: {column: cell["measured"] for column, cell in row.items()} for name, row in results["rows"].items()}
 
 
+@pytest.mark.slow
 def test_the_spiral_experiments_run_on_any_folder(run):
     folder = write_classes(Path("photos"), KINDS[:2], 3)
     status, out, _ = run("reproduce", "spiral", folder, "--splits", 2)
