@@ -231,6 +231,11 @@ def test_work_stays_with_its_pictures_when_files_take_each_others_names(images, 
     move("dots-5", "dots-4", "dots-3")  # a renumbering
     shutil.copy(images / "dots-5.png", images / "copy.png")
     (work / "spirula.index").unlink()
+    good = (work / "good.csv").read_bytes()
+    (work / "good.csv").write_text("nonsense")
+    with serving_folder(images, work) as client:
+        assert "good.csv" in client.get("api/labels").json()["error"]
+    (work / "good.csv").write_bytes(good)
     with serving_folder(images, work) as client:
         expected = {"dots-1": "a", "dots-0": "b", "dots-4": "d", "dots-5": "e", "copy": "e"}
         assert labels(client) == {f"{name}.png": label for name, label in expected.items()}

@@ -106,12 +106,15 @@ class Workbench:
         if self.is_ready and catalogue.digests == self.catalogue.digests:
             return
         changes = catalogue.changes_since(Catalogue(self.workspace.seen_images()))
-        for task in (self.labelling, self.inspecting):
-            try:
-                task.file.follow(changes)
-            except SpirulaError as problem:  # a table that cannot be read must not stop the other tasks
-                log.warning("%s", problem)
-            task.use(catalogue)
+        if any(changes):
+            tables = self.labelling.file, self.inspecting.file
+            # Both are read first. If one cannot be, nothing moves, and the same changes are found again next time.
+            for table in tables:
+                table.rows()
+            for table in tables:
+                table.follow(changes)
+        self.labelling.use(catalogue)
+        self.inspecting.use(catalogue)
         self.painting.use(catalogue, changes)
         self.workspace.record_seen_images(catalogue.digests)
         for job, is_saved in self._savers():
