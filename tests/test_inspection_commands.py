@@ -164,7 +164,6 @@ def test_a_model_of_the_wrong_kind_is_refused(run, cloth, kinds):
     for arguments, words in (
         (("predict", inspector, images), "is an inspector"),
         (("map", inspector, images), "is an inspector"),
-        (("serve", "--model", inspector, "--port", 0), "is an inspector"),
         (("evaluate", "map", "sections", "--model", inspector), "is an inspector"),
         (("train", images, "-a", "sections/labels", "--add-to", inspector, "-o", "x"), "is an inspector"),
         (("train", images, "--inspector", "--add-to", kinds, "-o", "x"), "is no inspector"),

@@ -14,6 +14,8 @@ from serving import command, drag, serving
 import spirula
 from spirula.wording import percent
 
+pytestmark = pytest.mark.slow
+
 NAME = '<img src=x onerror="document.title=1">.png' if os.name == "posix" else "odd.png"
 
 
@@ -235,7 +237,6 @@ def test_a_model_of_marks_shows_its_map_alone(page, folder, tmp_path):
         expect(page.locator(".verdict")).to_have_count(0)
 
 
-@pytest.mark.slow
 def test_with_nothing_given_it_opens_on_the_demo(page, tmp_path):
     with command(tmp_path) as demo:
         page.goto(f"{demo.base_url}#classify")

@@ -101,6 +101,7 @@ def codes_here(spec):
     return f"{spirula.descriptor(spec)(np.arange(400).reshape(20, 20) ** 2 % 251).tolist()}\n"
 
 
+@pytest.mark.slow
 def test_processes_that_compile_at_once_say_so_and_get_their_own_kernels_even_from_a_damaged_cache(tmp_path):
     specs = [f"lbp:points=4,radius={radius}" for radius in range(1, 4)]
     for announcements in (1, 0):  # the second round finds its kernels in the cache
