@@ -10,6 +10,8 @@ from samples import KINDS, geotiff, photograph, texture
 import spirula
 from spirula.errors import ImageError, OptionError
 
+pytestmark = pytest.mark.slow
+
 CLASSES = KINDS[1:]
 
 

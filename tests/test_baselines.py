@@ -18,6 +18,8 @@ from spirula.descriptors.catalogue import NAMES
 from spirula.descriptors.topology import circle
 from spirula.errors import OptionError
 
+pytestmark = pytest.mark.slow
+
 RIU2, U2 = twins.mapping_table("riu2", 8), twins.mapping_table("u2", 8)
 RIU2_16 = twins.mapping_table("riu2", 16)
 BASELINES = NAMES[NAMES.index("bsif") : NAMES.index("dinov2")]

@@ -6,6 +6,8 @@ from samples import photograph, texture
 
 import spirula
 
+pytestmark = pytest.mark.slow
+
 FORMS = {
     "floats to 255": lambda image: image.astype(np.float32),
     "floats to 1": lambda image: image / 255,

@@ -14,6 +14,8 @@ from spirula.classify.camera import reshoot
 from spirula.classify.samples import COPIES, Kind, views_of_copy
 from spirula.errors import OptionError
 
+pytestmark = pytest.mark.slow
+
 RED, BLUE, GREEN = (1, 0.6, 0.5), (0.5, 0.7, 1), (0.5, 1, 0.5)
 
 

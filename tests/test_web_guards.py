@@ -74,6 +74,7 @@ def test_a_token_is_required_once_there_is_one(client):
         }
 
 
+@pytest.mark.slow
 def test_an_address_that_is_not_loopback_needs_its_token(tmp_path):
     """The address exists only in a network namespace of the test's own, so nothing else can reach the server."""
     isolated = ["unshare", "--map-root-user", "--net", "sh", "-c"]

@@ -12,7 +12,7 @@ from serving import PATIENCE, drag, eventually, serving, serving_folder
 import spirula
 from spirula.search import shortlist, vectors
 
-pytestmark = pytest.mark.usefixtures("no_pauses")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_pauses")]
 
 # Which colour is strongest at a point of the viewer: the first class is orange, and the second is blue.
 TINT = """([x, y]) => {
@@ -140,7 +140,6 @@ def test_flaws_come_first_and_the_slider_moves_the_verdicts(page, images, tmp_pa
         expect(page.locator(".panel h1")).to_have_text("No defect")
 
 
-@pytest.mark.slow
 def test_an_index_past_35000_images_is_browsed_and_searched(page, images, tmp_path):
     """From this size on, an index is searched through its compressed shortlist. Most entries here have no file."""
     with spirula.Index(tmp_path / "index") as index:
@@ -179,7 +178,6 @@ def firefox():
         yield opened
 
 
-@pytest.mark.slow
 # Selenium leaves a response unclosed when it asks geckodriver to stop.
 @pytest.mark.filterwarnings("ignore:Implicitly cleaning up <HTTPError:ResourceWarning")
 def test_every_task_works_in_firefox(firefox, images, tmp_path):
