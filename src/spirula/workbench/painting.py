@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableSequence, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,19 +101,13 @@ class Painting:
 
     def undo(self, path: Path) -> None:
         with self.lock:
-            if (history := self._histories[path]).earlier:
-                present = self.files.read(path)
-                self._write(path, history.earlier[-1])
-                history.earlier.pop()
-                history.undone.append(present)
+            history = self._histories[path]
+            self._restore(path, source=history.earlier, target=history.undone)
 
     def redo(self, path: Path) -> None:
         with self.lock:
-            if (history := self._histories[path]).undone:
-                present = self.files.read(path)
-                self._write(path, history.undone[-1])
-                history.undone.pop()
-                history.earlier.append(present)
+            history = self._histories[path]
+            self._restore(path, source=history.undone, target=history.earlier)
 
     def steps(self, path: Path) -> tuple[int, int]:
         """How many changes to this image can be undone, and how many redone."""
@@ -191,6 +185,14 @@ class Painting:
             self._write(path, after)
             self._histories[path].earlier.append(before)
             self._histories[path].undone.clear()
+
+    def _restore(self, path: Path, source: MutableSequence[Strokes], target: MutableSequence[Strokes]) -> None:
+        """Return to the last state in `source`, and add the present one to `target`. A failed write changes neither."""
+        if source:
+            present = self.files.read(path)
+            self._write(path, source[-1])
+            source.pop()
+            target.append(present)
 
     def _write(self, path: Path, strokes: Strokes) -> None:
         self.files.write(path, strokes)
