@@ -38,7 +38,7 @@ def to_picture(pixels: Pixels, raster: Raster, value_range: ValueRange | None = 
     values, valid = pixels
     picture = three_bands(zero_gaps(values, valid), raster.rgb)
     if picture.dtype != np.uint8:
-        picture = to_bytes(picture, value_range or display_range(Pixels(picture, valid), raster))
+        picture = to_bytes(picture, value_range or _range_of(picture, valid, raster))
     if valid is not None:
         picture[~valid] = 255
     return Pixels(np.ascontiguousarray(picture), valid)
@@ -47,7 +47,10 @@ def to_picture(pixels: Pixels, raster: Raster, value_range: ValueRange | None = 
 def display_range(pixels: Pixels, raster: Raster) -> ValueRange:
     """Return the range of values in which `to_picture` shows these pixels."""
     values, valid = pixels
-    picture = three_bands(zero_gaps(values, valid), raster.rgb)
+    return _range_of(three_bands(zero_gaps(values, valid), raster.rgb), valid, raster)
+
+
+def _range_of(picture: Array, valid: Array | None, raster: Raster) -> ValueRange:
     return infer_range(sample_values(picture, valid), raster.declared_white)
 
 
